@@ -1,0 +1,1 @@
+"""Spans in and spans out: receiving, conventions, storage and the filter language."""

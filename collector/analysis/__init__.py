@@ -1,0 +1,1 @@
+"""Questions asked of stored spans: traces, sessions, failure groups and frames."""

@@ -1,0 +1,1 @@
+"""REST routes for spans, annotations, traces, sessions and projects."""

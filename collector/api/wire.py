@@ -1,0 +1,67 @@
+"""What every REST route shares: JSON replies, Phoenix's ids and times, and access marks."""
+
+import base64
+import binascii
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+from starlette.responses import Response
+
+# As a route's `openapi_extra`. Unmarked, a GET needs the `read` scope and anything else `write`.
+NEEDS_READ = {"x-scope": "read"}
+NEEDS_INGEST = {"x-scope": "ingest"}
+NEEDS_ADMIN = {"x-scope": "admin"}
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Json(Response):
+    """Return one from a route to skip FastAPI's slow encoder.
+
+    NaN becomes null, bytes become base64, and `msgspec.Raw` embeds stored JSON without parsing it.
+    """
+
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return msgspec.json.encode(content)
+
+
+def one(item: Any, status_code: int = 200) -> Json:
+    return Json({"data": item}, status_code)
+
+
+def page(items: Any, next_cursor: str | None = None) -> Json:
+    return Json({"data": items, "next_cursor": next_cursor})
+
+
+def node_id(kind: str, key: int | str) -> str:
+    """Phoenix's id form, which its client inspects: base64 of `Dataset:7`."""
+    return base64.b64encode(f"{kind}:{key}".encode()).decode()
+
+
+def node_key(kind: str, text: str) -> str | None:
+    """The key inside an id of this kind. None for any other text, such as a name."""
+    try:
+        found_kind, _, key = base64.b64decode(text, validate=True).decode().partition(":")
+    except (binascii.Error, ValueError):
+        return None
+    return key if found_kind == kind and key else None
+
+
+def node_number(kind: str, text: str) -> int | None:
+    key = node_key(kind, text) or ""
+    is_number = key.isascii() and key.isdigit() and len(key) < 20 and int(key) < 2**63
+    return int(key) if is_number else None
+
+
+def iso_time(nanoseconds: int) -> str:
+    """With `+00:00`, since the Phoenix client on Python 3.10 cannot parse `Z`."""
+    return (_EPOCH + timedelta(microseconds=nanoseconds // 1000)).isoformat()
+
+
+def epoch_ns(moment: datetime) -> int:
+    """A time without an offset is read as UTC. One outside 1677 to 2262 is clamped to int64."""
+    aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return max(-(2**63) + 1, min(2**63 - 1, (aware - _EPOCH) // timedelta(microseconds=1) * 1000))

@@ -1,0 +1,1 @@
+"""OTLP receivers, and the decoding of requests into span batches."""

@@ -1,0 +1,16 @@
+"""The names that a project's spans use, kept at ingest so that no query has to scan for them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """A store hands out the same object until a name is added, so it can serve as a cache key."""
+
+    attribute_keys: frozenset[str] = frozenset()
+    """Flat keys, sent or derived. Paths inside JSON values are not listed."""
+    resource_keys: frozenset[str] = frozenset()
+    event_keys: frozenset[str] = frozenset()
+    models: frozenset[str] = frozenset()
+    annotation_names: frozenset[str] = frozenset()
+    """Of every target and project, since an annotation can arrive before its span."""

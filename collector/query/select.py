@@ -1,0 +1,29 @@
+"""The typed query that a span store runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from collector.query.tree import Node
+
+
+@dataclass(frozen=True)
+class Order:
+    by: Node
+    descending: bool = False
+
+
+@dataclass(frozen=True)
+class Query:
+    """In results, ids are hex text and times are int64 nanoseconds."""
+
+    project: str | None
+    """None reads every project."""
+    where: Node | None = None
+    columns: Mapping[str, Node] = field(default_factory=dict)
+    whole_rows: bool = False
+    """Put every column of `STORED_SPANS` before `columns`."""
+    group_by: Sequence[str] = ()
+    """Names among `columns`. The other columns are then aggregates."""
+    having: Node | None = None
+    order_by: Sequence[Order] = ()
+    limit: int | None = None

@@ -1,0 +1,5 @@
+"""The typed tree of a filter or value expression."""
+
+
+class Node:
+    pass

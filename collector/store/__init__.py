@@ -1,0 +1,1 @@
+"""Where spans and their annotations are kept."""

@@ -1,0 +1,1 @@
+"""The default span store: one DuckDB file."""

@@ -1,0 +1,103 @@
+"""Reading spans: what the routes, the pages and curation all call."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from collector.errors import not_found
+from collector.query.language import DatasetSpans, Filter, expr, parse_filter, parse_value
+from collector.query.select import Order, Query
+from collector.query.tree import Node
+from collector.store.interface import Project, SpanStore
+from collector.store.span import Span, spans_from
+
+_CHUNK_SPANS = 10_000
+_CHUNK_BYTES = 32 * 2**20
+
+
+def newest_first() -> tuple[Order, ...]:
+    """Ties go by id, so that arrival order changes no result."""
+    return Order(expr("start_time"), descending=True), Order(expr("span_id"), descending=True)
+
+
+def oldest_first() -> tuple[Order, ...]:
+    return tuple(replace(order, descending=False) for order in newest_first())
+
+
+class SpanFinder:
+    def __init__(self, store: SpanStore, dataset_spans: DatasetSpans) -> None:
+        self.store = store
+        self._dataset_spans = dataset_spans
+
+    def project(self, name: str) -> Project:
+        """Raises `NotFoundError` with the nearest name."""
+        projects = {project.name: project for project in self.store.projects()}
+        if name not in projects:
+            raise not_found("project", name, projects)
+        return projects[name]
+
+    def filter(self, project: str, text: str) -> Filter:
+        return parse_filter(text, self.store.catalog(project), self._dataset_spans)
+
+    def value(self, project: str, text: str) -> Node:
+        return parse_value(text, self.store.catalog(project))
+
+    def count(self, project: str | None, where: Node | None = None) -> int:
+        counted = self.store.select(Query(project, where, {"spans": expr("count()")}))
+        return int(counted["spans"][0].as_py())
+
+    def locate(
+        self,
+        project: str | None,
+        where: Node | None = None,
+        order_by: Sequence[Order] = (),
+        limit: int | None = None,
+    ) -> pa.Table:
+        """The `arrival` and `size` of each match, for `fetch`. Finding is cheap; fetching is not."""
+        columns = {name: expr(name) for name in ("arrival", "size")}
+        return self.store.select(Query(project, where, columns, order_by=order_by, limit=limit))
+
+    def fetch(
+        self,
+        project: str | None,
+        located: pa.Table,
+        columns: Mapping[str, Node] | None = None,
+        whole_rows: bool = True,
+    ) -> Iterator[pa.Table]:
+        """The located spans in their order, in chunks of bounded size, each with its `arrival`.
+
+        A span that was deleted in the meantime is left out.
+        """
+        wanted = dict(columns or {}) | ({} if whole_rows else {"arrival": expr("arrival")})
+        for arrivals in _chunks(located):
+            where = expr(
+                "first <= arrival <= last and arrival in arrivals",
+                first=int(arrivals.min()),
+                last=int(arrivals.max()),
+                arrivals=arrivals.tolist(),
+            )
+            rows = self.store.select(Query(project, where, wanted, whole_rows))
+            places = pc.index_in(pa.array(arrivals), rows["arrival"].combine_chunks())
+            yield rows.take(places.drop_null())
+
+    def spans(
+        self,
+        project: str | None,
+        where: Node | None = None,
+        order_by: Sequence[Order] = (),
+        limit: int | None = None,
+    ) -> Iterator[Span]:
+        """Stream the matching spans with bounded memory."""
+        for rows in self.fetch(project, self.locate(project, where, order_by, limit)):
+            yield from spans_from(rows)
+
+
+def _chunks(located: pa.Table) -> list[np.ndarray]:
+    if not located.num_rows:
+        return []
+    weights = np.maximum(located["size"].to_numpy(), _CHUNK_BYTES // _CHUNK_SPANS)
+    chunk_numbers = (np.cumsum(weights) - weights) // _CHUNK_BYTES
+    return np.split(located["arrival"].to_numpy(), np.flatnonzero(np.diff(chunk_numbers)) + 1)

@@ -1,0 +1,99 @@
+"""The contract that every span store keeps."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import pyarrow as pa
+
+from collector.query.catalog import Catalog
+from collector.query.select import Query
+from collector.query.tree import Node
+
+Target = Literal["span", "trace", "session", "document"]
+
+
+def stable_id(*parts: object) -> int:
+    """A number made from a natural key, so that no node has to hand out counters."""
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()) >> 1
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    description: str | None = None
+
+    @property
+    def id(self) -> int:
+        return stable_id(self.name)
+
+
+@dataclass(frozen=True)
+class Annotation:
+    target: Target
+    target_id: str
+    """A lowercase hex span id (for a document too), a hex trace id, or a session id."""
+    name: str
+    label: str | None = None
+    score: float | None = None
+    explanation: str | None = None
+    annotator_kind: str = "HUMAN"
+    identifier: str = ""
+    position: int | None = None
+    """Which retrieved document of the span."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    source: str = "API"
+    # The store sets these two, on the scale of a span's `arrival`.
+    created_at: int = 0
+    updated_at: int = 0
+
+    @property
+    def id(self) -> int:
+        return stable_id(self.target, self.target_id, self.position, self.name, self.identifier)
+
+
+class SpanStore(Protocol):
+    """Safe to call from any thread.
+
+    A write that returns is durable and visible to the next read. One that raises may be repeated.
+    Passing trouble raises `UnavailableError`, and a query past its limits `TooLargeError`.
+    """
+
+    def write(self, spans: pa.Table) -> int:
+        """Store a `SPANS` batch, create its projects, and return how many spans were new.
+
+        A span with the project, ids and start time of a stored one is a resend, and is skipped.
+        """
+
+    def select(self, query: Query) -> pa.Table:
+        """Run a query. An unknown project gives no rows."""
+
+    def delete(self, project: str, where: Node | None) -> int:
+        """Remove the matching spans, and the annotations that this leaves without a target."""
+
+    def watermark(self) -> int:
+        """Every write with an arrival up to this is visible, and each later one is above it."""
+
+    def catalog(self, project: str | None) -> Catalog:
+        """The names in use in a project, or in all. It may still list those of deleted spans."""
+
+    def annotate(self, annotations: Sequence[Annotation]) -> None:
+        """Add annotations, replacing those with the same id. Their targets need not exist yet."""
+
+    def annotations(
+        self, target: Target, target_ids: Collection[str] | None = None, updated_after: int = 0
+    ) -> list[Annotation]:
+        """The annotations on these targets, or on all, oldest first."""
+
+    def delete_annotations(self, ids: Collection[int]) -> int: ...
+
+    def projects(self) -> list[Project]:
+        """Sorted by name. `default` is always there."""
+
+    def save_project(self, project: Project) -> None: ...
+
+    def delete_project(self, name: str) -> None:
+        """Remove a project with its spans, their annotations and its catalog."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,81 @@
+"""The SQLite file that holds everything but spans.
+
+Curation makes many small keyed writes, which suit a row store with indexes.
+"""
+
+import queue
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from collector.errors import UnavailableError
+
+_PASSING_TROUBLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
+
+
+class Database:
+    """One writer at a time, and any number of readers that neither wait for it nor hold it up."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._writer = self._connect()
+        self._writer.execute("PRAGMA journal_mode = WAL")
+        self._write_lock = threading.RLock()
+        self._writing_thread: int | None = None
+        self._idle_readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
+
+    def create_tables(self, script: str) -> None:
+        """Run `CREATE ... IF NOT EXISTS` statements. Changing a released table needs a migration."""
+        with self._write_lock:
+            self._writer.executescript(f"BEGIN; {script}; COMMIT")
+
+    @contextmanager
+    def read(self) -> Iterator[sqlite3.Connection]:
+        """A snapshot. Inside `write` it is that transaction, and so sees its changes."""
+        if self._writing_thread == threading.get_ident():
+            yield self._writer
+            return
+        try:
+            reader = self._idle_readers.get_nowait()
+        except queue.Empty:
+            reader = self._connect()
+        try:
+            reader.execute("BEGIN")
+            yield reader
+        finally:
+            reader.rollback()
+            self._idle_readers.put(reader)
+
+    @contextmanager
+    def write(self) -> Iterator[sqlite3.Connection]:
+        """A transaction that is on disk when the block ends. A nested one joins the outer one."""
+        with self._write_lock:
+            if self._writing_thread is not None:
+                yield self._writer
+                return
+            self._writing_thread = threading.get_ident()
+            try:
+                self._writer.execute("BEGIN IMMEDIATE")
+                yield self._writer
+                self._writer.commit()
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF in _PASSING_TROUBLE:
+                    raise UnavailableError(f"Nothing was saved: {error}. Try again.") from error
+                raise
+            finally:
+                self._writer.rollback()
+                self._writing_thread = None
+
+    def close(self) -> None:
+        while not self._idle_readers.empty():
+            self._idle_readers.get().close()
+        with self._write_lock:
+            self._writer.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+        connection.row_factory = sqlite3.Row
+        connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+        return connection

@@ -1,0 +1,1 @@
+"""Stored experiment runs, and verdicts on them."""

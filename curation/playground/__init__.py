@@ -1,0 +1,1 @@
+"""Calling models: replaying a span, or running a prompt over a dataset."""

@@ -1,0 +1,7 @@
+"""The `[playground]` part of the configuration."""
+
+from pydantic import BaseModel
+
+
+class PlaygroundSettings(BaseModel, extra="forbid"):
+    pass

@@ -1,0 +1,1 @@
+"""Turning spans into examples, once or by a standing rule."""

@@ -1,0 +1,7 @@
+"""The `[promotion]` part of the configuration."""
+
+from pydantic import BaseModel
+
+
+class PromotionSettings(BaseModel, extra="forbid"):
+    pass

@@ -1,0 +1,3 @@
+from spanmill.cli.main import main
+
+main(prog_name="spanmill")

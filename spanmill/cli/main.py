@@ -1,0 +1,59 @@
+"""The list of commands. Each is imported only when it runs, so that `--help` is instant."""
+
+import pkgutil
+
+import click
+
+from spanmill import __version__
+
+# name: (module:function under spanmill.cli, summary)
+SECTIONS = {
+    "Run": {
+        "serve": ("serve:serve", "Start the server."),
+        "demo": ("demo:demo", "See the whole loop on a sample agent's traces."),
+    },
+    "Find failures": {
+        "projects": ("projects:projects", "List the projects."),
+        "failures": ("failures:failures", "Group a project's failed spans by signature."),
+        "query": ("query:query", "Find spans with a filter."),
+        "trace": ("trace:trace", "Show one trace as a tree."),
+        "annotate": ("annotate:annotate", "Label or score spans."),
+        "import": ("import_spans:import_spans", "Load OTLP files."),
+    },
+    "Curate": {
+        "promote": ("promote:promote", "Turn matching spans into dataset examples."),
+        "rules": ("rules:rules", "Keep promoting new spans as they arrive."),
+        "datasets": ("datasets:datasets", "List, import, edit, review and export datasets."),
+        "mcp": ("mcp:mcp", "Offer spans and promotion to a coding agent."),
+    },
+    "Test": {
+        "experiments": ("experiments:experiments", "List, show and tag experiments."),
+        "compare": ("compare:compare", "Tell a regression from noise."),
+        "prompts": ("prompts:prompts", "List, show, diff and tag prompts."),
+        "run": ("run:run", "Run a prompt over a dataset as an experiment."),
+    },
+}
+COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+
+
+class _LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = pkgutil.resolve_name(f"spanmill.cli.{COMMANDS[cmd_name][0]}")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(n.ljust(width), about) for n, (_, about) in commands.items()])
+
+
+@click.group(cls=_LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="spanmill %(version)s")
+def main() -> None:
+    """Turn OpenTelemetry traces into regression datasets."""

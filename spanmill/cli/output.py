@@ -1,0 +1,81 @@
+"""Printing for people and for programs. Users' text never becomes markup or a terminal command."""
+
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import click
+import msgspec
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CELL_CHARACTERS = 120
+_PIPE_WIDTH = 10_000
+
+
+def printable(text: str) -> str:
+    """With control characters shown as escapes."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def console() -> Console:
+    """Prints strings as they are. In a pipe nothing is cut to a width."""
+    width = None if sys.stdout.isatty() else _PIPE_WIDTH
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def say(message: str) -> None:
+    click.echo(printable(message))
+
+
+def note(message: str) -> None:
+    """A remark beside the result. It goes to stderr, and so stays out of pipes."""
+    click.echo(printable(message), err=True)
+
+
+def print_json(value: Any) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))
+
+
+def one_line(value: Any) -> str:
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    text = " ".join(text[: _CELL_CHARACTERS * 4].split())
+    return printable(text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 1] + "…")
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Numbers align right. In a narrow terminal prose wraps, while ids and names stay whole."""
+    rows = list(rows)
+    cells = [[v if isinstance(v, Text) else Text(one_line(v)) for v in row] for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, header in enumerate(headers):
+        numeric = all(isinstance(row[place], int | float | None) for row in rows)
+        prose = any(" " in row[place].plain or row[place].cell_len > 40 for row in cells)
+        table.add_column(
+            Text(printable(header)),
+            justify="right" if numeric else "left",
+            no_wrap=not prose,
+            overflow="fold",
+        )
+    for row in cells:
+        table.add_row(*row)
+    console().print(table)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def underlined(error: Mapping[str, Any]) -> str:
+    """A filter error with carets under the offending part."""
+    text, start, end = re.sub(r"\s", " ", error["text"]), error["start"], error["end"]
+    indent, width = cell_len(printable(text[:start])), cell_len(printable(text[start:end]))
+    lines = [error["message"], f"  {text}", f"  {' ' * indent}{'^' * max(1, width)}", error["hint"]]
+    return "\n".join(filter(None, lines))

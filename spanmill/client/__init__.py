@@ -1,0 +1,48 @@
+"""A typed client for what the Phoenix client lacks."""
+
+import os
+from typing import Self
+
+from spanmill.client.admin import Admin
+from spanmill.client.connection import Connection
+from spanmill.client.datasets import Datasets
+from spanmill.client.errors import RequestError, ServerError, SpanmillError
+from spanmill.client.experiments import Experiments
+from spanmill.client.playground import Playground
+from spanmill.client.promotions import Promotions
+from spanmill.client.prompts import Prompts
+from spanmill.client.rules import Rules
+from spanmill.client.spans import Spans
+
+__all__ = ["Client", "RequestError", "ServerError", "SpanmillError"]
+
+
+class Client:
+    """`url` defaults to `SPANMILL_URL`, else the local server; `api_key` to `SPANMILL_API_KEY`."""
+
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, timeout: float = 600
+    ) -> None:
+        self._connection = connection = Connection(
+            url or os.environ.get("SPANMILL_URL") or "http://127.0.0.1:6006",
+            api_key or os.environ.get("SPANMILL_API_KEY"),
+            timeout,
+        )
+        self.url = connection.url
+        self.spans = Spans(connection)
+        self.datasets = Datasets(connection)
+        self.promotions = Promotions(connection)
+        self.rules = Rules(connection)
+        self.experiments = Experiments(connection)
+        self.prompts = Prompts(connection)
+        self.playground = Playground(connection)
+        self.admin = Admin(connection)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
