@@ -1,0 +1,54 @@
+"""Reads the two forms in which OpenInference holds structure: indexed keys and JSON text."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+Record = dict[str, Any]
+
+_INDEXED_KEY = re.compile(r"(.+?)\.(\d{1,9})\.(.+)", re.ASCII)
+_decode = msgspec.json.Decoder().decode
+
+
+@lru_cache(maxsize=8192)
+def _split_at_index(key: str) -> tuple[str, int, str] | None:
+    match = _INDEXED_KEY.fullmatch(key)
+    return (match[1], int(match[2]), match[3]) if match else None
+
+
+def indexed_lists(attributes: Mapping[str, Any]) -> dict[str, list[Record]]:
+    """`{"a.0.b": 1}` becomes `{"a": [{"b": 1}]}`. Gaps, which dropped attributes leave, close."""
+    lists: dict[str, dict[int, Record]] = {}
+    for key, value in attributes.items():
+        if place := _split_at_index(key):
+            name, index, field = place
+            if (items := lists.get(name)) is None:
+                lists[name] = {index: {field: value}}
+            elif index in items:
+                items[index][field] = value
+            else:
+                items[index] = {field: value}
+    return {name: [items[index] for index in sorted(items)] for name, items in lists.items()}
+
+
+def parsed(value: Any) -> Any:
+    """What JSON text holds, parsed once. Anything else comes back as it is."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return _decode(value)
+    except (msgspec.DecodeError, RecursionError):
+        return value
+
+
+def parsed_object(value: Any) -> Record:
+    """The object that a value is or spells, else an empty one."""
+    found = parsed(value)
+    return found if isinstance(found, dict) else {}
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
