@@ -42,11 +42,11 @@ _INLINE_AUDIO = re.compile(r"data:audio/(?:x-)?(\w+);base64,")
 @dataclass(slots=True)
 class ChatCall:
     messages: list[Record]
-    """Empty when the span recorded none. Content is text, or parts when there are images or files."""
+    """Content is text, or a list of parts when there are images or files."""
     tools: list[Record]
     reply: list[Record]
     parameters: Record
-    """Such as `temperature`, under the provider's names. Model, tools and streaming are left out."""
+    """Such as `temperature`, as the provider names them. Without model, tools and streaming."""
     model: str | None
     """The one that was asked for, else the one that answered."""
     variables: Record
