@@ -1,0 +1,170 @@
+"""A span's flat attributes as a tree, and paths into that tree."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from openinference.semconv.trace import SpanAttributes as Key
+
+from collector.store.values import Value
+
+Path = Sequence[str | int]
+Split = Callable[[str], list[str]]
+
+MAX_DEPTH = 64
+"""JSON that nests deeper stays text, and a key's further dots stay in its last segment."""
+
+_JSON_KEY_ENDINGS = (Key.METADATA, Key.TOOL_PARAMETERS, Key.LLM_PROMPT_TEMPLATE_VARIABLES)
+
+
+def holds_json(key: str) -> bool:
+    """Whether the convention defines this attribute's text as JSON to be read as a structure."""
+    return key.endswith(_JSON_KEY_ENDINGS)
+
+
+def parsed(value: Any) -> Any:
+    """The object or array that a JSON text holds. Any other value is returned as it is."""
+    if not isinstance(value, str):
+        return value
+    try:
+        structure = msgspec.json.decode(value)
+    except (msgspec.DecodeError, RecursionError):
+        return value
+    if not isinstance(structure, dict | list):
+        return value
+    may_be_deep = value.count("[") + value.count("{") > MAX_DEPTH
+    return value if may_be_deep and is_too_deep(structure) else structure
+
+
+def is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        members = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [child for group in members for child in group if isinstance(child, dict | list)]
+        if not level:
+            return False
+    return True
+
+
+def split_on_dots(key: str) -> list[str]:
+    return key.split(".", MAX_DEPTH)
+
+
+def nest(attributes: Mapping[str, Value], split: Split = split_on_dots) -> dict[str, Any]:
+    """The tree of flat attributes. The order of the keys changes no value.
+
+    - Numeric segments with more after them make a list, in index order with gaps closed.
+    - The JSON text of `metadata`, tool parameters and template variables is parsed.
+    - Given `a` and `a.b`: if `a` is an object, `a.b` is set inside it and wins over the same leaf.
+      Otherwise `a` keeps its value and `a.b` stays beside it under that dotted name.
+    """
+    root = _Branch()
+    for key, value in attributes.items():
+        if value is not None:
+            branch = root
+            for segment in split(key):
+                branch = branch.children.get(segment) or branch.add(segment)
+            branch.value = parsed(value) if holds_json(key) else value
+    return _members(root, {})
+
+
+@dataclass(slots=True)
+class _Branch:
+    value: Any = None
+    children: dict[str, "_Branch"] = field(default_factory=dict)
+
+    def add(self, segment: str) -> "_Branch":
+        child = self.children[segment] = _Branch()
+        return child
+
+
+def _members(branch: _Branch, base: dict[str, Any]) -> dict[str, Any]:
+    """`base`, which came from JSON, with the flat keys under `branch` laid over it."""
+    members = dict(base)
+    for name, child in branch.children.items():
+        _place(members, name, child)
+    return members
+
+
+def _place(members: dict[str, Any], name: str, branch: _Branch) -> None:
+    own = members.get(name) if branch.value is None else branch.value
+    if not branch.children:
+        members[name] = own
+    elif isinstance(own, dict):
+        members[name] = _members(branch, own)
+    elif own is not None:
+        members[name] = own
+        for below, child in branch.children.items():
+            _place(members, f"{name}.{below}", child)
+    elif all(_is_index(key) and item.value is None for key, item in branch.children.items()):
+        indexes = sorted(branch.children, key=lambda index: (int(index), index))
+        members[name] = [_members(branch.children[index], {}) for index in indexes]
+    else:
+        members[name] = _members(branch, {})
+
+
+def _is_index(segment: str) -> bool:
+    return segment.isascii() and segment.isdigit() and len(segment) < 19
+
+
+def flatten(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Objects and lists of objects as dotted keys. Other lists and empty objects stay whole."""
+    if isinstance(value, list) and value and all(isinstance(item, dict) and item for item in value):
+        value = dict(enumerate(value))
+    if isinstance(value, dict) and value:
+        for name, member in value.items():
+            yield from flatten(f"{key}.{name}", member)
+    else:
+        yield key, value
+
+
+def read_path(attributes: Mapping[str, Value], path: Path) -> Any:
+    """The value at a path such as `("llm", "input_messages", -1)`, with its type and structure.
+
+    The path reaches into JSON text too. A flat key wins over JSON, and a missing value is None.
+    """
+    reader = PathReader(path)
+    return reader.read({key: value for key, value in attributes.items() if reader.needs(key)})
+
+
+class PathReader:
+    """`read_path` for many spans, whose caller decodes only the attributes that it `needs`."""
+
+    def __init__(self, path: Path) -> None:
+        # An index from the end names no flat key, so it is followed in the finished list.
+        steps = [str(step) for step in path]
+        stop = next((n for n, step in enumerate(path) if isinstance(step, int) and step < 0), None)
+        self._key = ".".join(steps[:stop])
+        self._rest = ".".join(steps[stop:]).split(".") if stop is not None else []
+
+    def needs(self, key: str) -> bool:
+        """Whether a flat key lies above, at or below the path."""
+        return f"{key}.".startswith(f"{self._key}.") or self._key.startswith(f"{key}.")
+
+    def read(self, needed: Mapping[str, Value]) -> Any:
+        key = self._key
+        value = parsed(needed.get(key)) if holds_json(key) else needed.get(key)
+        if len(needed) > (key in needed):
+            for above in sorted(needed, key=len, reverse=True):
+                if value is None and len(above) < len(key):
+                    value = descend(needed[above], key[len(above) + 1 :].split("."))
+            if below := {f"_{k[len(key) :]}": v for k, v in needed.items() if len(k) > len(key)}:
+                value = nest({"_": value, **below}).get("_")
+        return descend(value, self._rest)
+
+
+def descend(value: Any, steps: Sequence[str]) -> Any:
+    """The value at these steps inside another. A member's name may span several steps."""
+    if not steps:
+        return value
+    value = parsed(value)
+    if isinstance(value, list) and _is_index(steps[0].removeprefix("-")):
+        index = int(steps[0])
+        return descend(value[index], steps[1:]) if -len(value) <= index < len(value) else None
+    if isinstance(value, dict):
+        for taken in range(len(steps), 0, -1):
+            name = ".".join(steps[:taken])
+            if name in value and (found := descend(value[name], steps[taken:])) is not None:
+                return found
+    return None
