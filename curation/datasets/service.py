@@ -1,15 +1,171 @@
-"""The dataset service."""
+"""The dataset service: datasets themselves, and the ways in which examples enter them."""
 
-from collections.abc import Collection
+import sqlite3
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from importlib import resources
+from typing import Any
 
+import msgspec
+
+from collector.errors import ConflictError, NotFoundError, not_found
 from collector.store.interface import SpanStore
 from curation.database import Database
+from curation.datasets.admission import (
+    Admission,
+    Candidate,
+    Standing,
+    admit,
+    known_inputs,
+    known_spans,
+)
+from curation.datasets.content import checked_name, json_text
+from curation.datasets.examples import Examples
+from curation.datasets.links import Links
+from curation.datasets.model import Dataset, Ref, Version
+from curation.datasets.versions import Draft, find_version, select_versions
+
+_NO_DATASET = 0
 
 
 class Datasets:
+    """Each write is one version, all or nothing. Inside `Database.write` it joins that block."""
+
     def __init__(self, database: Database, spans: SpanStore) -> None:
+        database.create_tables((resources.files(__package__) / "tables.sql").read_text())
         self.database = database
+        self.examples = Examples(database)
+        self.links = Links(database, spans)
+
+    def find(self, ref: Ref) -> Dataset | None:
+        with self.database.read() as db:
+            column = "id" if isinstance(ref, int) else "name"
+            row = db.execute(f"SELECT * FROM datasets WHERE {column} = ?", [ref]).fetchone()
+            return _dataset(db, row) if row else None
+
+    def get(self, ref: Ref) -> Dataset:
+        """Raises `NotFoundError` with the nearest name."""
+        if dataset := self.find(ref):
+            return dataset
+        if isinstance(ref, int):
+            raise NotFoundError("There is no dataset with that id.")
+        with self.database.read() as db:
+            raise not_found(
+                "dataset", ref, [row[0] for row in db.execute("SELECT name FROM datasets")]
+            )
+
+    def page(self, search: str = "", before: int | None = None, limit: int = -1) -> list[Dataset]:
+        """Newest first: those with an id below `before` and `search` in their name."""
+        with self.database.read() as db:
+            rows = db.execute(
+                """SELECT * FROM datasets WHERE (?1 IS NULL OR id < ?1)
+                   AND instr(lower(name), lower(?2)) ORDER BY id DESC LIMIT ?3""",
+                (before, search, limit),
+            )
+            return [_dataset(db, row) for row in rows]
+
+    def version(self, dataset_id: int, ref: Ref | None = None) -> Version:
+        """By default the latest."""
+        with self.database.read() as db:
+            return find_version(db, dataset_id, ref)
+
+    def version_by_id(self, version_id: int) -> Version:
+        with self.database.read() as db:
+            for version in select_versions(db, "id = :id", {"id": version_id}):
+                return version
+        raise NotFoundError("There is no dataset version with that id.")
+
+    def create(
+        self, name: str, description: str | None = None, metadata: Mapping[str, Any] | None = None
+    ) -> Dataset:
+        """An empty dataset."""
+        with self.database.write() as db:
+            self._check_unused(name)
+            dataset_id = self._id_for_writing(db, name)
+            Draft(db, dataset_id).commit("Created")
+            return self.update(dataset_id, description=description, metadata=metadata)
+
+    def update(
+        self,
+        dataset_id: int,
+        name: str | None = None,
+        description: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Dataset:
+        """None leaves a field as it is."""
+        with self.database.write() as db:
+            if name is not None and name != self.get(dataset_id).name:
+                self._check_unused(checked_name("dataset name", name))
+            db.execute(
+                """UPDATE datasets SET name = coalesce(?, name), metadata = coalesce(?, metadata),
+                   description = nullif(coalesce(?, description), '') WHERE id = ?""",
+                (name, None if metadata is None else json_text(metadata), description, dataset_id),
+            )
+            return self.get(dataset_id)
+
+    def delete(self, dataset_id: int) -> None:
+        """With every version, and the experiments on them."""
+        with self.database.write() as db:
+            db.execute("DELETE FROM datasets WHERE id = ?", [dataset_id])
+
+    def add(
+        self,
+        dataset: Ref,
+        candidates: Sequence[Candidate],
+        *,
+        description: str = "Promoted spans",
+        dedupe: bool = True,
+        max_added: int | None = None,
+        dry_run: bool = False,
+    ) -> Admission:
+        """Add promoted spans. A name that is not in use makes a dataset."""
+        if dry_run:
+            with self.database.read() as db:
+                if isinstance(dataset, int):
+                    found: Dataset | None = self.get(dataset)
+                else:
+                    found = self.find(checked_name("dataset name", dataset))
+                dataset_id = found.id if found else _NO_DATASET
+                outcomes = admit(
+                    db, dataset_id, Draft(db, dataset_id), candidates, dedupe, max_added
+                )
+            return Admission(outcomes, found.latest if found else None)
+        with self.database.write() as db:
+            dataset_id = self._id_for_writing(db, dataset)
+            draft = Draft(db, dataset_id)
+            outcomes = admit(db, dataset_id, draft, candidates, dedupe, max_added)
+            return Admission(outcomes, draft.commit(description).version)
+
+    def known_spans(self, dataset_id: int, span_ids: Iterable[str]) -> dict[str, Standing]:
+        """Those of the spans that `add` would turn away, and why. The cost follows their number."""
+        with self.database.read() as db:
+            return known_spans(db, dataset_id, span_ids)
+
+    def known_inputs(self, dataset_id: int, input_hashes: Iterable[str]) -> dict[str, Standing]:
+        """Those of the inputs that `add` would make no new example for, and why."""
+        with self.database.read() as db:
+            return known_inputs(db, dataset_id, input_hashes)
 
     def linked_span_ids(self, name: str) -> Collection[str]:
-        """The spans that the dataset's latest version links to."""
-        raise NotImplementedError
+        """The spans that the dataset's latest version links to. Raises `NotFoundError`."""
+        return self.links.span_ids(self.get(name).id)
+
+    def _check_unused(self, name: str) -> None:
+        if self.find(name):
+            raise ConflictError(f"There is already a dataset named {name!r}.")
+
+    def _id_for_writing(self, db: sqlite3.Connection, ref: Ref) -> int:
+        """If this makes the dataset, the caller must commit its first version."""
+        if isinstance(ref, int) or self.find(ref):
+            return self.get(ref).id
+        made = db.execute(
+            "INSERT INTO datasets (name, created_at) VALUES (?, ?) RETURNING id",
+            (checked_name("dataset name", ref), time.time_ns()),
+        )
+        return int(made.fetchall()[0]["id"])
+
+
+def _dataset(db: sqlite3.Connection, row: sqlite3.Row) -> Dataset:
+    dataset_id, name, description, metadata, created_at = row
+    latest = find_version(db, dataset_id)
+    return Dataset(dataset_id, name, description, msgspec.json.decode(metadata), created_at, latest)

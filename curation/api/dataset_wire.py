@@ -1,0 +1,108 @@
+"""Datasets, versions and examples as they appear in requests and replies."""
+
+from typing import Any
+
+from msgspec import Raw
+
+from collector.api.wire import iso_time, node_id, node_number
+from curation.datasets.model import Change, Dataset, Example, Link, Ref, Version
+
+
+def dataset_node_id(dataset_id: int) -> str:
+    return node_id("Dataset", dataset_id)
+
+
+def version_node_id(version_id: int) -> str:
+    return node_id("DatasetVersion", version_id)
+
+
+def example_node_id(example_id: int) -> str:
+    return node_id("DatasetExample", example_id)
+
+
+def dataset_ref(text: str) -> Ref:
+    """From an id or a name."""
+    return node_number("Dataset", text) or text
+
+
+def version_ref(text: str | None) -> Ref | None:
+    """From an id, a number or a tag. None stands for the latest."""
+    return (node_number("DatasetVersion", text) or text) if text else None
+
+
+def example_ref(text: str) -> Ref:
+    """From a `node_id` or an `id`."""
+    return node_number("DatasetExample", text) or text
+
+
+def dataset_json(dataset: Dataset) -> dict[str, Any]:
+    return {
+        "id": dataset_node_id(dataset.id),
+        "name": dataset.name,
+        "description": dataset.description,
+        "metadata": dataset.metadata,
+        "created_at": iso_time(dataset.created_at),
+        "updated_at": iso_time(dataset.latest.created_at),
+        "example_count": dataset.latest.example_count,
+        "version_id": version_node_id(dataset.latest.id),
+        "version_number": dataset.latest.number,
+    }
+
+
+def version_json(version: Version) -> dict[str, Any]:
+    return {
+        "version_id": version_node_id(version.id),
+        "number": version.number,
+        "description": version.description,
+        "metadata": {},
+        "created_at": iso_time(version.created_at),
+        "example_count": version.example_count,
+        "added": version.added,
+        "updated": version.updated,
+        "removed": version.removed,
+        "linked": version.linked,
+        "tags": version.tags,
+    }
+
+
+def change_json(change: Change) -> dict[str, Any]:
+    """Every write answers in the shape that Phoenix gives to an upload."""
+    return {
+        "dataset_id": dataset_node_id(change.version.dataset_id),
+        "version_id": version_node_id(change.version.id),
+        "version_number": change.version.number,
+        "example_count": change.version.example_count,
+        "num_created_examples": change.added,
+        "num_updated_examples": change.updated,
+        "num_deleted_examples": change.removed,
+        "num_linked_spans": change.linked,
+        "num_skipped_rows": change.skipped,
+    }
+
+
+def example_json(example: Example) -> dict[str, Any]:
+    """Embeds the stored JSON without parsing it."""
+    node = example_node_id(example.id)
+    return {
+        "id": example.key or node,
+        "node_id": node,
+        "input": Raw(example.input_json),
+        "output": Raw(example.output_json),
+        "metadata": Raw(example.metadata_json),
+        "updated_at": iso_time(example.updated_at),
+        "source": source_json(example.source),
+        "span_count": example.span_count,
+        "splits": example.splits,
+        "review": example.review,
+    }
+
+
+def source_json(link: Link | None) -> dict[str, Any] | None:
+    if link is None:
+        return None
+    return {
+        "span_id": link.span_id,
+        "span_node_id": node_id("Span", link.span_id),
+        "trace_id": link.trace_id,
+        "project": link.project,
+    }

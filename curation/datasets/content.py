@@ -1,0 +1,118 @@
+"""Checking, encoding and comparing what examples hold."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from collector.errors import InvalidInputError
+from curation.datasets.model import REVIEWED, Content, Review
+
+MAX_DEPTH = 100
+MAX_NAME_LENGTH = 500
+
+_UNFIT_FOR_NAMES = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
+_encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def new_content(
+    input: Mapping[str, Any],
+    output: Mapping[str, Any],
+    metadata: Mapping[str, Any],
+    *,
+    key: str | None = None,
+    splits: Iterable[str] = (),
+    review: Review | None = None,
+) -> Content:
+    """Raises `InvalidInputError` for what could not be stored and read back."""
+    input_json = json_text(input)
+    return Content(
+        key if key is None else checked_name("example id", key),
+        input_hash(input),
+        review,
+        checked_splits(splits) if splits else (),
+        input_json,
+        json_text(output),
+        json_text(metadata),
+    )
+
+
+def json_text(value: Any) -> str:
+    """NaN and infinity become null, times ISO 8601 and bytes base64, so it is always valid JSON."""
+    try:
+        encoded = _encode(value)
+    except RecursionError:
+        raise _too_deep() from None
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(f"A value cannot be stored as JSON: {error}.") from error
+    if encoded.count(b"{") + encoded.count(b"[") > MAX_DEPTH and _deeper_than(MAX_DEPTH, value):
+        raise _too_deep()
+    return encoded.decode()
+
+
+def input_hash(input: Any) -> str:
+    """Equal for inputs that differ only in whitespace and key order, also inside JSON strings."""
+    return hashlib.sha256(_encode_sorted(_normalised(input, MAX_DEPTH))).hexdigest()[:24]
+
+
+def canonical(json: str) -> bytes:
+    """Equal for texts that differ only in key order. Unlike `==` on values, 1 is not true."""
+    return _encode_sorted(msgspec.json.decode(json))
+
+
+def is_blank(value: Any) -> bool:
+    """Nothing was filled in. An empty list, 0 and false are answers."""
+    if isinstance(value, dict):
+        return all(map(is_blank, value.values()))
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def checked_name(noun: str, name: str) -> str:
+    if not name.strip():
+        raise InvalidInputError(f"The {noun} is blank.")
+    if len(name) > MAX_NAME_LENGTH:
+        raise InvalidInputError(f"The {noun} is longer than {MAX_NAME_LENGTH} characters.")
+    if _UNFIT_FOR_NAMES.search(name):
+        raise InvalidInputError(f"The {noun} {name!r} holds a control character.")
+    return name
+
+
+def checked_splits(names: Iterable[str]) -> tuple[str, ...]:
+    splits = {checked_name("split name", name) for name in names}
+    if REVIEWED in splits:
+        raise InvalidInputError(
+            f"The split {REVIEWED!r} is built in: it holds every example that needs no review. "
+            "Choose another name."
+        )
+    return tuple(sorted(splits))
+
+
+def _normalised(value: Any, depth: int) -> Any:
+    if isinstance(value, str):
+        text = " ".join(value.split())
+        if text[:1] + text[-1:] not in ("{}", "[]"):
+            return text
+        try:
+            parsed = msgspec.json.decode(value)
+        except (msgspec.DecodeError, RecursionError):
+            return text
+        return text if _deeper_than(depth, parsed) else _normalised(parsed, depth)
+    if isinstance(value, dict):
+        return {str(key): _normalised(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_normalised(item, depth - 1) for item in value]
+    return value
+
+
+def _deeper_than(depth: int, value: Any) -> bool:
+    if not isinstance(value, dict | list | tuple):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return depth <= 0 or any(_deeper_than(depth - 1, item) for item in items)
+
+
+def _too_deep() -> InvalidInputError:
+    return InvalidInputError(f"A value is nested more than {MAX_DEPTH} levels deep.")

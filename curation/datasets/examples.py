@@ -1,0 +1,185 @@
+"""Reading the examples of a version."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from collector.errors import NotFoundError, not_found
+from curation.database import Database
+from curation.datasets.content import json_text
+from curation.datasets.model import REVIEWED, Example, Link, Ref, Review, Version
+from curation.datasets.revisions import (
+    CONTENT,
+    IN_VERSION,
+    REVISIONS,
+    decode_splits,
+    each,
+    example_ids,
+    listed,
+)
+
+_CHUNK = 2_000
+_LINKS = "example_links WHERE example_id = r.example_id AND since <= :number"
+# A rejected example is in no later version, so it is shown as it was when it left.
+_REJECTED = """r.dataset_id = :dataset AND r.removal = 'rejected' AND r.until <= :number
+    AND NOT EXISTS (SELECT 1 FROM example_revisions INDEXED BY revisions_in_order
+        WHERE dataset_id = :dataset AND example_id = r.example_id
+          AND since > r.since AND since <= :number)"""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of a version's examples. All of the conditions must hold."""
+
+    splits: Collection[str] = ()
+    """Those in any of these. `reviewed` narrows the choice instead of widening it."""
+    review: Review | None = None
+    search: str = ""
+    """Text in the id, input, output or metadata, in any letter case."""
+    ids: Collection[int] | None = None
+
+
+EVERYTHING = Selection()
+
+
+@dataclass(frozen=True)
+class Summary:
+    splits: dict[str, int]
+    review: dict[Review, int]
+    """Examples that never needed review are in none of the counts."""
+
+
+class Examples:
+    """Examples come in the order in which they were made, which is that of their ids."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def page(
+        self, version: Version, selection: Selection = EVERYTHING, after: int = 0, limit: int = -1
+    ) -> list[Example]:
+        """Those with an id above `after`, by default all of them."""
+        with self._database.read() as db:
+            where, bound = _condition(db, version, selection)
+            review = "'rejected'" if selection.review == "rejected" else "r.review"
+            rows = db.execute(
+                f"""SELECT {CONTENT.replace("r.review", review)}, r.example_id, r.created_at,
+                        k.span_id, k.trace_id, k.project,
+                        CASE WHEN k.rowid IS NULL THEN 0 ELSE (SELECT count(*) FROM {_LINKS}) END
+                    FROM {REVISIONS} LEFT JOIN example_links AS k
+                        ON k.rowid = (SELECT rowid FROM {_LINKS} ORDER BY since, rowid LIMIT 1)
+                    WHERE {where} AND r.example_id > :after ORDER BY r.example_id LIMIT :limit""",
+                bound | {"after": after, "limit": limit},
+            )
+            rows.row_factory = None
+            return [_example(row) for row in rows]
+
+    def stream(
+        self, version: Version, selection: Selection = EVERYTHING
+    ) -> Iterator[list[Example]]:
+        """In chunks, holding no transaction between them. That is safe: versions never change."""
+        after = 0
+        while chunk := self.page(version, selection, after, _CHUNK):
+            yield chunk
+            after = chunk[-1].id
+
+    def get(self, version: Version, ref: Ref) -> Example:
+        """A rejected example is found too, so that it can be looked at and reopened."""
+        with self._database.read() as db:
+            ids = example_ids(db, version.dataset_id, [ref])
+        for selection in (Selection(ids=ids), Selection(ids=ids, review="rejected")):
+            for example in self.page(version, selection):
+                return example
+        raise NotFoundError(f"Version {version.number} of the dataset does not hold that example.")
+
+    def ids(self, version: Version, selection: Selection = EVERYTHING) -> list[int]:
+        with self._database.read() as db:
+            where, bound = _condition(db, version, selection)
+            query = f"SELECT r.example_id FROM {REVISIONS} WHERE {where} ORDER BY r.example_id"
+            return [row[0] for row in db.execute(query, bound)]
+
+    def count(self, version: Version, selection: Selection = EVERYTHING) -> int:
+        with self._database.read() as db:
+            where, bound = _condition(db, version, selection)
+            query = f"SELECT count(*) FROM {REVISIONS} WHERE {where}"
+            return int(db.execute(query, bound).fetchone()[0])
+
+    def contains(self, version: Version, example_id: int, splits: Collection[str] = ()) -> bool:
+        return self.count(version, Selection(splits, ids=[example_id])) > 0
+
+    def check_splits(self, version: Version, names: Iterable[str]) -> None:
+        """Raises `NotFoundError` for a split that no example had up to this version."""
+        if wanted := set(names) - {REVIEWED}:
+            with self._database.read() as db:
+                rows = db.execute(
+                    f"SELECT DISTINCT splits FROM {REVISIONS} WHERE dataset_id = ? AND since <= ?",
+                    (version.dataset_id, version.number),
+                )
+                known = {name for (splits,) in rows for name in decode_splits(splits)}
+            for name in sorted(wanted - known):
+                raise not_found("split", name, [*known, REVIEWED])
+
+    def summary(self, version: Version) -> Summary:
+        splits: Counter[str] = Counter()
+        review: dict[Review, int] = {"needs_review": 0, "accepted": 0, "corrected": 0}
+        with self._database.read() as db:
+            for names, state, count in db.execute(
+                f"""SELECT splits, review, count(*) FROM {REVISIONS}
+                    WHERE {IN_VERSION} GROUP BY splits, review""",
+                {"dataset": version.dataset_id, "number": version.number},
+            ):
+                splits.update(dict.fromkeys(decode_splits(names), count))
+                if state:
+                    review[state] += count
+        review["rejected"] = self.count(version, Selection(review="rejected"))
+        return Summary(dict(sorted(splits.items())), review)
+
+    def same_in_both(self, first: Version, second: Version) -> set[int]:
+        """The examples whose input, output and metadata are equal in two versions of a dataset."""
+        with self._database.read() as db:
+            rows = db.execute(
+                f"""SELECT r.example_id FROM {REVISIONS}
+                    CROSS JOIN example_revisions AS s INDEXED BY revisions_in_order
+                    WHERE {IN_VERSION} AND s.dataset_id = :other AND s.example_id = r.example_id
+                      AND s.since <= :second AND s.until > :second AND (r.since = s.since
+                        OR (r.input, r.output, r.metadata) = (s.input, s.output, s.metadata))""",
+                {"dataset": first.dataset_id, "number": first.number}
+                | {"other": second.dataset_id, "second": second.number},
+            )
+            return {row[0] for row in rows}
+
+
+def _example(row: tuple[Any, ...]) -> Example:
+    key, digest, review, splits, input, output, metadata, id_, time, span, trace, project, n = row
+    source = Link(span, trace, project) if span else None
+    return Example(
+        key, digest, review, decode_splits(splits), input, output, metadata, id_, time, source, n
+    )
+
+
+def _condition(
+    db: sqlite3.Connection, version: Version, selection: Selection
+) -> tuple[str, dict[str, Any]]:
+    conditions = [_REJECTED if selection.review == "rejected" else IN_VERSION]
+    bound: dict[str, Any] = {"dataset": version.dataset_id, "number": version.number}
+    if selection.review not in (None, "rejected"):
+        conditions.append("r.review = :review")
+        bound["review"] = selection.review
+    if REVIEWED in selection.splits:
+        conditions.append("r.review IS NOT 'needs_review'")
+    if named := set(selection.splits) - {REVIEWED}:
+        conditions.append(f"EXISTS (SELECT 1 FROM json_each(r.splits) WHERE value IN {each('s')})")
+        bound["s"] = listed(named)
+    if selection.ids is not None:
+        conditions.append(f"r.example_id IN {each('ids')}")
+        bound["ids"] = listed(selection.ids)
+    if selection.search:
+        # SQLite folds only ASCII letters, but much faster than a call into Python.
+        fold = "lower" if selection.search.isascii() else "casefold"
+        db.create_function("casefold", 1, str.casefold, deterministic=True)
+        text = "coalesce(r.key, '') || char(10) || r.input || r.output || r.metadata"
+        conditions.append(f"instr({fold}({text}), :search)")
+        bound["search"] = json_text(selection.search)[1:-1].casefold()
+    return " AND ".join(conditions), bound

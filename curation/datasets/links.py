@@ -1,0 +1,134 @@
+"""The links between examples and spans, in both directions."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from collector.query.language import expr
+from collector.query.select import Query
+from collector.store.interface import SpanStore
+from curation.database import Database
+from curation.datasets.model import Link, Review, Version
+from curation.datasets.revisions import OPEN, REVISIONS, each, listed
+
+_LIVE_LINKS = f"""example_links AS k CROSS JOIN {REVISIONS}
+    ON r.dataset_id = k.dataset_id AND r.example_id = k.example_id AND r.until = {OPEN}"""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A link, checked against the span store."""
+
+    span_id: str
+    trace_id: str | None
+    project: str | None
+    status: Literal["stored", "gone", "unknown"]
+    """`gone`: the span was deleted. `unknown`: it was not stored when linked, and is not now."""
+
+
+@dataclass(frozen=True)
+class Holder:
+    """An example in a dataset's latest version that links to a span."""
+
+    dataset_id: int
+    dataset_name: str
+    example_id: int
+    example_key: str | None
+    review: Review | None
+
+
+@dataclass(frozen=True)
+class Linked:
+    trace_ids: set[str]
+    span_ids: set[str]
+    """The spans whose trace was not known when they were linked."""
+
+
+class Links:
+    def __init__(self, database: Database, spans: SpanStore) -> None:
+        self._database, self._spans = database, spans
+
+    def of_example(
+        self, version: Version, example_id: int, offset: int = 0, limit: int = 100
+    ) -> list[Source]:
+        """Oldest first."""
+        with self._database.read() as db:
+            rows = db.execute(
+                """SELECT span_id, trace_id, project FROM example_links
+                   WHERE example_id = ? AND since <= ? ORDER BY since, rowid LIMIT ? OFFSET ?""",
+                (example_id, version.number, limit, offset),
+            )
+            links = [Link(*row) for row in rows]
+        return self.resolve(links)
+
+    def resolve(self, links: Sequence[Link]) -> list[Source]:
+        """Look the spans up, with one query."""
+        stored: dict[str, list[Link]] = {}
+        if links:
+            where = expr("span_id in ids", ids=list({link.span_id for link in links}))
+            columns = {name: expr(name) for name in Link.__struct_fields__}
+            rows = self._spans.select(Query(None, where, columns))
+            for found in map(Link, *(rows[name].to_pylist() for name in columns)):
+                stored.setdefault(found.span_id, []).append(found)
+        return [_source(link, stored.get(link.span_id, [])) for link in links]
+
+    def holders(self, span_ids: Collection[str]) -> dict[str, list[Holder]]:
+        """By span id. Spans that no dataset holds are left out."""
+        found: dict[str, list[Holder]] = {}
+        with self._database.read() as db:
+            for span_id, *holder in db.execute(
+                f"""SELECT k.span_id, d.id, d.name, r.example_id, r.key, r.review
+                    FROM {_LIVE_LINKS} JOIN datasets AS d ON d.id = k.dataset_id
+                    WHERE k.span_id IN {each("ids")} ORDER BY d.name, r.example_id""",
+                {"ids": listed(span_ids)},
+            ):
+                found.setdefault(span_id, []).append(Holder(*holder))
+        return found
+
+    def span_ids(self, dataset_id: int) -> set[str]:
+        """The spans that the latest version links to."""
+        with self._database.read() as db:
+            rows = db.execute(
+                f"""SELECT k.span_id FROM {REVISIONS} CROSS JOIN example_links AS k
+                    WHERE r.dataset_id = ? AND r.until = {OPEN} AND k.example_id = r.example_id""",
+                [dataset_id],
+            )
+            return {row[0] for row in rows}
+
+    def all_linked(self) -> Linked:
+        """What any version of any dataset links to, and so what retention spares."""
+        linked = Linked(set(), set())
+        with self._database.read() as db:
+            for trace_id, span_id in db.execute("SELECT trace_id, span_id FROM example_links"):
+                (linked.trace_ids if trace_id else linked.span_ids).add(trace_id or span_id)
+        return linked
+
+    def examples_of(self, span_ids: Collection[str]) -> set[int]:
+        """The examples, in any version of any dataset, that link to one of the spans."""
+        with self._database.read() as db:
+            query = f"SELECT example_id FROM example_links WHERE span_id IN {each('ids')}"
+            return {row[0] for row in db.execute(query, {"ids": listed(span_ids)})}
+
+
+def ever_linked(
+    db: sqlite3.Connection, dataset_id: int, span_ids: Iterable[str]
+) -> dict[str, list[tuple[int, str | None]]]:
+    """By span id, the examples that link to it, removed ones too, each with the link's trace id."""
+    found: dict[str, list[tuple[int, str | None]]] = {}
+    for span_id, example_id, trace_id in db.execute(
+        f"""SELECT span_id, example_id, trace_id FROM example_links
+            WHERE span_id IN {each("ids")} AND dataset_id = :dataset""",
+        {"dataset": dataset_id, "ids": listed(span_ids)},
+    ):
+        found.setdefault(span_id, []).append((example_id, trace_id))
+    return found
+
+
+def _source(link: Link, stored: list[Link]) -> Source:
+    matches = [span for span in stored if link.trace_id in (None, span.trace_id)]
+    if not matches:
+        status: Literal["gone", "unknown"] = "gone" if link.trace_id else "unknown"
+        return Source(link.span_id, link.trace_id, link.project, status)
+    span = min(matches, key=lambda span: (span.project != link.project, span.project))
+    return Source(span.span_id, span.trace_id, span.project, "stored")

@@ -1,0 +1,105 @@
+"""What the dataset services take and return. Those made by the hundred thousand are structs."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+REVIEWED = "reviewed"
+"""The built-in split: it leaves out the examples that need review."""
+OBSERVED_OUTPUT = "observed_output"
+"""The metadata key for what a failed span really gave. Accepting makes it the expected output."""
+
+Review = Literal["needs_review", "accepted", "corrected", "rejected"]
+Removal = Literal["deleted", "rejected", "undone"]
+"""`undone`: a restore went back to before the example. Only then may a promotion add it again."""
+
+Ref = int | str
+"""A row's id, or else a dataset's name, an example's key, or a version's tag or number (`v3`)."""
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int
+    dataset_id: int
+    number: int
+    """Counts from 1 in each dataset."""
+    description: str
+    created_at: int
+    example_count: int
+    added: int
+    updated: int
+    removed: int
+    linked: int
+    """Spans newly linked to examples that were there already."""
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    id: int
+    name: str
+    description: str | None
+    metadata: dict[str, Any]
+    created_at: int
+    latest: Version
+
+
+class Link(msgspec.Struct, frozen=True, gc=False):
+    """A span that an example came from. An uploaded link may know only the span's id."""
+
+    span_id: str
+    trace_id: str | None = None
+    project: str | None = None
+
+
+class Content(msgspec.Struct, frozen=True, gc=False):
+    """What a version records about an example. Make one with `content.new_content`."""
+
+    key: str | None
+    """The id that the caller gave it."""
+    input_hash: str
+    review: Review | None
+    """None when it never needed review."""
+    splits: tuple[str, ...]
+    input_json: str
+    output_json: str
+    metadata_json: str
+
+    @property
+    def input(self) -> dict[str, Any]:
+        return _decode_object(self.input_json)
+
+    @property
+    def output(self) -> dict[str, Any]:
+        return _decode_object(self.output_json)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return _decode_object(self.metadata_json)
+
+
+class Example(Content, frozen=True, gc=False):
+    """An example as one version holds it."""
+
+    id: int
+    updated_at: int
+    source: Link | None
+    """Its first link."""
+    span_count: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """The result of a write. One that changes nothing makes no version, and gives the latest."""
+
+    version: Version
+    added: int = 0
+    updated: int = 0
+    removed: int = 0
+    linked: int = 0
+    skipped: int = 0
+    """Uploaded rows that were left out because a person rejected their example."""
+
+
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode

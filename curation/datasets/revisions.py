@@ -1,0 +1,113 @@
+"""The SQL that the dataset services share for finding revisions."""
+
+import functools
+import sqlite3
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from collector.errors import NotFoundError
+from curation.datasets.model import Content, Ref, Removal
+
+OPEN = 2**31 - 1
+"""The `until` of a revision that is in the latest version."""
+
+REVISIONS = "example_revisions AS r INDEXED BY revisions_in_order"
+IN_VERSION = "r.dataset_id = :dataset AND r.since <= :number AND r.until > :number"
+CONTENT = "r.key, r.input_hash, r.review, r.splits, r.input, r.output, r.metadata"
+
+
+class Head(NamedTuple):
+    """An example's newest revision up to some version."""
+
+    content: Content
+    removal: Removal | None
+    """Why that version does not hold the example. None if it does."""
+
+
+def each(parameter: str) -> str:
+    """The right side of an `IN` over a list of any length, bound with `listed`."""
+    return f"(SELECT value FROM json_each(:{parameter}))"
+
+
+def listed(values: Iterable[Any]) -> str:
+    return msgspec.json.encode(list(values)).decode()
+
+
+@functools.lru_cache(1024)
+def decode_splits(text: str) -> tuple[str, ...]:
+    return tuple(msgspec.json.decode(text))
+
+
+def heads(
+    db: sqlite3.Connection, dataset_id: int, example_ids: Iterable[int], number: int = OPEN - 1
+) -> dict[int, Head]:
+    """Examples that were made after version `number` are left out."""
+    # SQLite takes the other columns from the row that has the maximum.
+    rows = db.execute(
+        f"""SELECT example_id, CASE WHEN until <= :number THEN removal END, {CONTENT}
+            FROM example_revisions AS r WHERE rowid IN (SELECT place FROM (
+                SELECT rowid AS place, max(since) FROM {REVISIONS}
+                WHERE dataset_id = :dataset AND example_id IN {each("ids")} AND since <= :number
+                GROUP BY example_id))""",
+        {"dataset": dataset_id, "ids": listed(example_ids), "number": number},
+    )
+    return {
+        example_id: Head(Content(key, digest, review, decode_splits(splits), *texts), removal)
+        for example_id, removal, key, digest, review, splits, *texts in rows
+    }
+
+
+def removals(
+    db: sqlite3.Connection, dataset_id: int, example_ids: Iterable[int]
+) -> dict[int, Removal]:
+    """Those of the examples that the latest version lacks, and why. It reads no content."""
+    rows = db.execute(
+        f"""SELECT example_id, removal, max(since) FROM {REVISIONS}
+            WHERE dataset_id = :dataset AND example_id IN {each("ids")} GROUP BY example_id""",
+        {"dataset": dataset_id, "ids": listed(example_ids)},
+    )
+    return {example_id: removal for example_id, removal, _ in rows if removal}
+
+
+def ever_had(
+    db: sqlite3.Connection,
+    dataset_id: int,
+    column: Literal["key", "input_hash"],
+    values: Iterable[str],
+) -> dict[str, list[int]]:
+    """By value, the examples that have it or once had it, oldest first."""
+    index = "revisions_by_key" if column == "key" else "revisions_by_input"
+    rows = db.execute(
+        f"""SELECT DISTINCT {column}, example_id FROM example_revisions INDEXED BY {index}
+            WHERE dataset_id = :dataset AND {column} IN {each("values")} AND {column} IS NOT NULL
+            ORDER BY example_id""",
+        {"dataset": dataset_id, "values": listed(values)},
+    )
+    found: dict[str, list[int]] = {}
+    for value, example_id in rows:
+        found.setdefault(value, []).append(example_id)
+    return found
+
+
+def known_examples(db: sqlite3.Connection, dataset_id: int, refs: Iterable[Ref]) -> dict[Ref, int]:
+    """The ids of those of the examples that the dataset has or once had."""
+    refs = list(refs)
+    by_key = ever_had(db, dataset_id, "key", (ref for ref in refs if isinstance(ref, str)))
+    rows = db.execute(
+        f"SELECT id FROM dataset_examples WHERE id IN {each('ids')} AND +dataset_id = :dataset",
+        {"dataset": dataset_id, "ids": listed(ref for ref in refs if isinstance(ref, int))},
+    )
+    known: dict[Ref, int] = {key: ids[0] for key, ids in by_key.items()}
+    return known | {row["id"]: row["id"] for row in rows}
+
+
+def example_ids(db: sqlite3.Connection, dataset_id: int, refs: Iterable[Ref]) -> list[int]:
+    """In the order given. Raises `NotFoundError` for an example that the dataset never had."""
+    refs = list(refs)
+    known = known_examples(db, dataset_id, refs)
+    for ref in refs:
+        if ref not in known:
+            raise NotFoundError(f"The dataset has no example {ref!r}.")
+    return [known[ref] for ref in refs]
