@@ -1,9 +1,56 @@
-"""Gives spans of every instrumentation convention the attributes of OpenInference."""
+"""Gives spans of every instrumentation convention the attributes of OpenInference.
 
+Each convention's module reads a span into `Facts`. The facts are merged, field by field, and
+`openinference.py` writes them out.
+"""
+
+import logging
 from collections.abc import Mapping, Sequence
 
+from collector.conventions import (
+    adk,
+    failure,
+    genai,
+    genai_events,
+    langfuse,
+    logfire,
+    openinference,
+    openllmetry,
+    spring,
+    vercel,
+)
+from collector.conventions.facts import Facts, Sent
 from collector.store.span import Event
 from collector.store.values import Value
+
+log = logging.getLogger(__name__)
+
+_FOREIGN_PREFIXES = (
+    "gen_ai.",
+    "traceloop.",
+    "llm.request.type",
+    "ai.operationId",
+    "ai.model.",
+    "ai.toolCall.",
+    "langfuse.",
+    "gcp.vertex.agent.",
+    "pydantic_ai.",
+    "spring.ai.",
+    "error.type",
+)
+
+# Each reader with the first key segments that call for it. Where two readers know a field the
+# earlier wins, so a library's own attributes come before the general ones.
+_READERS = (
+    (langfuse.read, {"langfuse"}),
+    (vercel.read, {"ai"}),
+    (adk.read, {"gcp", "error"}),
+    (spring.read, {"spring"}),
+    (genai.read, {"gen_ai"}),
+    (openllmetry.read, {"traceloop", "gen_ai", "llm"}),
+    (logfire.read, {"logfire", "pydantic_ai"}),
+    (failure.read, {"error"}),
+)
 
 
 def is_foreign(key: str) -> bool:
@@ -11,9 +58,26 @@ def is_foreign(key: str) -> bool:
 
     Ingest asks once per distinct key, and leaves all other spans on the columnar path.
     """
-    return False
+    return key.startswith(_FOREIGN_PREFIXES)
 
 
 def derive(name: str, attributes: Mapping[str, Value], events: Sequence[Event]) -> dict[str, Value]:
     """The flat OpenInference attributes that the span lacks. Never raises, whatever the values."""
-    return {}
+    try:
+        span = Sent(name, attributes, events, {key.partition(".")[0] for key in attributes})
+        return openinference.missing_attributes(_facts_of(span), span)
+    except Exception:
+        # A fault here must not cost the span, or the rest of its batch.
+        log.exception("Span %r is stored without OpenInference attributes", name[:100])
+        return {}
+
+
+def _facts_of(span: Sent) -> Facts:
+    readers = [read for read, wanted in _READERS if not wanted.isdisjoint(span.namespaces)]
+    if span.events:
+        readers.append(genai_events.read)
+    found = [facts for read in readers if (facts := read(span))]
+    best, *others = found or [Facts()]
+    for other in others:
+        best.fill_from(other)
+    return best

@@ -1,0 +1,100 @@
+"""Reads what conventions pass on unchanged: request and response bodies, and search results."""
+
+from typing import Any
+
+from collector.conventions.facts import Document, Facts, Message
+from collector.conventions.lenient import as_list, as_name, as_object, as_text, first, parsed
+from collector.conventions.messages import read_content, read_instructions, read_messages
+from collector.conventions.usage import read_usage
+
+_CONVERSATION = ("messages", "contents", "input", "prompt")
+_INSTRUCTIONS = ("system", "instructions", "system_instruction", "systemInstruction")
+_NOT_PARAMETERS = {*_CONVERSATION, *_INSTRUCTIONS, "tools", "functions", "model", "config"} | {
+    # These can hold credentials.
+    "http_options",
+    "extra_headers",
+    "api_key",
+}
+
+
+def read_call(request: Any, response: Any) -> Facts:
+    """The facts in a model call's request and response, or in any part of them."""
+    facts = Facts(input=request, output=response)
+    _read_request(facts, parsed(request))
+    _read_response(facts, response)
+    return facts
+
+
+def _read_request(facts: Facts, request: Any) -> None:
+    conversation = first(request, *_CONVERSATION) if type(request) is dict else None
+    if conversation is None:
+        facts.input_messages = _conversation(request)
+        return
+    settings = request | as_object(request.get("config"))
+    facts.input_messages = _conversation(conversation)
+    facts.instructions = read_instructions(first(settings, *_INSTRUCTIONS))
+    facts.tools = as_list(first(settings, "tools", "functions")) or None
+    facts.request_model = as_name(request.get("model"))
+    facts.parameters = {key: item for key, item in settings.items() if key not in _NOT_PARAMETERS}
+
+
+def _conversation(value: Any) -> list[Message] | None:
+    if type(value) is list and len(value) == 1 and type(value[0]) in (list, str):
+        value = value[0]  # a batch of one
+    return read_content(value, "user") if type(value) is str else read_messages(value, "user")
+
+
+def _read_response(facts: Facts, response: Any) -> None:
+    body = reply = parsed(response)
+    if type(body) is dict:
+        reply = first(body, "choices", "candidates", "message", "output") or body
+    if _is_reply(reply):
+        facts.output_messages = read_messages(reply, "assistant")
+    if facts.output_messages is None:
+        # Text, or structured output that the model wrote.
+        text = body if type(body) is str else as_text(response)
+        facts.output_messages = read_content(text, "assistant")
+    elif type(body) is dict:
+        facts.response_model = as_name(first(body, "model", "model_version", "modelVersion"))
+        facts.usage = read_usage(first(body, "usage", "usage_metadata", "usageMetadata"))
+        facts.finish_reason = as_name(first(body, "finish_reason", "stop_reason"))
+
+
+def _is_reply(reply: Any) -> bool:
+    """Whether this holds messages, as opposed to being JSON that the model wrote."""
+    for item in reply if type(reply) is list else (reply,):
+        if type(item) is not dict:
+            continue
+        inner = first(item, "message", "content")
+        if type(inner) is dict and ("role" in inner or "parts" in inner):
+            return True
+        if item.get("role") in ("assistant", "model") or "lc" in item:
+            return True
+        if item.get("type") in ("ai", "function_call") or "tool_calls" in item:
+            return True
+    return False
+
+
+def read_documents(value: Any) -> list[Document] | None:
+    """The documents that a retriever returned."""
+    value = parsed(value)
+    if type(value) is dict:
+        value = first(value, "documents", "results", "outputs", "output")
+    if type(value) is not list:
+        return None
+    return [_document(item) for item in value] or None
+
+
+def _document(item: Any) -> Document:
+    if type(item) is not dict:
+        return Document(as_text(item))
+    fields = item | as_object(first(item, "kwargs", "node"))
+    content = first(fields, "content", "page_content", "pageContent", "text", "document")
+    identifier = as_name(first(fields, "id", "id_"))
+    score = fields.get("score")
+    return Document(
+        as_text(item if content is None and identifier is None else content),
+        identifier,
+        float(score) if type(score) in (int, float) and abs(score) < 1e300 else None,
+        as_text(fields.get("metadata") or None),
+    )

@@ -1,0 +1,131 @@
+"""What a span says about a model call or a step, in terms that belong to no convention."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct, structs
+
+from collector.store.span import Event
+
+Kind = Literal[
+    "LLM", "EMBEDDING", "RETRIEVER", "RERANKER", "TOOL", "AGENT", "CHAIN", "GUARDRAIL", "EVALUATOR"
+]
+
+
+class Sent(Struct):
+    """A span as it arrived. Any value may be of any type."""
+
+    name: str
+    attributes: Mapping[str, Any]
+    events: Sequence[Event]
+    namespaces: set[str]
+    """The first segments of the attribute keys."""
+
+    def under(self, prefix: str) -> dict[str, Any]:
+        """The attributes whose keys start with the prefix, by the rest of their keys."""
+        cut = len(prefix)
+        return {key[cut:]: item for key, item in self.attributes.items() if key.startswith(prefix)}
+
+
+class Part(Struct, omit_defaults=True):
+    """Text and reasoning have `text`, media have a `url`, and other types keep their `data`."""
+
+    type: str
+    text: str | None = None
+    url: str | None = None
+    data: str | None = None
+
+
+class Function(Struct):
+    name: str | None
+    arguments: str | None
+
+
+class ToolCall(Struct, tag="function"):
+    id: str | None
+    function: Function
+
+
+class Message(Struct, omit_defaults=True):
+    """Encodes as an OpenAI chat message."""
+
+    role: str
+    content: str | list[Part] | None = None
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+
+
+class Document(Struct):
+    content: str | None
+    id: str | None = None
+    score: float | None = None
+    metadata: str | None = None
+
+
+class Usage(Struct):
+    """Token counts. Prompt tokens include the cached ones, and completion tokens the reasoning."""
+
+    prompt: int | None = None
+    completion: int | None = None
+    total: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    reasoning: int | None = None
+
+
+class Facts(Struct):
+    """None stands for "not said"."""
+
+    kind: Kind | None = None
+    repeats_call: bool | None = None
+    """Another span reports the same model call, so this one gets no model and no tokens."""
+    input: Any = None
+    """Used when there are no input messages. Text, JSON text or a structured value."""
+    output: Any = None
+    instructions: list[Message] | None = None
+    input_messages: list[Message] | None = None
+    output_messages: list[Message] | None = None
+    tools: list[Any] | None = None
+    parameters: dict[str, Any] | None = None
+    request_model: str | None = None
+    response_model: str | None = None
+    provider: str | None = None
+    usage: Usage | None = None
+    finish_reason: str | None = None
+    session_id: str | None = None
+    user_id: str | None = None
+    metadata: dict[str, Any] | None = None
+    tags: list[str] | None = None
+    agent_name: str | None = None
+    tool_name: str | None = None
+    tool_description: str | None = None
+    tool_call_id: str | None = None
+    documents: list[Document] | None = None
+    exception_type: str | None = None
+    exception_message: str | None = None
+
+    def fill_from(self, other: "Facts") -> None:
+        """Take what the other knows and this one does not."""
+        # CHAIN says no more than "a step".
+        if self.kind == "CHAIN" and other.kind:
+            self.kind = other.kind
+        if other.output_messages and _say_nothing(self.output_messages):
+            self.output_messages = other.output_messages
+        if self.usage and other.usage:
+            _fill(self.usage, other.usage)
+        if self.metadata and other.metadata:
+            self.metadata = other.metadata | self.metadata
+        if self.parameters and other.parameters:
+            self.parameters = other.parameters | self.parameters
+        _fill(self, other)
+
+
+def _say_nothing(messages: list[Message] | None) -> bool:
+    return not any(message.content or message.tool_calls for message in messages or ())
+
+
+def _fill(known: Struct, other: Struct) -> None:
+    for name, value in zip(other.__struct_fields__, structs.astuple(other), strict=True):
+        if value is not None and getattr(known, name) is None:
+            setattr(known, name, value)

@@ -1,0 +1,150 @@
+"""The OpenTelemetry GenAI conventions, as span attributes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as gen_ai
+
+from collector.conventions.bodies import read_call, read_documents
+from collector.conventions.facts import Facts, Kind, Sent, Usage
+from collector.conventions.lenient import as_count, as_list, as_name, as_names, first
+from collector.conventions.messages import read_instructions, read_messages
+
+# Beside the standard operations are those that libraries have made up.
+OPERATIONS: dict[str | None, Kind] = {
+    "chat": "LLM",
+    "generate_content": "LLM",
+    "text_completion": "LLM",
+    "completion": "LLM",
+    "embeddings": "EMBEDDING",
+    "embedding": "EMBEDDING",
+    "aembedding": "EMBEDDING",
+    "embed": "EMBEDDING",
+    "retrieval": "RETRIEVER",
+    "retrieve": "RETRIEVER",
+    "vector_db_retrieve": "RETRIEVER",
+    "rerank": "RERANKER",
+    "execute_tool": "TOOL",
+    "invoke_agent": "AGENT",
+    "create_agent": "AGENT",
+    "agent": "AGENT",
+    "invoke_workflow": "CHAIN",
+    "workflow": "CHAIN",
+    "framework": "CHAIN",
+    "agent_step": "CHAIN",
+    "execute_task": "CHAIN",
+    "guardrail_check": "GUARDRAIL",
+}
+
+
+def read(span: Sent) -> Facts:
+    attributes = span.attributes
+    get = attributes.get
+    parameters = span.under("gen_ai.request.")
+    reasons = as_names(get(gen_ai.GEN_AI_RESPONSE_FINISH_REASONS))
+    facts = read_content_attributes(attributes)
+    facts.kind = _kind(span)
+    facts.request_model = as_name(parameters.pop("model", None))
+    facts.response_model = as_name(get(gen_ai.GEN_AI_RESPONSE_MODEL))
+    facts.provider = as_name(get(gen_ai.GEN_AI_PROVIDER_NAME) or get(gen_ai.GEN_AI_SYSTEM))
+    facts.parameters = parameters or None
+    facts.usage = _usage(attributes)
+    facts.finish_reason = reasons[0] if reasons else None
+    facts.session_id = as_name(get(gen_ai.GEN_AI_CONVERSATION_ID))
+    facts.user_id = as_name(first(attributes, "gen_ai.user", "gen_ai.request.user", "enduser.id"))
+    facts.agent_name = as_name(get(gen_ai.GEN_AI_AGENT_NAME))
+    if facts.kind == "TOOL":
+        facts.tool_name = as_name(get(gen_ai.GEN_AI_TOOL_NAME))
+        facts.tool_description = as_name(get(gen_ai.GEN_AI_TOOL_DESCRIPTION))
+        facts.tool_call_id = as_name(get(gen_ai.GEN_AI_TOOL_CALL_ID))
+    return facts
+
+
+def read_content_attributes(attributes: Mapping[str, Any]) -> Facts:
+    """The attributes with content, which may be on the span or on one of its events."""
+    get = attributes.get
+    facts = Facts(
+        input=first(
+            attributes, gen_ai.GEN_AI_TOOL_CALL_ARGUMENTS, gen_ai.GEN_AI_RETRIEVAL_QUERY_TEXT
+        ),
+        output=first(attributes, gen_ai.GEN_AI_TOOL_CALL_RESULT, gen_ai.GEN_AI_RETRIEVAL_DOCUMENTS),
+    )
+    if sent := get(gen_ai.GEN_AI_INPUT_MESSAGES):
+        facts.input_messages = read_messages(sent, "user")
+        facts.input = facts.input or sent
+    if sent := get(gen_ai.GEN_AI_OUTPUT_MESSAGES):
+        facts.output_messages = read_messages(sent, "assistant")
+        facts.output = facts.output or sent
+    if sent := get(gen_ai.GEN_AI_SYSTEM_INSTRUCTIONS):
+        facts.instructions = read_instructions(sent)
+    if sent := get(gen_ai.GEN_AI_TOOL_DEFINITIONS):
+        facts.tools = as_list(sent)
+    if sent := get(gen_ai.GEN_AI_RETRIEVAL_DOCUMENTS):
+        facts.documents = read_documents(sent)
+    prompt, completion = get(gen_ai.GEN_AI_PROMPT), get(gen_ai.GEN_AI_COMPLETION)
+    if prompt or completion:
+        if type(completion) is list and len(completion) == 1:
+            completion = completion[0]
+        facts.fill_from(read_call(prompt, completion))
+    return facts
+
+
+def _kind(span: Sent) -> Kind | None:
+    attributes = span.attributes
+    operation = as_name(attributes.get(gen_ai.GEN_AI_OPERATION_NAME))
+    if kind := OPERATIONS.get(operation or as_name(attributes.get("llm.request.type"))):
+        return kind
+    if "traceloop.span.kind" in attributes:
+        return None
+    if gen_ai.GEN_AI_TOOL_NAME in attributes:
+        return "TOOL"
+    # Spans are named "{operation} {model}".
+    if kind := OPERATIONS.get(span.name.partition(" ")[0]):
+        return kind
+    if gen_ai.GEN_AI_REQUEST_MODEL in attributes or gen_ai.GEN_AI_RESPONSE_MODEL in attributes:
+        return "EMBEDDING" if "embed" in (operation or span.name).lower() else "LLM"
+    if operation:
+        return "CHAIN"
+    return "LLM" if any(key in attributes for key in _SIGNS_OF_A_CALL) else None
+
+
+_SIGNS_OF_A_CALL = (
+    gen_ai.GEN_AI_INPUT_MESSAGES,
+    gen_ai.GEN_AI_OUTPUT_MESSAGES,
+    gen_ai.GEN_AI_PROMPT,
+    "gen_ai.prompt.0.content",
+)
+
+# Each spelling in use with the field that it fills. Of two that are sent, the later wins.
+_COUNTS = {
+    "gen_ai.response.prompt_tokens": "prompt",
+    gen_ai.GEN_AI_USAGE_PROMPT_TOKENS: "prompt",
+    gen_ai.GEN_AI_USAGE_INPUT_TOKENS: "prompt",
+    "gen_ai.response.completion_tokens": "completion",
+    gen_ai.GEN_AI_USAGE_COMPLETION_TOKENS: "completion",
+    gen_ai.GEN_AI_USAGE_OUTPUT_TOKENS: "completion",
+    "llm.usage.total_tokens": "total",
+    "gen_ai.usage.total_tokens": "total",
+    "gen_ai.usage.details.cache_read_tokens": "cache_read",
+    "gen_ai.usage.input_tokens.cached": "cache_read",
+    "gen_ai.usage.cache_read_input_tokens": "cache_read",
+    gen_ai.GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS: "cache_read",
+    "gen_ai.usage.details.cache_write_tokens": "cache_write",
+    "gen_ai.usage.cache_creation_input_tokens": "cache_write",
+    "gen_ai.usage.cache_write_input_tokens": "cache_write",
+    "gen_ai.usage.cache_write.input_tokens": "cache_write",
+    gen_ai.GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS: "cache_write",
+    "llm.usage.reasoning_tokens": "reasoning",
+    "gen_ai.usage.details.reasoning_tokens": "reasoning",
+    "gen_ai.usage.reasoning_tokens": "reasoning",
+    gen_ai.GEN_AI_USAGE_REASONING_OUTPUT_TOKENS: "reasoning",
+}
+
+
+def _usage(attributes: Mapping[str, Any]) -> Usage | None:
+    counts = {
+        field: count
+        for key, field in _COUNTS.items()
+        if key in attributes and (count := as_count(attributes[key])) is not None
+    }
+    return Usage(**counts) if counts else None

@@ -1,0 +1,65 @@
+"""The OpenTelemetry GenAI conventions, where content is in span events."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from collector.conventions.facts import Facts, Message, Sent
+from collector.conventions.genai import read_content_attributes
+from collector.conventions.lenient import as_name, as_object, first, parsed
+from collector.conventions.messages import read_messages, text_or_parts
+from collector.conventions.parts import result_text
+
+_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_CHOICE = "gen_ai.choice"
+
+
+def read(span: Sent) -> Facts | None:
+    events = [(event.name, event.attributes) for event in span.events if event.attributes]
+    if not events:
+        return None
+    facts = read_events(events)
+    if span.attributes.get("gen_ai.operation.name") == "execute_tool":
+        _read_as_tool_run(facts)
+    return facts
+
+
+def read_events(events: Iterable[tuple[str | None, Mapping[str, Any]]]) -> Facts:
+    """Reads events with a message each, and those that carry the content attributes."""
+    inputs: list[Message] = []
+    outputs: list[Message] = []
+    facts = Facts()
+    for name, attributes in events:
+        if name in _ROLES:
+            inputs += _messages(_body(attributes), _ROLES[name])
+        elif name == _CHOICE:
+            body = _body(attributes)
+            message = parsed(body.get("message"))
+            if type(message) is not dict or not message.keys() & {"role", "content", "tool_calls"}:
+                message = {**body, "content": first(body, "message", "content")}
+            outputs += _messages(message, "assistant")
+            facts.finish_reason = facts.finish_reason or as_name(body.get("finish_reason"))
+        elif any(key.startswith("gen_ai.") for key in attributes):
+            facts.fill_from(read_content_attributes(attributes))
+    facts.input_messages = facts.input_messages or inputs or None
+    facts.output_messages = facts.output_messages or outputs or None
+    return facts
+
+
+def _body(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A span event has no body, so senders put its fields in attributes, or its JSON in one."""
+    return as_object(first(attributes, "gen_ai.event.content", "event.body")) or attributes
+
+
+def _messages(body: Mapping[str, Any], role: str) -> list[Message]:
+    message = {"role": role, **body, "content": text_or_parts(body.get("content"))}
+    return read_messages(message, role) or []
+
+
+def _read_as_tool_run(facts: Facts) -> None:
+    """Strands tells a tool's arguments and result as messages."""
+    if facts.input_messages:
+        asked = facts.input_messages[0]
+        facts.input = asked.tool_calls[0].function.arguments if asked.tool_calls else asked.content
+    if facts.output_messages:
+        facts.output = result_text(facts.output_messages[0].content)
+    facts.input_messages = facts.output_messages = None

@@ -1,0 +1,176 @@
+"""Reads chat messages in the shape of any provider or framework.
+
+A convention says which attribute holds a conversation, but most pass on whatever the application
+gave its model: OpenAI chat or Responses, Anthropic, Gemini, Bedrock, LangChain or Vercel messages.
+"""
+
+from typing import Any
+
+from collector.conventions.facts import Message, Part, ToolCall
+from collector.conventions.lenient import as_list, as_name, as_object, as_text, first, parsed
+from collector.conventions.parts import Piece, read_part, read_tool_call, result_text
+
+_ROLES = {
+    "human": "user",
+    "humanmessage": "user",
+    "ai": "assistant",
+    "aimessage": "assistant",
+    "aimessagechunk": "assistant",
+    "model": "assistant",
+    "chatbot": "assistant",
+    "systemmessage": "system",
+    "function": "tool",
+    "toolmessage": "tool",
+} | {role: role for role in ("system", "developer", "user", "assistant", "tool")}
+
+# The Responses API lists these beside its messages.
+_ITEMS = (
+    "function_call",
+    "function_call_output",
+    "custom_tool_call",
+    "custom_tool_call_output",
+    "reasoning",
+)
+
+
+def read_messages(value: Any, role: str) -> list[Message] | None:
+    """The messages in a list, or a lone one. `role` is for those that name none.
+
+    None if the value is something else, such as text or JSON that was cut short.
+    """
+    value = parsed(value)
+    messages: list[Message] = []
+    for item in value if type(value) is list else (value,):
+        if type(item) is dict:
+            _add(messages, item, role)
+    return messages or None
+
+
+def read_content(content: Any, role: str) -> list[Message] | None:
+    """The message that has this content: text, or parts."""
+    return _assemble(role, _pieces(content)) if content else None
+
+
+def read_instructions(value: Any) -> list[Message] | None:
+    content = text_or_parts(value)
+    if type(content) is dict and "parts" in content:
+        content = content["parts"]
+    return read_content(content, "system")
+
+
+def text_or_parts(content: Any) -> Any:
+    """Decodes content that is a list of parts as JSON text. JSON that a model wrote stays text."""
+    if type(content) is str and content.startswith("["):
+        parts = parsed(content)
+        if type(parts) is list and parts and all(map(_is_part, parts)):
+            return parts
+    return content
+
+
+def _is_part(part: Any) -> bool:
+    if type(part) is not dict:
+        return False
+    piece = read_part(part)
+    if type(piece) is ToolCall:
+        return piece.function.name is not None
+    if type(piece) is not Part or piece.url or piece.type == "reasoning":
+        return True
+    if "type" not in part:
+        return part.keys() == {"text"}
+    return piece.text is not None and part.keys() <= _TEXT_FIELDS
+
+
+_TEXT_FIELDS = {
+    "type",
+    "text",
+    "content",
+    "cache_control",
+    "citations",
+    "annotations",
+    "index",
+    "id",
+    "extras",
+}
+
+
+def _add(messages: list[Message], item: dict[str, Any], role: str) -> None:
+    if (said := item.get("role")) is None:
+        if item.get("type") in _ITEMS:
+            _add_item(messages, read_part(item))
+            return
+        item, said = _unwrapped(item)
+    content = item.get("parts") or item.get("content")
+    calls = item.get("tool_calls") or item.get("function_call")
+    if said is None and content is None and calls is None:
+        return
+    if type(said) is str and said:
+        role = _ROLES.get(said) or _ROLES.get(said.lower(), said)
+    pieces = _pieces(content or item.get("refusal") or content)
+    if calls:
+        _add_calls(pieces, calls)
+    if role == "tool" and not any(type(piece) is Message for piece in pieces):
+        call_id = as_name(first(item, "tool_call_id", "id"))
+        name = as_name(item.get("name"))
+        messages.append(Message(role, result_text(content), tool_call_id=call_id, name=name))
+        return
+    messages += _assemble(role, pieces, as_name(item.get("name")))
+
+
+def _unwrapped(item: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+    """A message and its role, out of a choice, a candidate or a LangChain object."""
+    inner = item.get("message") or item.get("content")
+    if type(inner) is dict and ("message" in item or "parts" in inner):
+        item = inner
+    if "lc" in item:
+        class_path = as_list(item.get("id"))
+        return as_object(item.get("kwargs")), class_path[-1] if class_path else None
+    label = as_name(item.get("type"))
+    if label not in _ROLES:
+        return item, item.get("role")
+    return as_object(item.get("data")) or item, label
+
+
+def _add_item(messages: list[Message], piece: Piece) -> None:
+    """Calls that follow one another were made in one turn."""
+    if type(piece) is ToolCall and messages and messages[-1].role == "assistant":
+        turn = messages[-1]
+        turn.tool_calls = turn.tool_calls or []
+        turn.tool_calls.append(piece)
+    elif type(piece) is not Part or piece.text:
+        messages += _assemble("assistant", [piece])
+
+
+def _add_calls(pieces: list[Piece], calls: Any) -> None:
+    """LangChain lists a call both in the content and beside it."""
+    known = {piece.id for piece in pieces if type(piece) is ToolCall}
+    listed = [read_tool_call(call) for call in as_list(calls) if type(call) is dict]
+    pieces += [call for call in listed if call.id not in known]
+
+
+def _pieces(content: Any) -> list[Piece]:
+    if type(content) is list:
+        return [read_part(part) for part in content]
+    if type(content) is dict and "type" not in content and "text" not in content:
+        return [Part("text", as_text(content))]
+    return [] if content is None else [read_part(content)]
+
+
+def _assemble(role: str, pieces: list[Piece], name: str | None = None) -> list[Message]:
+    """One message, and one more for each tool result in it."""
+    parts: list[Part] = []
+    calls: list[ToolCall] = []
+    results: list[Message] = []
+    for piece in pieces:
+        if isinstance(piece, Part):
+            if piece.text or piece.url or piece.data:
+                parts.append(piece)
+        elif isinstance(piece, ToolCall):
+            calls.append(piece)
+        else:
+            results.append(piece)
+    if results and not parts and not calls:
+        return results
+    content = parts[0].text if len(parts) == 1 and parts[0].type == "text" else parts or None
+    message = Message(role, content, calls or None, name=name)
+    # A result follows its call, and comes before what the user says next.
+    return [message, *results] if calls else [*results, message]

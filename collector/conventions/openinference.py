@@ -1,0 +1,218 @@
+"""Writes facts as flat OpenInference attributes."""
+
+from typing import Any
+
+from msgspec import structs
+from openinference.semconv.trace import SpanAttributes as Key
+
+from collector.conventions import vocabulary
+from collector.conventions.bodies import read_documents
+from collector.conventions.facts import Document, Facts, Message, Part, Sent, Usage
+from collector.conventions.lenient import as_count, as_list, as_name, parsed, to_json
+from collector.conventions.usage import reconcile
+
+Flat = dict[str, Any]
+_TEXT, _JSON = "text/plain", "application/json"
+_MODEL_CALLS = ("LLM", "EMBEDDING", "RERANKER")
+
+# Attributes that belong together. If any of a group was sent, nothing is added to it.
+_LISTS = (
+    Key.LLM_INPUT_MESSAGES,
+    Key.LLM_OUTPUT_MESSAGES,
+    Key.LLM_TOOLS,
+    Key.RETRIEVAL_DOCUMENTS,
+    Key.EMBEDDING_EMBEDDINGS,
+)
+_LIST_NAMESPACES = {key.partition(".")[0] for key in _LISTS}
+
+
+def missing_attributes(facts: Facts, span: Sent) -> Flat:
+    sent = span.attributes
+    kind = as_name(sent.get(Key.OPENINFERENCE_SPAN_KIND))
+    kind = kind.upper() if kind else "CHAIN" if facts.repeats_call else facts.kind
+    flat: Flat = {
+        Key.OPENINFERENCE_SPAN_KIND: kind,
+        Key.SESSION_ID: facts.session_id,
+        Key.USER_ID: facts.user_id,
+        Key.METADATA: to_json(facts.metadata) if facts.metadata else None,
+        Key.TAG_TAGS: facts.tags,
+        Key.AGENT_NAME: facts.agent_name,
+        "exception.type": facts.exception_type,
+        "exception.message": facts.exception_message,
+    }
+    if kind in _MODEL_CALLS or not facts.repeats_call:
+        _write_model(flat, facts)
+        if facts.usage:
+            _write_usage(flat, facts.usage, span)
+    if kind == "LLM":
+        _write_chat(flat, facts)
+    elif kind == "EMBEDDING":
+        _write_embedding(flat, facts)
+    elif kind == "RETRIEVER":
+        _write_documents(flat, facts.documents or read_documents(facts.output) or [])
+    elif kind == "TOOL":
+        flat[Key.TOOL_NAME] = facts.tool_name
+        flat[Key.TOOL_DESCRIPTION] = facts.tool_description
+        flat[Key.TOOL_ID] = facts.tool_call_id
+    if Key.INPUT_VALUE not in sent:
+        flat[Key.INPUT_VALUE], flat[Key.INPUT_MIME_TYPE] = _input(facts, kind)
+    if Key.OUTPUT_VALUE not in sent:
+        flat[Key.OUTPUT_VALUE], flat[Key.OUTPUT_MIME_TYPE] = _output(facts)
+    return _without_sent(flat, span)
+
+
+def _without_sent(flat: Flat, span: Sent) -> Flat:
+    sent = span.attributes
+    missing = {key: value for key, value in flat.items() if value is not None and key not in sent}
+    if _LIST_NAMESPACES.isdisjoint(span.namespaces):
+        return missing
+    members = [key for key in sent if key.startswith(_LISTS)]
+    taken = tuple(group for group in _LISTS if any(key.startswith(group) for key in members))
+    return {key: value for key, value in missing.items() if not key.startswith(taken)}
+
+
+def _write_model(flat: Flat, facts: Facts) -> None:
+    flat[Key.LLM_MODEL_NAME] = model = facts.response_model or facts.request_model
+    if model and facts.provider:
+        flat[Key.LLM_PROVIDER] = vocabulary.provider_name(facts.provider) or None
+
+
+def _write_usage(flat: Flat, usage: Usage, span: Sent) -> None:
+    reconcile(usage)
+    flat[Key.LLM_TOKEN_COUNT_PROMPT] = prompt = usage.prompt
+    flat[Key.LLM_TOKEN_COUNT_COMPLETION] = completion = usage.completion
+    flat[Key.LLM_TOKEN_COUNT_PROMPT_DETAILS_CACHE_READ] = usage.cache_read
+    flat[Key.LLM_TOKEN_COUNT_PROMPT_DETAILS_CACHE_WRITE] = usage.cache_write
+    flat[Key.LLM_TOKEN_COUNT_COMPLETION_DETAILS_REASONING] = usage.reasoning
+    total = usage.total
+    if "llm" in span.namespaces:
+        # The total must agree with counts that were sent as OpenInference.
+        prompt = as_count(span.attributes.get(Key.LLM_TOKEN_COUNT_PROMPT, prompt))
+        completion = as_count(span.attributes.get(Key.LLM_TOKEN_COUNT_COMPLETION, completion))
+    if (prompt, completion) != (None, None) and (total is None or None not in (prompt, completion)):
+        total = (prompt or 0) + (completion or 0)
+    flat[Key.LLM_TOKEN_COUNT_TOTAL] = total
+
+
+def _write_chat(flat: Flat, facts: Facts) -> None:
+    if facts.input_messages and facts.instructions:
+        repeated = facts.input_messages[: len(facts.instructions)] == facts.instructions
+        facts.input_messages[:0] = [] if repeated else facts.instructions
+    _write_messages(flat, Key.LLM_INPUT_MESSAGES, facts.input_messages or facts.instructions or [])
+    _write_messages(flat, Key.LLM_OUTPUT_MESSAGES, facts.output_messages or [])
+    if facts.tools:
+        for index, tool in enumerate(vocabulary.tool_definitions(facts.tools)):
+            flat[f"llm.tools.{index}.tool.json_schema"] = to_json(tool)
+    flat[Key.LLM_INVOCATION_PARAMETERS] = _parameters(facts)
+    if facts.finish_reason:
+        flat[Key.LLM_FINISH_REASON] = vocabulary.finish_reason(facts.finish_reason)
+
+
+def _parameters(facts: Facts) -> str | None:
+    parameters = facts.parameters or {}
+    if facts.request_model:
+        parameters = {"model": facts.request_model, **parameters}
+    return to_json(parameters) if parameters else None
+
+
+def _write_messages(flat: Flat, key: str, messages: list[Message]) -> None:
+    for index, message in enumerate(messages):
+        at = f"{key}.{index}.message."
+        flat[at + "role"] = message.role
+        if isinstance(message.content, list):
+            for number, part in enumerate(message.content):
+                _write_part(flat, f"{at}contents.{number}.message_content.", part)
+        else:
+            flat[at + "content"] = message.content
+        if message.name:
+            flat[at + "name"] = message.name
+        if message.tool_call_id:
+            flat[at + "tool_call_id"] = message.tool_call_id
+        for number, call in enumerate(message.tool_calls or ()):
+            call_at = f"{at}tool_calls.{number}.tool_call."
+            flat[call_at + "id"] = call.id
+            flat[call_at + "function.name"] = call.function.name
+            flat[call_at + "function.arguments"] = call.function.arguments
+
+
+def _write_part(flat: Flat, at: str, part: Part) -> None:
+    flat[at + "type"] = part.type
+    flat[at + "text"] = part.text
+    flat[at + "data"] = part.data
+    if part.url:
+        flat[f"{at}{part.type}.{part.type}.url"] = part.url
+
+
+def _write_embedding(flat: Flat, facts: Facts) -> None:
+    if facts.input_messages:
+        texts: list[Any] = [_text_of(message) for message in facts.input_messages]
+    else:
+        texts = as_list(facts.input)
+    facts.input_messages, facts.input = None, texts[0] if len(texts) == 1 else texts or None
+    flat[Key.EMBEDDING_MODEL_NAME] = facts.response_model or facts.request_model
+    flat[Key.EMBEDDING_INVOCATION_PARAMETERS] = _parameters(facts)
+    for index, text in enumerate(texts):
+        flat[f"embedding.embeddings.{index}.embedding.text"] = text if type(text) is str else None
+
+
+def _write_documents(flat: Flat, documents: list[Document]) -> None:
+    for index, document in enumerate(documents):
+        for field, value in structs.asdict(document).items():
+            flat[f"retrieval.documents.{index}.document.{field}"] = value
+
+
+def _input(facts: Facts, kind: str | None) -> tuple[str | None, str | None]:
+    messages = facts.input_messages
+    if not messages:
+        return _payload(facts.input)
+    if kind != "LLM" and len(messages) == 1 and (text := _text_of(messages[0])):
+        return text, _TEXT
+    return _conversation(messages)
+
+
+def _output(facts: Facts) -> tuple[str | None, str | None]:
+    messages = facts.output_messages
+    if not messages:
+        return _payload(facts.output)
+    if len(messages) == 1 and (text := _text_of(messages[0])):
+        return text, _TEXT
+    return _conversation(messages)
+
+
+def _text_of(message: Message) -> str | None:
+    """The text of a message that holds nothing else, reasoning aside."""
+    content = message.content
+    if message.tool_calls:
+        return None
+    if not isinstance(content, list):
+        return content
+    if any(part.text is None for part in content):
+        return None
+    return "\n".join(part.text or "" for part in content if part.type == "text")
+
+
+def _conversation(messages: list[Message]) -> tuple[str | None, str | None]:
+    text = to_json({"messages": [_without_inline_media(message) for message in messages]})
+    return text, text and _JSON
+
+
+def _without_inline_media(message: Message) -> Message:
+    """Base64 would be stored once more, and would match searches for short words by chance."""
+    if not isinstance(message.content, list):
+        return message
+    parts = [
+        Part(part.type) if part.url and part.url.startswith("data:") else part
+        for part in message.content
+    ]
+    return structs.replace(message, content=parts)
+
+
+def _payload(sent: Any) -> tuple[str | None, str | None]:
+    """A value as text with its media type. Quoted text is unquoted, and escapes are undone."""
+    if sent is None:
+        return None, None
+    value = parsed(sent)
+    if type(value) is str:
+        return value, _TEXT
+    text = sent if type(sent) is str and "\\u" not in sent else to_json(value)
+    return text, text and _JSON
