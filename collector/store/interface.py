@@ -13,6 +13,8 @@ from collector.query.tree import Node
 
 Target = Literal["span", "trace", "session", "document"]
 
+DEFAULT_PROJECT = "default"
+
 
 def stable_id(*parts: object) -> int:
     """A number made from a natural key, so that no node has to hand out counters."""

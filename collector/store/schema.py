@@ -70,5 +70,8 @@ SPANS = pa.schema(
     ]
 )
 
+IDENTITY = ("project", "trace_id", "span_id", "start_time")
+"""A span that equals a stored one in these is a resend."""
+
 STORED_SPANS = SPANS.append(pa.field("arrival", pa.int64()))
 """What a read returns. `arrival` is unique, grows with each write, and is near its time in ns."""

@@ -1,0 +1,157 @@
+"""The attributes of a whole batch of spans or events, in flat columns."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from collector.otlp.arrays import Indexes, as_text, owners_of, strings_from
+from collector.otlp.messages import text
+from collector.otlp.nested import encode_array, encode_key_values
+from collector.store.values import Value, decode_attributes, encode_value
+
+_SCALARS = {"string_value": "s", "int_value": "i", "double_value": "d", "bool_value": "b"}
+_ENCODERS = {
+    "array_value": encode_array,
+    "kvlist_value": encode_key_values,
+    "bytes_value": encode_value,
+}
+# The first two texts of every batch.
+NO_TEXT, _EMPTY_TEXT = 0, 1
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """Attribute i belongs to row `owners[i]`, and is `keys[codes[i]]` = `texts[slots[i]]`.
+
+    Dropping, adding and reordering touch only the numbers, so that long texts are not copied.
+    """
+
+    rows: int
+    keys: list[str]
+    texts: pa.Array
+    owners: Indexes
+    codes: Indexes
+    slots: Indexes
+    letters: NDArray[np.uint8]
+
+    @classmethod
+    def from_wire(cls, key_value_lists: pa.Array) -> Self:
+        pairs = key_value_lists.flatten()
+        raw_keys = pairs.field("key").dictionary_encode()
+        # Repair can make two keys equal, so the codes are assigned after it.
+        key_codes: dict[str, int] = {}
+        recoded = [
+            key_codes.setdefault(text(key), len(key_codes))
+            for key in raw_keys.dictionary.to_pylist()
+        ]
+        codes = np.array(recoded, np.int64)[raw_keys.indices.to_numpy()]
+        texts, slots, letters = _texts_of(pairs.field("value"))
+        owners = owners_of(key_value_lists)
+        kept = _last_of_each(owners * len(key_codes) + codes)
+        columns = (owners[kept], codes[kept], slots[kept], letters[kept])
+        return cls(len(key_value_lists), list(key_codes), texts, *columns)  # type: ignore[arg-type]
+
+    @cached_property
+    def offsets(self) -> NDArray[np.int32]:
+        return np.searchsorted(self.owners, np.arange(self.rows + 1)).astype(np.int32)
+
+    def rows_with(self, chosen_keys: Sequence[bool]) -> Indexes:
+        """The rows that have one of the chosen `keys`. A row may be named more than once."""
+        return self.owners[np.array(chosen_keys, bool)[self.codes]]
+
+    def slots_of(self, wanted: Sequence[str]) -> Indexes:
+        """A table of text slots: a line for each wanted key, and a column for each row."""
+        lines = self._lines(wanted)
+        found = np.flatnonzero(lines >= 0)
+        table = np.full((len(wanted), self.rows), NO_TEXT)
+        table[lines[found], self.owners[found]] = self.slots[found]
+        return table
+
+    def as_dicts(self, rows: Indexes) -> list[dict[str, Value]]:
+        """The typed attributes of some rows, which are given in ascending order."""
+        chosen = np.flatnonzero(np.isin(self.owners, rows))
+        keys = np.array(self.keys, object)[self.codes[chosen]].tolist()
+        texts = self.texts.take(self.slots[chosen]).to_pylist()
+        letters = self.letters[chosen].tobytes().decode()
+        ends = np.cumsum(np.diff(self.offsets)[rows]).tolist()
+        return [
+            decode_attributes(keys[start:end], texts[start:end], letters[start:end])
+            for start, end in zip([0, *ends], ends, strict=False)
+        ]
+
+    def with_derived(self, rows: Indexes, added: Sequence[Mapping[str, Value]]) -> "Attributes":
+        """Append attributes, whose keys the rows must not have yet."""
+        key_codes = {key: code for code, key in enumerate(self.keys)}
+        codes = [key_codes.setdefault(key, len(key_codes)) for row in added for key in row]
+        encoded = [
+            ("s", value) if type(value) is str else encode_value(value)
+            for row in added
+            for value in row.values()
+        ]
+        if not encoded:
+            return self
+        letters, texts = zip(*encoded, strict=True)
+        owners = np.concatenate([self.owners, np.repeat(rows, [len(row) for row in added])])
+        order = np.argsort(owners, kind="stable")
+        capitals = np.frombuffer("".join(letters).upper().encode(), np.uint8)
+        return Attributes(
+            self.rows,
+            list(key_codes),
+            pa.concat_arrays([self.texts, pa.array(texts, pa.string())]),
+            owners[order],
+            np.concatenate([self.codes, codes])[order],
+            np.concatenate([self.slots, len(self.texts) + np.arange(len(texts))])[order],
+            np.concatenate([self.letters, capitals])[order],
+        )
+
+    def columns(self, kept_elsewhere: Collection[str] = ()) -> dict[str, pa.Array]:
+        moved = (self._lines(list(kept_elsewhere)) >= 0) & (self.slots != NO_TEXT)
+        values = self.texts.take(np.where(moved, _EMPTY_TEXT, self.slots))
+        keys = pa.array(self.keys, pa.string()).take(self.codes)
+        offsets = pa.array(self.offsets)
+        return {
+            "attribute_keys": pa.ListArray.from_arrays(offsets, keys),
+            "attribute_values": pa.ListArray.from_arrays(offsets, values),
+            "attribute_types": strings_from(self.offsets, self.letters),
+        }
+
+    def _lines(self, wanted: Sequence[str]) -> Indexes:
+        """For each attribute, the place of its key in `wanted`, or -1."""
+        places = {key: place for place, key in enumerate(wanted)}
+        return np.array([places.get(key, -1) for key in self.keys], np.int64)[self.codes]
+
+
+def _texts_of(any_values: pa.Array) -> tuple[pa.Array, Indexes, NDArray[np.uint8]]:
+    parts = [strings_from(np.zeros(3, np.int32), b"", [False, True])]
+    slots = np.full(len(any_values), NO_TEXT)
+    letters = np.full(len(any_values), ord("n"), np.uint8)
+    for kind, column in zip(any_values.type.names, any_values.flatten(), strict=True):
+        if column.null_count == len(column) or kind not in _SCALARS | _ENCODERS:
+            continue
+        present = np.flatnonzero(column.is_valid().to_numpy(zero_copy_only=False))
+        first_slot = sum(map(len, parts))
+        if kind in _SCALARS:
+            slots[present], letters[present] = first_slot + present, ord(_SCALARS[kind])
+            parts.append(as_text(column))
+            continue
+        distinct = column.drop_null().dictionary_encode()
+        encoded = map(_ENCODERS[kind], distinct.dictionary.to_pylist())
+        distinct_letters, texts = zip(*encoded, strict=True)
+        codes = distinct.indices.to_numpy()
+        slots[present] = first_slot + codes
+        letters[present] = np.frombuffer("".join(distinct_letters).encode(), np.uint8)[codes]
+        parts.append(pa.array(texts, pa.string()))
+    return pa.concat_arrays(parts), slots, letters
+
+
+def _last_of_each(identities: Indexes) -> Indexes | slice:
+    """OTLP leaves a repeated key undefined. As in the SDKs, the last value wins."""
+    if np.diff(np.sort(identities)).all():
+        return slice(None)
+    _, from_end = np.unique(identities[::-1], return_index=True)
+    return np.sort(len(identities) - 1 - from_end)

@@ -1,0 +1,226 @@
+"""Serialized spans to a span batch, a column at a time."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+import ptars
+import pyarrow as pa
+import pyarrow.compute as pc
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from openinference.semconv.trace import SpanAttributes
+from opentelemetry.semconv.attributes.exception_attributes import EXCEPTION_MESSAGE, EXCEPTION_TYPE
+
+from collector import conventions
+from collector.analysis.masking import error_pattern
+from collector.otlp.arrays import Indexes, as_text, hex_ids, map_distinct, offsets_of, owners_of
+from collector.otlp.attributes import NO_TEXT, Attributes
+from collector.otlp.envelope import Envelope, not_otlp
+from collector.otlp.messages import RawEvent, RawSpan
+from collector.otlp.nested import encode_links
+from collector.store.schema import (
+    EVENT,
+    SPAN_KINDS,
+    SPANS,
+    STATUS_CODES,
+    TEXT_COLUMNS,
+    TOKEN_COLUMNS,
+)
+from collector.store.span import Event, event_from
+from collector.store.values import Value
+
+log = logging.getLogger(__name__)
+
+_EXCEPTION_KEYS = (EXCEPTION_TYPE, EXCEPTION_MESSAGE)
+_is_foreign = lru_cache(maxsize=2**16)(conventions.is_foreign)
+
+REJECTIONS = {
+    "trace_id": "its trace id is not 16 bytes, or is all zeros",
+    "span_id": "its span id is not 8 bytes, or is all zeros",
+    "time": "its start or end is after the year 2262 (times are nanoseconds since 1970)",
+}
+
+
+@dataclass(frozen=True)
+class Decoded:
+    spans: pa.Table
+    rejected: dict[str, NDArray[np.bool_]]
+    """By key of REJECTIONS, which of the given spans were left out for it."""
+
+
+@dataclass(frozen=True)
+class _Events:
+    column: pa.Array
+    attributes: Attributes | None
+    owners: Indexes
+
+
+def decode(envelopes: Sequence[Envelope]) -> Decoded:
+    """Raises `InvalidInputError` if any span is not protobuf."""
+    serialized = [span for envelope in envelopes for span in envelope.spans]
+    wire = _to_arrow(RawSpan, serialized)
+    trace_ids, has_trace_id = hex_ids(wire["trace_id"], 16)
+    span_ids, has_span_id = hex_ids(wire["span_id"], 8)
+    starts = wire["start_time_unix_nano"].view(pa.int64())
+    ends = wire["end_time_unix_nano"].view(pa.int64())
+    names = as_text(wire["name"])
+    events = _events(wire["events"])
+    attributes = _with_conventions(Attributes.from_wire(wire["attributes"]), names, events)
+    columns = {
+        **_source_columns(envelopes),
+        "trace_id": trace_ids,
+        "span_id": span_ids,
+        # Some SDKs write zeros or the trace id here for a root.
+        "parent_id": hex_ids(wire["parent_span_id"], 8)[0],
+        "name": names,
+        "start_time": starts,
+        "end_time": ends,
+        **_attribute_columns(attributes),
+        **_failure_columns(wire["status"], attributes, events),
+        "dropped_attributes": wire["dropped_attributes_count"],
+        "events": events.column,
+        "dropped_events": wire["dropped_events_count"],
+        "links": _links(wire["links"]),
+        "dropped_links": wire["dropped_links_count"],
+        "otel_kind": wire["kind"],
+        "trace_state": as_text(wire["trace_state"]),
+        "flags": wire["flags"],
+        "size": pa.array(np.fromiter(map(len, serialized), np.int64, len(serialized))),
+    }
+    spans = pa.Table.from_arrays([columns[name] for name in SPANS.names], schema=SPANS)
+    has_ids = has_trace_id & has_span_id
+    valid = has_ids & (starts.to_numpy() >= 0) & (ends.to_numpy() >= 0)
+    if valid.all():
+        return Decoded(spans, {})
+    rejected = (~has_trace_id, has_trace_id & ~has_span_id, has_ids & ~valid)
+    return Decoded(spans.filter(valid), dict(zip(REJECTIONS, rejected, strict=True)))
+
+
+@cache
+def _handler(message: Any) -> Any:
+    return ptars.HandlerPool([message.DESCRIPTOR.file]).get_for_message(message.DESCRIPTOR)
+
+
+def _to_arrow(message: Any, serialized: list[bytes]) -> pa.RecordBatch:
+    try:
+        return _handler(message).list_to_record_batch(serialized)
+    except ValueError as error:
+        raise not_otlp(error) from error
+
+
+def _source_columns(envelopes: Sequence[Envelope]) -> dict[str, pa.Array]:
+    sources = [source for envelope in envelopes for source in envelope.sources]
+    of_span = pa.array(np.repeat(np.arange(len(sources)), [source.spans for source in sources]))
+    return {
+        name: pa.array([getattr(source, name) for source in sources], pa.string()).take(of_span)
+        for name in ("project", "resource", "scope")
+    }
+
+
+def _events(raw: pa.Array) -> _Events:
+    owners = owners_of(raw)
+    if not len(owners):
+        return _Events(pa.ListArray.from_arrays(raw.offsets, pa.nulls(0, EVENT)), None, owners)
+    wire = _to_arrow(RawEvent, raw.flatten().to_pylist())
+    attributes = Attributes.from_wire(wire["attributes"])
+    fields = [
+        as_text(wire["name"]),
+        wire["time_unix_nano"],
+        *attributes.columns().values(),
+        wire["dropped_attributes_count"],
+    ]
+    events = pa.StructArray.from_arrays(fields, fields=list(EVENT))
+    return _Events(pa.ListArray.from_arrays(raw.offsets, events), attributes, owners)
+
+
+def _links(raw: pa.Array) -> pa.Array:
+    if not offsets_of(raw)[-1]:
+        return pa.nulls(len(raw), pa.string())
+    try:
+        return pa.array([encode_links(links) for links in raw.to_pylist()], pa.string())
+    except DecodeError as error:
+        raise not_otlp(error) from error
+
+
+def _with_conventions(attributes: Attributes, names: pa.Array, events: _Events) -> Attributes:
+    """Only spans in a foreign convention leave the columnar path."""
+    rows = attributes.rows_with([_is_foreign(key) for key in attributes.keys])
+    if events.attributes:
+        foreign = events.attributes.rows_with([_is_foreign(key) for key in events.attributes.keys])
+        rows = np.concatenate([rows, events.owners[foreign]])
+    if not len(rows):
+        return attributes
+    rows = np.unique(rows)
+    derived = map(
+        _derive,
+        names.take(rows).to_pylist(),
+        attributes.as_dicts(rows),
+        ([event_from(event) for event in own] for own in events.column.take(rows).to_pylist()),
+    )
+    return attributes.with_derived(rows, list(derived))
+
+
+def _derive(name: str, sent: dict[str, Value], events: list[Event]) -> dict[str, Value]:
+    try:
+        derived = conventions.derive(name, sent, events)
+    except Exception as error:
+        # The span is worth more than its translation. The message might quote its content.
+        log.error("A convention failed on a span (%s); it is stored as sent.", type(error).__name__)
+        return {}
+    if derived.keys().isdisjoint(sent):
+        return derived
+    return {key: value for key, value in derived.items() if key not in sent}
+
+
+def _attribute_columns(attributes: Attributes) -> dict[str, pa.Array]:
+    rows = attributes.rows
+    kind_key = SpanAttributes.OPENINFERENCE_SPAN_KIND
+    slots = attributes.slots_of([kind_key, *TEXT_COLUMNS, *TOKEN_COLUMNS])
+    texts = attributes.texts.take(slots.ravel())
+    tokens = texts.slice((1 + len(TEXT_COLUMNS)) * rows)
+    # Twelve digits are more than any real count, and few enough that no sum overflows.
+    is_count = pc.match_substring_regex(tokens, r"^[0-9]{1,12}$")
+    counts = pc.if_else(is_count, tokens, pa.nulls(len(tokens), pa.string())).cast(pa.int64())
+    return {
+        "span_kind": map_distinct(texts.slice(0, rows), _span_kind),
+        **{name: texts.slice(n * rows, rows) for n, name in enumerate(TEXT_COLUMNS.values(), 1)},
+        **{name: counts.slice(n * rows, rows) for n, name in enumerate(TOKEN_COLUMNS.values())},
+        **attributes.columns(kept_elsewhere=TEXT_COLUMNS),
+    }
+
+
+def _span_kind(sent: str | None) -> str:
+    kind = (sent or "").upper()
+    return kind if kind in SPAN_KINDS else "UNKNOWN"
+
+
+def _failure_columns(status: pa.Array, own: Attributes, events: _Events) -> dict[str, pa.Array]:
+    raw_messages, raw_codes = status.flatten()
+    messages = as_text(raw_messages).fill_null("")
+    sent_codes = raw_codes.fill_null(0).to_numpy()
+    codes = np.where((sent_codes >= 0) & (sent_codes < len(STATUS_CODES)), sent_codes, 0)
+    details = own.texts.take(own.slots_of(_EXCEPTION_KEYS).ravel())
+    if events.attributes:
+        is_exception = pc.equal(events.column.values.field("name"), "exception")
+        raised = np.flatnonzero(is_exception.to_numpy(zero_copy_only=False))
+        last = raised[np.diff(events.owners[raised], append=-1) != 0]
+        slots = np.full((len(_EXCEPTION_KEYS), own.rows), NO_TEXT)
+        slots[:, events.owners[last]] = events.attributes.slots_of(_EXCEPTION_KEYS)[:, last]
+        details = pc.coalesce(events.attributes.texts.take(slots.ravel()), details)
+    exception_messages = details.slice(own.rows)
+    patterns = pa.nulls(own.rows, pa.string())
+    if (failed := codes == STATUS_CODES.index("ERROR")).any():
+        is_told = pc.not_equal(exception_messages, "").fill_null(False)
+        told = pc.if_else(failed, pc.if_else(is_told, exception_messages, messages), patterns)
+        patterns = map_distinct(told, lambda text: text and error_pattern(text))
+    return {
+        "status_code": pa.array(STATUS_CODES, pa.string()).take(codes),
+        "status_message": messages,
+        "exception_type": details.slice(0, own.rows),
+        "exception_message": exception_messages,
+        "error_pattern": patterns,
+    }

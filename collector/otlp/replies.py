@@ -1,0 +1,61 @@
+"""OTLP's replies, and the one table from our errors to its statuses."""
+
+import logging
+from dataclasses import dataclass
+
+from google.rpc import code_pb2, error_details_pb2, status_pb2
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from collector import errors
+from collector.otlp.ingest import Outcome
+
+log = logging.getLogger(__name__)
+
+# Whole seconds, and well inside the 10 s after which the SDKs drop a batch.
+RETRY_DELAY_S = 1
+RETRY_INFO = error_details_pb2.RetryInfo(retry_delay={"seconds": RETRY_DELAY_S})
+
+# Overload is never 429, which Python's exporter drops, nor RESOURCE_EXHAUSTED, which Go's does.
+_STATUSES: dict[type[Exception], tuple[int, int]] = {
+    errors.InvalidInputError: (400, code_pb2.INVALID_ARGUMENT),
+    errors.UnauthenticatedError: (401, code_pb2.UNAUTHENTICATED),
+    errors.ForbiddenError: (403, code_pb2.PERMISSION_DENIED),
+    errors.NotFoundError: (404, code_pb2.NOT_FOUND),
+    errors.TooLargeError: (413, code_pb2.RESOURCE_EXHAUSTED),
+    errors.UnsupportedMediaError: (415, code_pb2.INVALID_ARGUMENT),
+    errors.UnavailableError: (503, code_pb2.UNAVAILABLE),
+}
+
+
+@dataclass(frozen=True)
+class Refusal:
+    http_status: int
+    status: status_pb2.Status
+
+    @property
+    def retryable(self) -> bool:
+        return self.http_status == 503
+
+
+def success(outcome: Outcome) -> ExportTraceServiceResponse:
+    response = ExportTraceServiceResponse()
+    if outcome.rejected:
+        log.warning("%s", outcome.message)
+        response.partial_success.rejected_spans = outcome.rejected
+        response.partial_success.error_message = outcome.message
+    return response
+
+
+def refusal(error: Exception) -> Refusal:
+    if type(error) not in _STATUSES:
+        # A final status would make the sender drop spans for a fault of ours.
+        log.error("An export failed.", exc_info=error)
+        error = errors.UnavailableError("The spans could not be stored; see the server's log.")
+    http_status, code = _STATUSES[type(error)]
+    status = status_pb2.Status(code=code, message=str(error))
+    if code == code_pb2.UNAVAILABLE:
+        status.details.add().Pack(RETRY_INFO)
+    elif http_status == 400:
+        violation = {"field": "body", "description": str(error)}
+        status.details.add().Pack(error_details_pb2.BadRequest(field_violations=[violation]))
+    return Refusal(http_status, status)

@@ -1,0 +1,50 @@
+"""Annotations as the Arrow rows that stores write and read."""
+
+from collections.abc import Iterable
+
+import msgspec
+import pyarrow as pa
+
+from collector.store.interface import Annotation
+
+ANNOTATIONS = pa.schema(
+    [
+        ("id", pa.int64()),
+        ("target", pa.string()),
+        ("target_id", pa.string()),
+        ("position", pa.int32()),
+        ("name", pa.string()),
+        ("identifier", pa.string()),
+        ("annotator_kind", pa.string()),
+        ("label", pa.string()),
+        ("score", pa.float64()),
+        ("explanation", pa.string()),
+        ("metadata", pa.string()),
+        ("source", pa.string()),
+        ("created_at", pa.int64()),
+        ("updated_at", pa.int64()),
+    ]
+)
+
+
+def annotation_rows(annotations: Iterable[Annotation], first_arrival: int) -> pa.Table:
+    """Of annotations with one id, the last is kept."""
+    latest = {annotation.id: annotation for annotation in annotations}
+    rows = [
+        vars(annotation)
+        | {
+            "id": id_,
+            "metadata": msgspec.json.encode(annotation.metadata).decode(),
+            "created_at": arrival,
+            "updated_at": arrival,
+        }
+        for arrival, (id_, annotation) in enumerate(latest.items(), first_arrival)
+    ]
+    return pa.Table.from_pylist(rows, ANNOTATIONS)
+
+
+def annotations_from(rows: pa.Table) -> list[Annotation]:
+    return [
+        Annotation(**row | {"metadata": msgspec.json.decode(row["metadata"])})
+        for row in rows.drop_columns("id").to_pylist()
+    ]

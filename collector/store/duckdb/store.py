@@ -1,0 +1,211 @@
+"""`SpanStore` on DuckDB."""
+
+import time
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from collector.query.catalog import Catalog
+from collector.query.duckdb_sql import duckdb_statement
+from collector.query.language import expr
+from collector.query.prices import Prices
+from collector.query.select import Query
+from collector.query.tree import Node
+from collector.store.annotation_rows import ANNOTATIONS, annotation_rows, annotations_from
+from collector.store.duckdb.database import Connection, Database, QueryLimits, registered
+from collector.store.interface import DEFAULT_PROJECT, Annotation, Project, Target
+from collector.store.names import Name, Names
+from collector.store.schema import IDENTITY
+
+_WITH_NUMERIC_IDS = """* REPLACE (
+    trace_id::UUID AS trace_id,
+    ('0x' || span_id)::UBIGINT AS span_id,
+    ('0x' || parent_id)::UBIGINT AS parent_id
+)"""
+# An annotation's target is whichever of these it has.
+_TARGET_COLUMNS = ("span_id", "trace_id", "session_id")
+_FEW = 64
+
+
+class DuckDbStore:
+    def __init__(self, path: Path, prices: Prices, limits: QueryLimits | None = None) -> None:
+        self._database = Database(path, limits or QueryLimits())
+        self._prices = prices
+        with self._database.write() as connection:
+            names = connection.execute(
+                "FROM catalog_names"
+                " UNION ALL SELECT DISTINCT NULL, 'annotation_names', name FROM annotations"
+            ).fetchall()
+            projects = connection.execute("FROM projects").fetchall()
+            [(arrival,)] = connection.execute(
+                "SELECT greatest(max(arrival), (SELECT max(updated_at) FROM annotations)) FROM spans"
+            ).fetchall()
+        self._names = Names(map(Name._make, names))
+        self._projects = {DEFAULT_PROJECT: None} | dict(projects)
+        self._watermark: int = max(arrival or 0, time.time_ns())
+
+    def write(self, spans: pa.Table) -> int:
+        if not spans.num_rows:
+            return 0
+        with self._database.write() as connection:
+            spans = _without_resends(connection, spans)
+            if not spans.num_rows:
+                return 0
+            arrivals = self._next_arrival() + np.arange(spans.num_rows)
+            projects = set(spans["project"].unique().to_pylist()) - self._projects.keys()
+            with (
+                self._names.saving(spans) as names,
+                self._database.transaction() if names or projects else nullcontext(),
+            ):
+                _insert(connection, "catalog_names", names)
+                _insert(connection, "projects", [(name, None) for name in projects])
+                rows = connection.from_arrow(spans.append_column("arrival", pa.array(arrivals)))
+                rows.project(_WITH_NUMERIC_IDS).insert_into("spans")
+            if projects:
+                self._projects = self._projects | dict.fromkeys(projects)
+            self._watermark = int(arrivals[-1])
+        return len(arrivals)
+
+    def select(self, query: Query) -> pa.Table:
+        statement = duckdb_statement(query, self.catalog(query.project), self._prices)
+        with self._database.read() as connection, registered(connection, statement.tables):
+            return _fetch(connection, statement.sql, statement.parameters)
+
+    def delete(self, project: str, where: Node | None) -> int:
+        doomed = self.select(Query(project, where, {"arrival": expr("arrival")}))
+        with self._database.write() as connection, registered(connection, {"doomed": doomed}):
+            with self._database.transaction():
+                return _delete_spans(connection, "arrival IN (FROM doomed)", [])
+
+    def watermark(self) -> int:
+        return self._watermark
+
+    def catalog(self, project: str | None) -> Catalog:
+        return self._names.catalog(project)
+
+    def annotate(self, annotations: Sequence[Annotation]) -> None:
+        if not annotations:
+            return
+        self._names.add(Name(None, "annotation_names", item.name) for item in annotations)
+        with self._database.write() as connection:
+            rows = annotation_rows(annotations, self._next_arrival())
+            with registered(connection, {"given": rows}), self._database.transaction():
+                connection.execute(_UPSERT_ANNOTATIONS)
+            self._watermark = rows["updated_at"][-1].as_py()
+
+    def annotations(
+        self, target: Target, target_ids: Collection[str] | None = None, updated_after: int = 0
+    ) -> list[Annotation]:
+        wanted = {"wanted": pa.table({"id": pa.array(list(target_ids or ()), pa.string())})}
+        sql = f"""
+            SELECT {", ".join(ANNOTATIONS.names)} FROM annotations
+            WHERE target = ? AND updated_at > ?
+                {"" if target_ids is None else "AND target_id IN (FROM wanted)"}
+            ORDER BY created_at
+        """
+        with self._database.read() as connection, registered(connection, wanted):
+            return annotations_from(_fetch(connection, sql, [target, updated_after]))
+
+    def delete_annotations(self, ids: Collection[int]) -> int:
+        with self._database.write() as connection:
+            sql = "DELETE FROM annotations WHERE id IN (SELECT unnest(?::BIGINT[]))"
+            return int(connection.execute(sql, [list(ids)]).fetchall()[0][0])
+
+    def projects(self) -> list[Project]:
+        return [Project(*entry) for entry in sorted(self._projects.items())]
+
+    def save_project(self, project: Project) -> None:
+        with self._database.write() as connection:
+            with self._database.transaction():
+                connection.execute("DELETE FROM projects WHERE name = ?", [project.name])
+                _insert(connection, "projects", [(project.name, project.description)])
+            self._projects = self._projects | {project.name: project.description}
+
+    def delete_project(self, name: str) -> None:
+        with self._database.write() as connection:
+            with self._database.transaction():
+                _delete_spans(connection, "project = ?", [name])
+                connection.execute("DELETE FROM projects WHERE name = ?", [name])
+                connection.execute("DELETE FROM catalog_names WHERE project = ?", [name])
+            others = {other: about for other, about in self._projects.items() if other != name}
+            self._projects = {DEFAULT_PROJECT: None} | others
+            self._names.forget(name)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _next_arrival(self) -> int:
+        return max(self._watermark + 1, time.time_ns())
+
+
+_UPSERT_ANNOTATIONS = """
+    INSERT INTO annotations BY NAME
+    SELECT
+        given.* REPLACE (coalesce(earlier.created_at, given.created_at) AS created_at),
+        CASE WHEN target IN ('span', 'document') THEN ('0x' || target_id)::UBIGINT END AS span_id,
+        CASE WHEN target = 'trace' THEN target_id::UUID END AS trace_id,
+        CASE WHEN target = 'session' THEN target_id END AS session_id
+    FROM given LEFT JOIN (SELECT id, created_at FROM annotations) AS earlier USING (id);
+
+    DELETE FROM annotations USING given
+    WHERE annotations.id = given.id AND annotations.updated_at < given.updated_at
+"""
+
+
+def _fetch(connection: Connection, sql: str, parameters: Sequence[object]) -> pa.Table:
+    return connection.sql(sql, params=parameters).to_arrow_table()
+
+
+def _insert(connection: Connection, table: str, rows: Sequence[tuple[str | None, ...]]) -> None:
+    if rows:
+        columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
+        names = [str(place) for place in range(len(columns))]
+        connection.from_arrow(pa.table(columns, names)).insert_into(table)
+
+
+def _without_resends(connection: Connection, spans: pa.Table) -> pa.Table:
+    """A resend has the start time of its first copy, so zone maps keep the search short."""
+    starts, span_ids = spans["start_time"].to_numpy(), spans["span_id"]
+    if spans.num_rows <= _FEW:
+        tables, ids = {}, ", ".join(str(int(span_id, 16)) for span_id in span_ids.to_pylist())
+    else:
+        tables, ids = (
+            {"sent": spans.select(["span_id"])},
+            "SELECT ('0x' || span_id)::UBIGINT FROM sent",
+        )
+    with registered(connection, tables):
+        seen = set(
+            connection.execute(f"""
+                SELECT project, replace(trace_id::VARCHAR, '-', ''), printf('%016x', span_id), start_time
+                FROM spans
+                WHERE start_time BETWEEN {starts.min()} AND {starts.max()} AND span_id IN ({ids})
+            """).fetchall()
+        )
+    if not seen and pc.count_distinct(span_ids).as_py() == spans.num_rows:
+        return spans
+    fresh = []
+    for identity in zip(*(spans[column].to_pylist() for column in IDENTITY), strict=True):
+        fresh.append(identity not in seen)
+        seen.add(identity)
+    return spans.filter(fresh)
+
+
+def _delete_spans(connection: Connection, condition: str, parameters: list[str]) -> int:
+    """Annotations go with their last target. Those that are still waiting for one stay."""
+    for column in _TARGET_COLUMNS:
+        connection.execute(
+            f"""
+            DELETE FROM annotations WHERE {column} IN (
+                SELECT {column} FROM spans WHERE {column} IN (SELECT {column} FROM annotations)
+                GROUP BY {column} HAVING bool_and({condition})
+            )
+            """,
+            parameters,
+        )
+    return int(
+        connection.execute(f"DELETE FROM spans WHERE {condition}", parameters).fetchall()[0][0]
+    )

@@ -1,0 +1,89 @@
+"""Keeps each project's catalog in memory, and finds the names that a batch adds to it."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from collector.query.catalog import Catalog
+from collector.store.values import decode_exact
+
+
+class Name(NamedTuple):
+    project: str | None
+    """None for an annotation's name, which every project shares."""
+    kind: str
+    """A field of `Catalog`."""
+    name: str
+
+
+class Names:
+    def __init__(self, stored: Iterable[Name] = ()) -> None:
+        self._lock = threading.Lock()
+        self._known: defaultdict[tuple[str | None, str], set[str]] = defaultdict(set)
+        self._unsaved: set[Name] = set()
+        self._catalogs: dict[str | None, Catalog] = {}
+        self.add(stored)
+
+    def catalog(self, project: str | None) -> Catalog:
+        with self._lock:
+            if project in self._catalogs:
+                return self._catalogs[project]
+            by_kind: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+            for (owner, kind), names in self._known.items():
+                if project is None or owner in (project, None):
+                    by_kind[kind] |= names
+            catalog = Catalog(**by_kind)
+            if project is None or (project, "attribute_keys") in self._known:
+                self._catalogs[project] = catalog
+            return catalog
+
+    @contextmanager
+    def saving(self, spans: pa.Table) -> Iterator[list[Name]]:
+        """The names that the caller must store with this batch. One writer calls at a time.
+
+        They join the catalog at once, so that no query meets a stored key that the catalog lacks.
+        """
+        projects = spans["project"].unique().to_pylist()
+        named = spans.select(["attribute_keys", "events", "resource", "model_name"])
+        for project in projects:
+            own = named if len(projects) == 1 else named.filter(pc.equal(spans["project"], project))
+            for kind, names in _names_in(own).items():
+                unknown = names - self._known.get((project, kind), set())
+                self._unsaved.update(Name(project, kind, name) for name in unknown)
+        self.add(self._unsaved)
+        yield list(self._unsaved)
+        self._unsaved.clear()
+
+    def add(self, names: Iterable[Name]) -> None:
+        with self._lock:
+            for project, kind, name in names:
+                if name not in self._known[project, kind]:
+                    self._known[project, kind].add(name)
+                    self._catalogs.clear()
+
+    def forget(self, project: str) -> None:
+        with self._lock:
+            for key in [key for key in self._known if key[0] == project]:
+                del self._known[key]
+            self._catalogs.clear()
+
+
+def _names_in(spans: pa.Table) -> dict[str, set[str]]:
+    def distinct(values: pa.ChunkedArray) -> set[str]:
+        return set(values.unique().to_pylist()) - {None}
+
+    events = pc.list_flatten(spans["events"])
+    event_keys = pc.list_flatten(pc.struct_field(events, "attribute_keys")) if len(events) else None
+    return {
+        "attribute_keys": distinct(pc.list_flatten(spans["attribute_keys"])),
+        "resource_keys": {
+            key for text in distinct(spans["resource"]) for key in decode_exact(text)
+        },
+        "event_keys": set() if event_keys is None else distinct(event_keys),
+        "models": distinct(spans["model_name"]),
+    }

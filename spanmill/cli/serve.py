@@ -1,0 +1,87 @@
+"""`spanmill serve`."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from collector.errors import InvalidInputError, SpanmillError
+
+if TYPE_CHECKING:
+    from spanmill.server import Addresses
+
+_PORT = click.IntRange(0, 65535)
+
+
+def port_options(command: Callable[..., None]) -> Callable[..., None]:
+    for flag, about in (
+        ("--otlp-http-port", "OTLP over HTTP, for stock exporters. [default: 4318]"),
+        ("--grpc-port", "OTLP over gRPC. [default: 4317]"),
+        ("--port", "The web app, the API and OTLP over HTTP. 0 picks a free one. [default: 6006]"),
+    ):
+        command = click.option(flag, type=_PORT, metavar="PORT", help=about)(command)
+    return command
+
+
+@click.command()
+@click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where everything is stored. [default: ~/.spanmill]",
+)
+@click.option("--host", help="The address to listen on. [default: 127.0.0.1]")
+@port_options
+@click.option("--span-store", metavar="URL", help="Where spans go. [default: DuckDB in the folder]")
+@click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    envvar="SPANMILL_CONFIG",
+    help="A TOML file of settings.",
+)
+def serve(config: Path | None, **flags: Any) -> None:
+    """Start the server.
+
+    Settings come from these flags, then SPANMILL_* variables such as SPANMILL_PORT, then the file.
+    """
+    with serving(config, **flags):
+        pass
+
+
+@contextmanager
+def serving(config: Path | None, **flags: Any) -> Iterator["Addresses"]:
+    """Start the server, run the block, say where to point an app, and serve until told to stop."""
+    from spanmill.server import running, stop_request
+    from spanmill.settings import load_settings
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    stop = stop_request()
+    try:
+        settings = load_settings(config, **flags)
+        with running(settings) as addresses:
+            yield addresses
+            click.echo(_banner(addresses, settings.data_dir))
+            stop.wait()
+    except SpanmillError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InvalidInputError) else 3)
+
+
+def _banner(addresses: "Addresses", data_dir: Path) -> str:
+    return f"""\
+Spanmill is ready.
+
+  Web app and API   {addresses.url}
+  OTLP over gRPC    {addresses.grpc_url}
+  OTLP over HTTP    {addresses.otlp_http_url}/v1/traces
+  Data folder       {data_dir.expanduser().absolute()}
+
+Point an app here:
+
+  export OTEL_EXPORTER_OTLP_ENDPOINT={addresses.otlp_http_url} OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf
+  export OTEL_RESOURCE_ATTRIBUTES=openinference.project.name=my-app
+
+Press Ctrl+C to stop."""
