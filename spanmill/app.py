@@ -9,6 +9,7 @@ from curation.api import datasets, experiments, playground, promotions, prompts
 from spanmill import __version__
 from spanmill.error_replies import answer_errors
 from spanmill.services import Services
+from spanmill.web.site import add_pages
 
 
 def create_app(services: Services) -> FastAPI:
@@ -27,6 +28,7 @@ def create_app(services: Services) -> FastAPI:
         *prompts.routers(services.prompts),
     ):
         app.include_router(router)
+    add_pages(app, services)
 
     # HTTP is the last listener to start, so any answer means that all are ready.
     @app.get("/healthz", response_class=PlainTextResponse)

@@ -54,7 +54,7 @@ class Database:
             reader = self._idle_readers.get_nowait()
         except queue.Empty:
             reader = self._connect()
-            reader.execute(f"SET max_execution_time = {round(self._limits.seconds * 1000)}")
+            reader.execute(f"SET SESSION max_execution_time = {round(self._limits.seconds * 1000)}")
         try:
             yield reader
         except duckdb.InterruptException as error:
@@ -95,7 +95,9 @@ class Database:
             self._root.close()
 
     def _connect(self) -> Connection:
-        return self._root.cursor().execute("USE spanmill; SET python_enable_replacements = false")
+        return self._root.cursor().execute(
+            "USE spanmill; SET python_enable_replacements = false; SET enable_progress_bar = false"
+        )
 
 
 @contextmanager
