@@ -1,17 +1,114 @@
-"""What model calls cost."""
+"""What model calls cost: the configured prices, else those that ship with `genai-prices`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime, time
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel
+import pyarrow as pa
+from pydantic import BaseModel, NonNegativeFloat
+
+from collector.query.fields import TOKEN_TYPES
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+_LEAST, _GREATEST = -(2**63), 2**63 - 1
+_MEASURES = ("time", "time_of_day", "prompt")
+_RATES = pa.schema(
+    [
+        ("model", pa.string()),
+        *((f"{end}_{measure}", pa.int64()) for measure in _MEASURES for end in ("first", "last")),
+        *((token_type, pa.float64()) for token_type in TOKEN_TYPES),
+    ]
+)
 
 
-class ModelPrice(BaseModel, extra="forbid"):
-    """US dollars per million tokens."""
+class ModelPrice(BaseModel, extra="forbid", allow_inf_nan=False):
+    """US dollars per million tokens. Cached tokens cost as much as `input` unless they are given."""
 
-    input: float
-    output: float
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
 
 
 class Prices:
     def __init__(self, overrides: Mapping[str, ModelPrice]) -> None:
-        self._overrides = overrides
+        self._overrides = {model.lower(): price for model, price in overrides.items()}
+        self.rates = lru_cache(maxsize=64)(self._rates)
+
+    def _rates(self, models: frozenset[str]) -> pa.Table:
+        """Dollars per token, in rows whose ranges of time and prompt size never overlap."""
+        rows = [(model, *row) for model in sorted(models) for row in self._rows(model.lower())]
+        return pa.Table.from_pylist([dict(zip(_RATES.names, r, strict=True)) for r in rows], _RATES)
+
+    def _rows(self, model: str) -> Iterable[tuple[Any, ...]]:
+        if price := self._overrides.get(model):
+            return [(*(_LEAST, _GREATEST) * len(_MEASURES), *_per_token(price.model_dump()))]
+        listed = _find(model)
+        return _listed_rows(listed) if listed else ()
+
+
+def _per_token(per_million: Mapping[str, Any]) -> Iterator[float | None]:
+    for token_type in TOKEN_TYPES:
+        price = per_million[token_type]
+        if price is None and token_type != "output":
+            price = per_million["input"]
+        yield float(price or 0) / 1e6
+
+
+def _find(model: str) -> "ModelInfo | None":
+    """By the name, or by `provider/name` as gateways spell it. Nothing is fetched."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    provider, _, bare = model.partition("/")
+    attempts: list[tuple[str, str | None]] = [(bare, provider)] if bare else []
+    attempts += [(model, None), (model.rpartition("/")[2], None), (model, "aws")]
+    for name, provider_id in attempts:
+        try:
+            return get_snapshot().find_provider_model(name, None, provider_id, None)[1]
+        except LookupError:
+            continue
+    return None
+
+
+def _listed_rows(model: "ModelInfo") -> Iterator[tuple[Any, ...]]:
+    """Cut time and prompt size wherever a price changes, and ask for the price of each piece."""
+    from genai_prices.types import StartDateConstraint, TieredPrices, TimeOfDateConstraint
+
+    days, hours = {0}, {0}
+    for conditional in model.prices if isinstance(model.prices, list) else ():
+        match conditional.constraint:
+            case StartDateConstraint(start_date=day):
+                days.add(int(datetime.combine(day, time(), UTC).timestamp()))
+            case TimeOfDateConstraint(start_time=start, end_time=end):
+                hours |= {_second_of_day(start), _second_of_day(end)}
+    for day_start, times in _ranges(days, 10**9):
+        for second, times_of_day in _ranges(hours, 10**9):
+            listed = model.get_prices(datetime.fromtimestamp(day_start + second, UTC))
+            prices = {kind: getattr(listed, f"{kind}_mtok") for kind in TOKEN_TYPES}
+            if vars(listed) and prices["input"] is None and prices["output"] is None:
+                continue  # It is priced by something other than tokens.
+            tiered = {kind: p for kind, p in prices.items() if isinstance(p, TieredPrices)}
+            sizes = {0} | {tier.start + 1 for price in tiered.values() for tier in price.tiers}
+            for size, prompts in _ranges(sizes, 1):
+                for kind, price in tiered.items():
+                    reached = [tier.price for tier in price.tiers if size > tier.start]
+                    prices[kind] = reached[-1] if reached else price.base
+                yield (*times, *times_of_day, *prompts, *_per_token(prices))
+
+
+def _second_of_day(moment: time) -> int:
+    return (
+        int(datetime.combine(datetime(1970, 1, 2), moment, moment.tzinfo or UTC).timestamp())
+        % 86_400
+    )
+
+
+def _ranges(starts: set[int], scale: int) -> Iterator[tuple[int, tuple[int, int]]]:
+    """Each start, with the first and last value of its piece of the whole number line."""
+    ordered = sorted(starts)
+    cuts = [start * scale for start in ordered[1:]]
+    lasts = [*(cut - 1 for cut in cuts), _GREATEST]
+    return zip(ordered, zip([_LEAST, *cuts], lasts, strict=True), strict=True)

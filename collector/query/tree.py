@@ -1,5 +1,195 @@
-"""The typed tree of a filter or value expression."""
+"""The typed tree of a filter or value expression.
+
+A node that reads data names its row by number: 0 is the span under test, and each enclosing loop
+adds one. Any value can be missing, and conditions follow SQL's three-valued logic.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal
+
+Path = tuple[str | int, ...]
+Scalar = str | int | float | bool | None
+Holder = Literal["attributes", "resource", "scope", "metadata"]
+"""A span's or an event's attributes, or the name of a column that holds a JSON object."""
 
 
+class Type(Enum):
+    """Each value is how an error message speaks of the type."""
+
+    TEXT = "text"
+    INTEGER = "a whole number"
+    REAL = "a number"
+    BOOLEAN = "a condition"
+    TIME = "a time"
+    SPAN_ID = "a span id"
+    TRACE_ID = "a trace id"
+    DYNAMIC = "an attribute"
+    LIST = "a stored list"
+    NONE = "None"
+
+
+class Relation(Enum):
+    """The rows that belong to a span."""
+
+    PARENT = auto()
+    CHILDREN = auto()
+    SIBLINGS = auto()
+    DESCENDANTS = auto()
+    TRACE = auto()
+    EVENTS = auto()
+    SPAN_ANNOTATIONS = auto()
+    TRACE_ANNOTATIONS = auto()
+    SESSION_ANNOTATIONS = auto()
+
+    @property
+    def holds_annotations(self) -> bool:
+        return self.name.endswith("ANNOTATIONS")
+
+    @property
+    def holds_spans(self) -> bool:
+        return not self.holds_annotations and self is not Relation.EVENTS
+
+
+@dataclass(frozen=True)
 class Node:
-    pass
+    type: Type
+
+    @property
+    def operands(self) -> "tuple[Node, ...]":
+        return ()
+
+
+@dataclass(frozen=True)
+class Constant(Node):
+    """A time is in nanoseconds, and an id is lowercase hex."""
+
+    value: Scalar
+
+
+@dataclass(frozen=True)
+class RowNode(Node):
+    row: int
+
+
+@dataclass(frozen=True)
+class Column(RowNode):
+    name: str
+
+
+@dataclass(frozen=True)
+class Attribute(RowNode):
+    """What a path leads to. It is `DYNAMIC` until an operator chooses how to read it."""
+
+    holder: Holder
+    path: Path
+    reading: Literal["text", "is_text", "length", "searchable"] = "text"
+
+
+@dataclass(frozen=True)
+class Call(Node):
+    """An operator, function or aggregate, which each dialect spells in its `FUNCTIONS`."""
+
+    function: str
+    arguments: tuple[Node, ...]
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return self.arguments
+
+
+@dataclass(frozen=True)
+class Member(Node):
+    """`values` have the type of `item`. Those that are malformed as ids match nothing."""
+
+    item: Node
+    values: tuple[Scalar, ...]
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return (self.item,)
+
+
+@dataclass(frozen=True)
+class Lookup(RowNode):
+    """A value of the latest related row, which is row 0 within `value`."""
+
+    relation: Relation
+    name: str | None
+    """Only the annotations or events of this name count."""
+    value: Node
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return (self.value,)
+
+
+@dataclass(frozen=True)
+class Fold(RowNode):
+    """An aggregate over the related rows, which go by the number `variable`. Missing if none."""
+
+    relation: Relation
+    variable: int
+    aggregate: str
+    value: Node
+    condition: Node
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return self.value, self.condition
+
+
+@dataclass(frozen=True)
+class SomeAnnotation(RowNode):
+    """Whether `condition` holds for some choice of one annotation per name that it looks up."""
+
+    condition: Node
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return (self.condition,)
+
+
+@dataclass(frozen=True)
+class RepeatsUsage(RowNode):
+    """Whether the span's token counts only repeat those of calls beneath it."""
+
+
+@dataclass(frozen=True)
+class Rate(RowNode):
+    """What one token of this type costs in the span's model call, in US dollars."""
+
+    token_type: str
+
+
+TRUE = Constant(Type.BOOLEAN, True)
+NONE = Constant(Type.NONE, None)
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    for operand in node.operands:
+        yield from walk(operand)
+
+
+def row_reads(node: Node) -> Iterator[RowNode]:
+    """The nodes that read a row from outside `node`."""
+    if isinstance(node, RowNode):
+        yield node
+    if not isinstance(node, Lookup):
+        for operand in node.operands:
+            for read in row_reads(operand):
+                if not (isinstance(node, Fold) and read.row == node.variable):
+                    yield read
+
+
+def is_correlated(fold: Fold) -> bool:
+    """Whether the loop's body reads a row other than the loop's own."""
+    return any(read.row != fold.variable for part in fold.operands for read in row_reads(part))
+
+
+def conjuncts(condition: Node | None) -> list[Node]:
+    if isinstance(condition, Call) and condition.function == "and":
+        return [part for argument in condition.arguments for part in conjuncts(argument)]
+    return [] if condition is None else [condition]

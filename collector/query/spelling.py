@@ -1,0 +1,84 @@
+"""Names that no span has: most are typing mistakes, and would select nothing without a word."""
+
+from collections.abc import Iterable
+
+from collector.errors import nearest
+from collector.query.catalog import Catalog
+from collector.query.fields import FIELD_DESCRIPTIONS
+from collector.query.paths import dotted, places
+from collector.query.syntax import MisuseError
+from collector.query.tree import Attribute, Call, Column, Lookup, Node, Path, Relation
+from collector.store.schema import SPAN_KINDS, STATUS_CODES
+
+_CLOSE = 0.75
+_MOST_KEYS_COMPARED = 2000
+_ENUMERATIONS = {"span_kind": SPAN_KINDS, "status_code": STATUS_CODES}
+_MEANT = (
+    {value.lower(): repr(value) for value in (*SPAN_KINDS, *STATUS_CODES)}
+    | {"true": "True", "false": "False", "none": "None", "null": "None"}
+    | {"status": "status_code", "kind": "span_kind", "id": "span_id", "parent": "parent_span"}
+    | {"latency": "latency_ms", "duration": "latency_ms", "duration_ms": "latency_ms"}
+    | {"cost": "total_cost", "model": "llm.model_name", "model_name": "llm.model_name"}
+    | {"exception": "exception.type", "spans": "trace.spans", "tokens": "llm.token_count.total"}
+)
+
+
+class Spelling:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.warnings: dict[str, None] = {}
+
+    def check_bare_name(self, name: str) -> None:
+        """Refuse an unknown name that is close to a known one."""
+        keys = self._catalog.attribute_keys
+        if _is_known((name,), keys):
+            return
+        # A project may simply not have had its first `llm` or `tool` attribute yet.
+        meant = None if name in ("llm", "tool", "metadata") else _MEANT.get(name.lower())
+        if meant := meant or _nearest(name, [*FIELD_DESCRIPTIONS, *keys]):
+            message = f"{name} is not a field, and no span of this project has such an attribute."
+            raise MisuseError(message, f"Did you mean {meant}?")
+
+    def check(self, node: Node, on_event: bool = False) -> None:
+        """Warn of an attribute or annotation that was never seen."""
+        match node:
+            case Call(function="exists"):
+                self.check(node.arguments[0])
+            case Lookup(relation=Relation.PARENT):
+                self.check(node.value)
+            case Lookup(name=str(name)) if name not in self._catalog.annotation_names:
+                self._warn("No annotation is named", name, self._catalog.annotation_names)
+            case Attribute(holder="resource"):
+                self._check_path("resource", node.path, self._catalog.resource_keys)
+            case Attribute(holder="attributes") if on_event:
+                self._check_path("event", node.path, self._catalog.event_keys)
+            case Attribute(holder="attributes"):
+                self._check_path("span", node.path, self._catalog.attribute_keys)
+
+    def check_values(self, node: Node, values: Iterable[object]) -> None:
+        """Warn of a span kind or status that does not exist."""
+        if isinstance(node, Column) and (known := _ENUMERATIONS.get(node.name)):
+            for value in values:
+                if isinstance(value, str) and value.upper() not in known:
+                    self._warn(f"There is no {node.name}", value, known)
+
+    def _check_path(self, noun: str, path: Path, keys: frozenset[str]) -> None:
+        if path and not _is_known(path, keys):
+            known = [*keys, *FIELD_DESCRIPTIONS] if noun == "span" else keys
+            self._warn(f"No {noun} of this project has the attribute", dotted(path), known)
+
+    def _warn(self, opening: str, name: str, known: Iterable[str]) -> None:
+        if len(self.warnings) < 10:
+            match = _nearest(name, known)
+            hint = f" Did you mean {match!r}?" if match and match != name else ""
+            self.warnings[f"{opening} {name!r}.{hint}"] = None
+
+
+def _is_known(path: Path, keys: frozenset[str]) -> bool:
+    prefix = f"{dotted(path)}."
+    return any(key in keys for key, _ in places(path)) or any(k.startswith(prefix) for k in keys)
+
+
+def _nearest(name: str, known: Iterable[str]) -> str | None:
+    alike = sorted(known, key=lambda other: (abs(len(other) - len(name)), other))
+    return nearest(name, alike[:_MOST_KEYS_COMPARED], _CLOSE)
