@@ -9,7 +9,8 @@ SpanmillError
 ├── UnsupportedMediaError
 ├── UnauthenticatedError
 ├── ForbiddenError
-└── UnavailableError        the only retryable one: overload, a full disk, a store that is away
+└── UnavailableError        the only retryable one: a full disk, a store that is away
+    └── OverloadedError
 """
 
 import difflib
@@ -57,6 +58,10 @@ class ForbiddenError(SpanmillError):
 
 
 class UnavailableError(SpanmillError):
+    pass
+
+
+class OverloadedError(UnavailableError):
     pass
 
 

@@ -27,7 +27,7 @@ class Database:
         self._idle_readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
 
     def create_tables(self, script: str) -> None:
-        """Run `CREATE ... IF NOT EXISTS` statements. Changing a released table needs a migration."""
+        """Run `CREATE ... IF NOT EXISTS` statements. A released table changes by migration."""
         with self._write_lock:
             self._writer.executescript(f"BEGIN; {script}; COMMIT")
 

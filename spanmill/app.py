@@ -1,13 +1,18 @@
 """Everything that is served over HTTP."""
 
 from fastapi import FastAPI
-from starlette.responses import PlainTextResponse
+from starlette.middleware.cors import CORSMiddleware
 
 from collector.api import routes as span_routes
 from collector.otlp.http_receiver import otlp_router
+from collector.otlp.ingest import MIB
 from curation.api import datasets, experiments, playground, promotions, prompts
 from spanmill import __version__
+from spanmill.access.body_limit import BodyLimit
+from spanmill.access.guard import Guard
+from spanmill.access.routes import key_router
 from spanmill.error_replies import answer_errors
+from spanmill.operations.probes import probe_router
 from spanmill.services import Services
 from spanmill.web.site import add_pages
 
@@ -18,7 +23,7 @@ def create_app(services: Services) -> FastAPI:
         title="Spanmill", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False
     )
     answer_errors(app)
-    for router in (
+    routers = [
         otlp_router(services.ingest),
         *experiments.routers(services.experiments),
         *span_routes.routers(services.finder, services.ingest),
@@ -26,13 +31,24 @@ def create_app(services: Services) -> FastAPI:
         *playground.routers(services.playground),
         *datasets.routers(services.datasets),
         *prompts.routers(services.prompts),
-    ):
+        key_router(services.keys),
+        probe_router(services),
+    ]
+    for router in routers:
         app.include_router(router)
     add_pages(app, services)
 
-    # HTTP is the last listener to start, so any answer means that all are ready.
-    @app.get("/healthz", response_class=PlainTextResponse)
-    async def health() -> str:
-        return "ok"
-
+    # The last one added is the first to see a request.
+    limits, policy = services.settings.limits, services.policy
+    app.add_middleware(BodyLimit, limits.request_mib * MIB, 512 * MIB)
+    api_routes = [route for router in routers for route in router.routes]
+    app.add_middleware(Guard, policy, api_routes, services.ingest)
+    if policy.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=list(policy.allowed_origins),
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["retry-after"],
+        )
     return app

@@ -44,7 +44,8 @@ class DataFolder:
             ) from None
         except OSError as error:
             raise InvalidInputError(
-                f"Cannot use {path} as the data folder ({error.strerror}). Choose another --data-dir."
+                f"Cannot use {path} as the data folder ({error.strerror}). "
+                "Choose another --data-dir."
             ) from error
         try:
             self._bring_to(format, migrations)

@@ -1,98 +1,73 @@
 """The process: its listeners, its start and its clean stop."""
 
+import asyncio
 import errno
+import logging
+import os
 import signal
 import socket
+import ssl
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
+import grpc
 import uvicorn
 
-from collector.errors import ConflictError, InvalidInputError, UnavailableError
+from collector.errors import ConflictError, InvalidInputError
 from collector.otlp.grpc_receiver import grpc_server
+from spanmill import __version__
 from spanmill.app import create_app
-from spanmill.services import open_services
+from spanmill.services import Services, open_services
 from spanmill.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _GRACE_S = 10
 
 
 @dataclass(frozen=True)
-class Addresses:
+class Running:
     url: str
     grpc_url: str
     otlp_http_url: str
-
-
-class _HttpServer(uvicorn.Server):
-    """Runs on a thread, and tells when it is listening."""
-
-    def __init__(self, config: uvicorn.Config, sockets: list[socket.socket]) -> None:
-        super().__init__(config)
-        self._settled = threading.Event()
-        self._thread = threading.Thread(target=self._run, args=[sockets], name="http")
-
-    def start(self) -> None:
-        self._thread.start()
-        self._settled.wait()
-        if not self.started:
-            raise UnavailableError("The HTTP server did not start; see the log above.")
-
-    def stop(self) -> None:
-        self.should_exit = True
-        self._thread.join()
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        self._settled.set()
-
-    def _run(self, sockets: list[socket.socket]) -> None:
-        try:
-            self.run(sockets)
-        finally:
-            self._settled.set()
+    needs_keys: bool
+    new_admin_key: str | None
 
 
 @contextmanager
-def running(settings: Settings) -> Iterator[Addresses]:
+def running(settings: Settings) -> Iterator[Running]:
     """Serve for the length of the block. Leaving it finishes the requests under way."""
     # Ingest lets go of the GIL at each Arrow call. Beside a busy thread, the default would make
     # it wait 5 ms every time.
     sys.setswitchinterval(0.0005)
-    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    os.umask(0o077)
     with ExitStack() as stack:
         services = stack.enter_context(open_services(settings))
-        web = stack.enter_context(_listen(settings.host, settings.port, "--port"))
-        otlp = stack.enter_context(
-            _listen(settings.host, settings.otlp_http_port, "--otlp-http-port")
-        )
+        listen = partial(_listen, settings.host)
+        web = stack.enter_context(listen(settings.port, "--port"))
+        otlp = stack.enter_context(listen(settings.otlp_http_port, "--otlp-http-port"))
         # gRPC binds by itself, and fails with a page of log lines. So try its port first.
-        _listen(settings.host, settings.grpc_port, "--grpc-port").close()
+        listen(settings.grpc_port, "--grpc-port").close()
+        web_port, otlp_port = web.getsockname()[1], otlp.getsockname()[1]
+        grpc_port = stack.enter_context(_Listeners(services, [web, otlp]))
 
-        receiver = grpc_server(services.ingest)
-        grpc_port = receiver.add_insecure_port(f"{host}:{settings.grpc_port}")
-        receiver.start()
-        stack.callback(lambda: receiver.stop(_GRACE_S).wait())
-
-        config = uvicorn.Config(
-            create_app(services),
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            # Longer than the exporters' 5 s between batches, so no close races with a send.
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=_GRACE_S,
+        needs_keys = services.policy.needs_keys
+        origin = f"{'https' if settings.tls else 'http'}://{_in_url(settings.host)}"
+        log.info("Spanmill %s is listening on %s:%d.", __version__, origin, web_port)
+        yield Running(
+            f"{origin}:{web_port}",
+            f"{origin}:{grpc_port}",
+            f"{origin}:{otlp_port}",
+            needs_keys,
+            # Last, so that a start that fails cannot swallow a key that is shown only once.
+            services.keys.create_first_admin() if needs_keys else None,
         )
-        ports = web.getsockname()[1], grpc_port, otlp.getsockname()[1]
-        http = _HttpServer(config, [web, otlp])
-        http.start()
-        stack.callback(http.stop)
-        yield Addresses(*(f"http://{host}:{port}" for port in ports))
+        log.info("Stopping.")
 
 
 def stop_request() -> threading.Event:
@@ -101,6 +76,73 @@ def stop_request() -> threading.Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: requested.set())
     return requested
+
+
+class _Listeners(uvicorn.Server):
+    """HTTP and gRPC on one event loop, in a thread. Entering gives the gRPC port."""
+
+    def __init__(self, services: Services, sockets: list[socket.socket]) -> None:
+        tls = services.settings.tls
+        config = uvicorn.Config(
+            create_app(services),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            # Longer than the exporters' 5 s between batches, so that no close races with a send.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_GRACE_S,
+            ssl_certfile=tls.cert_file if tls else None,
+            ssl_keyfile=tls.key_file if tls else None,
+        )
+        try:
+            config.load()
+        except (ssl.SSLError, PermissionError) as error:
+            raise InvalidInputError(
+                f"tls.cert_file and tls.key_file must be a matching pair of PEM files: {error}"
+            ) from error
+        super().__init__(config)
+        self._services = services
+        self._grpc_port: Future[int] = Future()
+        self._thread = threading.Thread(target=self.run, args=[sockets], name="listeners")
+
+    def __enter__(self) -> int:
+        self._thread.start()
+        return self._grpc_port.result()
+
+    def __exit__(self, *_: object) -> None:
+        self.should_exit = True
+        self._thread.join()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        try:
+            port = await self._start_grpc()
+            await super().startup(sockets)
+        except BaseException as error:
+            self._grpc_port.set_exception(error)
+            self.should_exit = True
+        else:
+            self._grpc_port.set_result(port)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await asyncio.gather(self._grpc.stop(_GRACE_S), super().shutdown(sockets))
+
+    async def _start_grpc(self) -> int:
+        settings, policy = self._services.settings, self._services.policy
+        self._grpc = grpc_server(self._services.ingest, partial(policy.authorize, "ingest"))
+        address = f"{_in_url(settings.host)}:{settings.grpc_port}"
+        if tls := settings.tls:
+            pair = tls.key_file.read_bytes(), tls.cert_file.read_bytes()
+            port = self._grpc.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+        else:
+            port = self._grpc.add_insecure_port(address)
+        await self._grpc.start()
+        return port
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
 
 
 def _listen(host: str, port: int, flag: str) -> socket.socket:

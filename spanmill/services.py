@@ -18,6 +18,8 @@ from curation.playground.service import Playground
 from curation.promotion.promoter import Promoter
 from curation.promotion.rules import Rules
 from curation.prompts.service import Prompts
+from spanmill.access.keys import Keys
+from spanmill.access.policy import Policy
 from spanmill.data_folder import DataFolder
 from spanmill.settings import Settings
 
@@ -27,6 +29,8 @@ class Services:
     settings: Settings
     folder: DataFolder
     database: Database
+    keys: Keys
+    policy: Policy
     ingest: Ingest
     finder: SpanFinder
     datasets: Datasets
@@ -44,6 +48,7 @@ def open_services(settings: Settings) -> Iterator[Services]:
         folder = stack.enter_context(closing(DataFolder(settings.data_dir)))
         store = stack.enter_context(closing(_open_span_store(settings, folder)))
         database = stack.enter_context(closing(Database(folder.curation_file)))
+        keys = Keys(database, settings.access.admin_key)
         limits = settings.limits
         ingest = Ingest(store, limits.request_mib * MIB, limits.waiting_mib * MIB)
         stack.callback(ingest.close)
@@ -62,6 +67,8 @@ def open_services(settings: Settings) -> Iterator[Services]:
             settings,
             folder,
             database,
+            keys,
+            Policy(settings.access, settings.host, keys.by_digest),
             ingest,
             finder,
             datasets,

@@ -2,15 +2,16 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, FilePath, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsError
 
 from collector.errors import InvalidInputError
 from collector.query.prices import ModelPrice
 from curation.playground.settings import PlaygroundSettings
 from curation.promotion.settings import PromotionSettings
+from spanmill.access.settings import AccessSettings
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 
@@ -23,6 +24,11 @@ class Limits(BaseModel, extra="forbid"):
     query_memory_mib: Annotated[int, Field(ge=128)] = 1024
 
 
+class Tls(BaseModel, extra="forbid"):
+    cert_file: FilePath
+    key_file: FilePath
+
+
 class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", extra="forbid"):
     data_dir: Path = Path("~/.spanmill")
     host: str = "127.0.0.1"
@@ -30,6 +36,9 @@ class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", 
     grpc_port: Port = 4317
     otlp_http_port: Port = 4318
     span_store: str | None = None
+    log_format: Literal["auto", "json", "text"] = "auto"
+    access: AccessSettings = AccessSettings()
+    tls: Tls | None = None
     limits: Limits = Limits()
     prices: dict[str, ModelPrice] = Field(default_factory=dict)
     promotion: PromotionSettings = Field(default_factory=PromotionSettings)

@@ -38,18 +38,12 @@ log = logging.getLogger(__name__)
 _EXCEPTION_KEYS = (EXCEPTION_TYPE, EXCEPTION_MESSAGE)
 _is_foreign = lru_cache(maxsize=2**16)(conventions.is_foreign)
 
-REJECTIONS = {
-    "trace_id": "its trace id is not 16 bytes, or is all zeros",
-    "span_id": "its span id is not 8 bytes, or is all zeros",
-    "time": "its start or end is after the year 2262 (times are nanoseconds since 1970)",
-}
-
 
 @dataclass(frozen=True)
 class Decoded:
     spans: pa.Table
     rejected: dict[str, NDArray[np.bool_]]
-    """By key of REJECTIONS, which of the given spans were left out for it."""
+    """By key of `tally.REJECTIONS`, which of the given spans were left out for it."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +56,8 @@ class _Events:
 def decode(envelopes: Sequence[Envelope]) -> Decoded:
     """Raises `InvalidInputError` if any span is not protobuf."""
     serialized = [span for envelope in envelopes for span in envelope.spans]
+    if not serialized:
+        return Decoded(SPANS.empty_table(), {})
     wire = _to_arrow(RawSpan, serialized)
     trace_ids, has_trace_id = hex_ids(wire["trace_id"], 16)
     span_ids, has_span_id = hex_ids(wire["span_id"], 8)
@@ -96,8 +92,8 @@ def decode(envelopes: Sequence[Envelope]) -> Decoded:
     valid = has_ids & (starts.to_numpy() >= 0) & (ends.to_numpy() >= 0)
     if valid.all():
         return Decoded(spans, {})
-    rejected = (~has_trace_id, has_trace_id & ~has_span_id, has_ids & ~valid)
-    return Decoded(spans.filter(valid), dict(zip(REJECTIONS, rejected, strict=True)))
+    rejected = {"trace_id": ~has_trace_id, "span_id": has_trace_id & ~has_span_id}
+    return Decoded(spans.filter(valid), rejected | {"time": has_ids & ~valid})
 
 
 @cache

@@ -12,7 +12,7 @@ from google.rpc import code_pb2, status_pb2
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from collector.errors import InvalidInputError, UnavailableError, UnsupportedMediaError
+from collector.errors import InvalidInputError, OverloadedError, UnsupportedMediaError
 from collector.otlp.budget import Lease
 from collector.otlp.ingest import MIB, Ingest, Outcome
 from collector.otlp.json_request import json_to_protobuf
@@ -22,8 +22,7 @@ PATH = "/v1/traces"
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _ENCODINGS = ("identity", "gzip", "deflate")
 _BODY_TIMEOUT_S = 120
-# Up to here, opening a protobuf request costs less than handing it to a thread.
-_INLINE_BYTES = 64 * 1024
+_SLICE_BYTES = 64 * 1024
 
 
 def otlp_router(ingest: Ingest) -> APIRouter:
@@ -34,8 +33,8 @@ def otlp_router(ingest: Ingest) -> APIRouter:
     return router
 
 
-def refusal_response(request: Request, error: Exception) -> Response:
-    refused = refusal(error)
+def refusal_response(request: Request, error: Exception, ingest: Ingest) -> Response:
+    refused = refusal(error, ingest.tally)
     headers = {"retry-after": str(RETRY_DELAY_S)} if refused.retryable else {}
     return _reply(request, refused.status, refused.http_status, headers)
 
@@ -45,7 +44,6 @@ class _Receiver:
         self._ingest = ingest
         # Not the server's shared threads, which slow queries can fill.
         self._unpackers = ThreadPoolExecutor(2, "unpack")
-        self._waiters = ThreadPoolExecutor(16, "wait")
 
     async def export(self, request: Request) -> Response:
         if request.method != "POST":
@@ -55,7 +53,7 @@ class _Receiver:
             with Lease(self._ingest.budget) as lease:
                 outcome = await asyncio.wrap_future(await self._submit(request, lease))
         except Exception as error:
-            return refusal_response(request, error)
+            return refusal_response(request, error, self._ingest)
         return _reply(request, success(outcome))
 
     async def _submit(self, request: Request, lease: Lease) -> Future[Outcome]:
@@ -67,16 +65,15 @@ class _Receiver:
             raise UnsupportedMediaError(f"Content-Encoding must be one of {', '.join(_ENCODINGS)}.")
         project = _project(request)
         body = await self._read(request, lease)
-        if media_type == _PROTOBUF and encoding == "identity" and len(body) <= _INLINE_BYTES:
-            return self._ingest.submit(body, project)
-        queued_at = time.monotonic()
+        if media_type == _JSON or encoding != "identity":
+            queued_at = time.monotonic()
 
-        def unpack() -> Future[Outcome]:
-            plain = body if encoding == "identity" else self._inflate(body, lease, queued_at)
-            serialized = json_to_protobuf(plain) if media_type == _JSON else plain
-            return self._ingest.submit(serialized, project)
+            def unpack() -> bytes:
+                plain = body if encoding == "identity" else self._inflate(body, lease, queued_at)
+                return json_to_protobuf(plain) if media_type == _JSON else plain
 
-        return await asyncio.wrap_future(self._unpackers.submit(unpack))
+            body = await asyncio.wrap_future(self._unpackers.submit(unpack))
+        return self._ingest.submit(body, project, lease)
 
     async def _read(self, request: Request, lease: Lease) -> bytes:
         self._ingest.check_size(int(request.headers.get("content-length", 0)))
@@ -85,12 +82,10 @@ class _Receiver:
             async with asyncio.timeout(_BODY_TIMEOUT_S):
                 async for chunk in request.stream():
                     self._ingest.check_size(size := size + len(chunk))
-                    if not lease.try_grow(len(chunk)):
-                        waiting = self._waiters.submit(lease.grow, len(chunk), time.monotonic())
-                        await asyncio.wrap_future(waiting)
+                    await lease.grow_async(len(chunk))
                     chunks.append(chunk)
         except (TimeoutError, ClientDisconnect) as error:
-            raise UnavailableError("The request's body did not arrive whole. Retry.") from error
+            raise OverloadedError("The request's body did not arrive whole. Retry.") from error
         return b"".join(chunks)
 
     def _inflate(self, compressed: bytes, lease: Lease, queued_at: float) -> bytes:
@@ -98,8 +93,8 @@ class _Receiver:
         inflater = None
         try:
             # In slices, since zlib copies all unread input at each step.
-            for start in range(0, len(compressed), _INLINE_BYTES):
-                unread = compressed[start : start + _INLINE_BYTES]
+            for start in range(0, len(compressed), _SLICE_BYTES):
+                unread = compressed[start : start + _SLICE_BYTES]
                 while unread:
                     if inflater is None or inflater.eof:  # A gzip body may have several members.
                         inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)

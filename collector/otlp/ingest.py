@@ -15,9 +15,11 @@ from typing import Generic, TypeVar
 import pyarrow as pa
 
 from collector.errors import TooLargeError, UnavailableError
+from collector.metrics import COMMIT_SECONDS
 from collector.otlp.budget import Budget, Lease
-from collector.otlp.decode import REJECTIONS, decode
-from collector.otlp.envelope import Envelope, parse_envelope
+from collector.otlp.decode import decode
+from collector.otlp.envelope import parse_envelope
+from collector.otlp.tally import REJECTIONS, Tally
 from collector.store.interface import SpanStore
 
 MIB = 2**20
@@ -39,14 +41,15 @@ class Outcome:
     @property
     def message(self) -> str:
         return " ".join(
-            f"{count} span(s) rejected: {REJECTIONS[reason]}."
+            f"{count} span(s) rejected. {REJECTIONS[reason]}"
             for reason, count in self.rejections.items()
         )
 
 
 @dataclass
 class _Request:
-    envelope: Envelope
+    body: bytes
+    project: str | None
     size: int
     reply: Future[Outcome]
 
@@ -96,6 +99,7 @@ class Ingest:
     ) -> None:
         self.max_request_bytes = max_request_bytes
         self.budget = Budget(max_waiting_bytes)
+        self.tally = Tally()
         self._store = store
         self._closed = False
         self._closing = threading.Lock()
@@ -107,19 +111,17 @@ class Ingest:
         self.check_size(len(body))
         with Lease(self.budget) as lease:
             lease.grow(len(body))
-            return self.submit(body, project).result()
+            return self.submit(body, project, lease).result()
 
-    def submit(self, body: bytes, project: str | None) -> Future[Outcome]:
-        """`export` without the waiting, for a caller that holds a lease on the body's bytes."""
-        request = _Request(parse_envelope(body, project), len(body), Future())
+    def submit(self, body: bytes, project: str | None, lease: Lease) -> Future[Outcome]:
+        """`export` without the waiting, for a caller whose lease covers the body's bytes."""
+        request = _Request(body, project, len(body), Future())
         request.reply.set_running_or_notify_cancel()
-        if not request.envelope.spans:
-            request.reply.set_result(Outcome(0))
-            return request.reply
         with self._closing:
             if self._closed:
                 raise UnavailableError("The server is shutting down. Retry.")
             self._decoder.queue.put(request)
+        lease.hold_until(request.reply)
         return request.reply
 
     def check_size(self, size: int) -> None:
@@ -138,7 +140,8 @@ class Ingest:
 
     def _decode(self, requests: list[_Request]) -> None:
         try:
-            decoded = decode([request.envelope for request in requests])
+            envelopes = [parse_envelope(request.body, request.project) for request in requests]
+            decoded = decode(envelopes)
         except Exception as error:
             if len(requests) == 1:
                 requests[0].reply.set_exception(error)
@@ -148,8 +151,8 @@ class Ingest:
                 self._decode([request])
             return
         outcomes, end = [], 0
-        for request in requests:
-            start, end = end, end + len(request.envelope.spans)
+        for request, envelope in zip(requests, envelopes, strict=True):
+            start, end = end, end + len(envelope.spans)
             counts = {why: int(which[start:end].sum()) for why, which in decoded.rejected.items()}
             rejections = +Counter(counts)
             outcomes.append((request.reply, Outcome(end - start - rejections.total(), rejections)))
@@ -159,10 +162,14 @@ class Ingest:
     def _commit(self, batches: list[_Batch]) -> None:
         outcomes = [pair for batch in batches for pair in batch.outcomes]
         try:
-            self._store.write(pa.concat_tables(batch.spans for batch in batches))
+            with COMMIT_SECONDS.time():
+                self._store.write(pa.concat_tables(batch.spans for batch in batches))
         except Exception as error:
             for reply, _ in outcomes:
                 reply.set_exception(error)
         else:
             for reply, outcome in outcomes:
+                self.tally.accepted_spans += outcome.accepted
+                for reason, count in outcome.rejections.items():
+                    self.tally.reject_spans(reason, count)
                 reply.set_result(outcome)

@@ -148,7 +148,7 @@ def _serialize(request: Any) -> bytes:
 
 
 def _id_bytes(written: str | None) -> bytes:
-    """Hex, or the base64 of generic converters. Anything else is an invalid id, like an empty one."""
+    """Hex, or the base64 of generic converters. Anything else counts as an empty id."""
     try:
         if written and len(written) in (12, 24) and written.endswith("="):
             return base64.b64decode(written, altchars="-_", validate=True)

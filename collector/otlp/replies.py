@@ -8,6 +8,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from collector import errors
 from collector.otlp.ingest import Outcome
+from collector.otlp.tally import Tally
 
 log = logging.getLogger(__name__)
 
@@ -16,14 +17,14 @@ RETRY_DELAY_S = 1
 RETRY_INFO = error_details_pb2.RetryInfo(retry_delay={"seconds": RETRY_DELAY_S})
 
 # Overload is never 429, which Python's exporter drops, nor RESOURCE_EXHAUSTED, which Go's does.
-_STATUSES: dict[type[Exception], tuple[int, int]] = {
-    errors.InvalidInputError: (400, code_pb2.INVALID_ARGUMENT),
-    errors.UnauthenticatedError: (401, code_pb2.UNAUTHENTICATED),
-    errors.ForbiddenError: (403, code_pb2.PERMISSION_DENIED),
-    errors.NotFoundError: (404, code_pb2.NOT_FOUND),
-    errors.TooLargeError: (413, code_pb2.RESOURCE_EXHAUSTED),
-    errors.UnsupportedMediaError: (415, code_pb2.INVALID_ARGUMENT),
-    errors.UnavailableError: (503, code_pb2.UNAVAILABLE),
+_STATUSES: dict[type[Exception], tuple[int, int, str]] = {
+    errors.InvalidInputError: (400, code_pb2.INVALID_ARGUMENT, "bad_data"),
+    errors.UnauthenticatedError: (401, code_pb2.UNAUTHENTICATED, "no_key"),
+    errors.ForbiddenError: (403, code_pb2.PERMISSION_DENIED, "forbidden"),
+    errors.TooLargeError: (413, code_pb2.RESOURCE_EXHAUSTED, "too_large"),
+    errors.UnsupportedMediaError: (415, code_pb2.INVALID_ARGUMENT, "media_type"),
+    errors.OverloadedError: (503, code_pb2.UNAVAILABLE, "overload"),
+    errors.UnavailableError: (503, code_pb2.UNAVAILABLE, "unavailable"),
 }
 
 
@@ -40,18 +41,18 @@ class Refusal:
 def success(outcome: Outcome) -> ExportTraceServiceResponse:
     response = ExportTraceServiceResponse()
     if outcome.rejected:
-        log.warning("%s", outcome.message)
         response.partial_success.rejected_spans = outcome.rejected
         response.partial_success.error_message = outcome.message
     return response
 
 
-def refusal(error: Exception) -> Refusal:
+def refusal(error: Exception, tally: Tally) -> Refusal:
     if type(error) not in _STATUSES:
         # A final status would make the sender drop spans for a fault of ours.
         log.error("An export failed.", exc_info=error)
         error = errors.UnavailableError("The spans could not be stored; see the server's log.")
-    http_status, code = _STATUSES[type(error)]
+    http_status, code, reason = _STATUSES[type(error)]
+    tally.refuse_request(reason, str(error))
     status = status_pb2.Status(code=code, message=str(error))
     if code == code_pb2.UNAVAILABLE:
         status.details.add().Pack(RETRY_INFO)

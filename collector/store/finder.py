@@ -56,7 +56,7 @@ class SpanFinder:
         order_by: Sequence[Order] = (),
         limit: int | None = None,
     ) -> pa.Table:
-        """The `arrival` and `size` of each match, for `fetch`. Finding is cheap; fetching is not."""
+        """The `arrival` and `size` of each match, for `fetch`. This reads few columns."""
         columns = {name: expr(name) for name in ("arrival", "size")}
         return self.store.select(Query(project, where, columns, order_by=order_by, limit=limit))
 

@@ -32,6 +32,14 @@ SECTIONS = {
         "prompts": ("prompts:prompts", "List, show, diff and tag prompts."),
         "run": ("run:run", "Run a prompt over a dataset as an experiment."),
     },
+    "Operate": {
+        "status": ("status:status", "Show what the server holds and what it turned away."),
+        "keys": ("keys:keys", "Create, list and revoke API keys."),
+        "erase": ("erase:erase", "Remove traces and all that was derived from them."),
+        "compact": ("compact:compact", "Rewrite the data folder without what was deleted."),
+        "backup": ("backup:backup", "Take a consistent copy of a running server's data."),
+        "restore": ("backup:restore", "Make a data folder from a backup."),
+    },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 

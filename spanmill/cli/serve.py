@@ -1,6 +1,5 @@
 """`spanmill serve`."""
 
-import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ import click
 from collector.errors import InvalidInputError, SpanmillError
 
 if TYPE_CHECKING:
-    from spanmill.server import Addresses
+    from spanmill.server import Running
 
 _PORT = click.IntRange(0, 65535)
 
@@ -52,36 +51,45 @@ def serve(config: Path | None, **flags: Any) -> None:
 
 
 @contextmanager
-def serving(config: Path | None, **flags: Any) -> Iterator["Addresses"]:
+def serving(config: Path | None, **flags: Any) -> Iterator["Running"]:
     """Start the server, run the block, say where to point an app, and serve until told to stop."""
+    from spanmill.operations.logs import configure_logs
     from spanmill.server import running, stop_request
     from spanmill.settings import load_settings
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     stop = stop_request()
     try:
         settings = load_settings(config, **flags)
-        with running(settings) as addresses:
-            yield addresses
-            click.echo(_banner(addresses, settings.data_dir))
+        configure_logs(settings.log_format)
+        with running(settings) as server:
+            yield server
+            click.echo(_banner(server, settings.data_dir))
             stop.wait()
     except SpanmillError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InvalidInputError) else 3)
 
 
-def _banner(addresses: "Addresses", data_dir: Path) -> str:
+def _banner(server: "Running", data_dir: Path) -> str:
+    key_header = '\n  export OTEL_EXPORTER_OTLP_HEADERS="authorization=Bearer%20YOUR_KEY"'
+    new_key = f"""
+This server needs a key. Here is its first admin key, which will not be shown again:
+
+  {server.new_admin_key}
+"""
     return f"""\
 Spanmill is ready.
 
-  Web app and API   {addresses.url}
-  OTLP over gRPC    {addresses.grpc_url}
-  OTLP over HTTP    {addresses.otlp_http_url}/v1/traces
+  Web app and API   {server.url}
+  OTLP over gRPC    {server.grpc_url}
+  OTLP over HTTP    {server.otlp_http_url}/v1/traces
   Data folder       {data_dir.expanduser().absolute()}
 
 Point an app here:
 
-  export OTEL_EXPORTER_OTLP_ENDPOINT={addresses.otlp_http_url} OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf
-  export OTEL_RESOURCE_ATTRIBUTES=openinference.project.name=my-app
-
+  export OTEL_EXPORTER_OTLP_ENDPOINT={server.otlp_http_url}
+  export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf
+  export OTEL_RESOURCE_ATTRIBUTES=openinference.project.name=my-app\
+{key_header if server.needs_keys else ""}
+{new_key if server.new_admin_key else ""}
 Press Ctrl+C to stop."""

@@ -85,7 +85,9 @@ class Server:
         body = request if isinstance(request, bytes) else request.SerializeToString()
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         response = self.http.post(
-            "/v1/traces", content=body, headers={"content-type": "application/x-protobuf", **headers}
+            "/v1/traces",
+            content=body,
+            headers={"content-type": "application/x-protobuf", **headers},
         )
         assert response.status_code == 200, response.content
         return response

@@ -40,7 +40,8 @@ class Database:
         # Small row groups keep checkpoints short, and let zone maps skip more. The storage
         # version is named, so that upgrading DuckDB does not change the data format by itself.
         self._root.execute(
-            f"ATTACH {_quoted(str(path))} AS spanmill (ROW_GROUP_SIZE 8192, STORAGE_VERSION 'v2.0.0')"
+            f"ATTACH {_quoted(str(path))} AS spanmill"
+            " (ROW_GROUP_SIZE 8192, STORAGE_VERSION 'v2.0.0')"
         )
         self._writer = self._connect()
         self._write_lock = threading.RLock()

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from collector.metrics import QUERY_SECONDS
 from collector.query.catalog import Catalog
 from collector.query.duckdb_sql import duckdb_statement
 from collector.query.language import expr
@@ -42,7 +43,8 @@ class DuckDbStore:
             ).fetchall()
             projects = connection.execute("FROM projects").fetchall()
             [(arrival,)] = connection.execute(
-                "SELECT greatest(max(arrival), (SELECT max(updated_at) FROM annotations)) FROM spans"
+                "SELECT greatest(max(arrival), (SELECT max(updated_at) FROM annotations))"
+                " FROM spans"
             ).fetchall()
         self._names = Names(map(Name._make, names))
         self._projects = {DEFAULT_PROJECT: None} | dict(projects)
@@ -70,6 +72,7 @@ class DuckDbStore:
             self._watermark = int(arrivals[-1])
         return len(arrivals)
 
+    @QUERY_SECONDS.time()
     def select(self, query: Query) -> pa.Table:
         statement = duckdb_statement(query, self.catalog(query.project), self._prices)
         with self._database.read() as connection, registered(connection, statement.tables):
@@ -77,9 +80,12 @@ class DuckDbStore:
 
     def delete(self, project: str, where: Node | None) -> int:
         doomed = self.select(Query(project, where, {"arrival": expr("arrival")}))
-        with self._database.write() as connection, registered(connection, {"doomed": doomed}):
-            with self._database.transaction():
-                return _delete_spans(connection, "arrival IN (FROM doomed)", [])
+        with (
+            self._database.write() as connection,
+            registered(connection, {"doomed": doomed}),
+            self._database.transaction(),
+        ):
+            return _delete_spans(connection, "arrival IN (FROM doomed)", [])
 
     def watermark(self) -> int:
         return self._watermark
@@ -180,7 +186,9 @@ def _without_resends(connection: Connection, spans: pa.Table) -> pa.Table:
     with registered(connection, tables):
         seen = set(
             connection.execute(f"""
-                SELECT project, replace(trace_id::VARCHAR, '-', ''), printf('%016x', span_id), start_time
+                SELECT
+                    project, replace(trace_id::VARCHAR, '-', ''), printf('%016x', span_id),
+                    start_time
                 FROM spans
                 WHERE start_time BETWEEN {starts.min()} AND {starts.max()} AND span_id IN ({ids})
             """).fetchall()

@@ -1,0 +1,1 @@
+"""Who gets in: hosts, origins, keys and their scopes."""

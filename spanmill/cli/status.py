@@ -1,0 +1,38 @@
+"""`spanmill status`."""
+
+import sys
+
+import click
+from rich.filesize import decimal
+
+from spanmill.cli.output import counted, print_json, say
+from spanmill.cli.remote import SERVER_TROUBLE, remote
+from spanmill.client import Client
+
+
+@click.command()
+@remote
+def status(client: Client, as_json: bool) -> None:
+    """Show disk use, and the spans that were accepted and turned away since the start.
+
+    Exits with 3 if the server cannot store spans just now.
+    """
+    now = client.admin.status()
+    if as_json:
+        print_json(now)
+    else:
+        state = f"cannot store spans: {now['trouble']}" if now["trouble"] else "is ready."
+        say(f"Spanmill {now['version']} at {client.url} {state}\n")
+        say(
+            f"Disk      {decimal(now['disk_used_bytes'])} used, {decimal(now['disk_free_bytes'])} free"
+        )
+        say(f"Accepted  {counted(now['accepted_spans'], 'span')} since the start")
+        say(f"Waiting   {decimal(now['waiting_bytes'])}")
+        if lags := now["rule_lag_seconds"]:
+            say(f"Rules     {len(lags)} active, at most {max(lags.values()):.0f} s behind")
+        for problem in now["problems"]:
+            last = problem["last_seen"][:19].replace("T", " ")
+            say(f"\nTurned away {counted(problem['count'], problem['unit'])}, last at {last} UTC:")
+            say(f"  {problem['explanation']}")
+    if now["trouble"]:
+        sys.exit(SERVER_TROUBLE)

@@ -1,0 +1,1 @@
+"""Running the server: status, metrics and logs."""
