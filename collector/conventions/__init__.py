@@ -4,7 +4,6 @@ Each convention's module reads a span into `Facts`. The facts are merged, field 
 `openinference.py` writes them out.
 """
 
-import logging
 from collections.abc import Mapping, Sequence
 
 from collector.conventions import (
@@ -16,6 +15,7 @@ from collector.conventions import (
     logfire,
     openinference,
     openllmetry,
+    openllmetry_legacy,
     spring,
     vercel,
 )
@@ -23,12 +23,9 @@ from collector.conventions.facts import Facts, Sent
 from collector.store.span import Event
 from collector.store.values import Value
 
-log = logging.getLogger(__name__)
-
 _FOREIGN_PREFIXES = (
     "gen_ai.",
     "traceloop.",
-    "llm.request.type",
     "ai.operationId",
     "ai.model.",
     "ai.toolCall.",
@@ -36,18 +33,20 @@ _FOREIGN_PREFIXES = (
     "gcp.vertex.agent.",
     "pydantic_ai.",
     "spring.ai.",
-    "error.type",
 )
+_FOREIGN_KEYS = {"error.type", *logfire.KEYS}
 
 # Each reader with the first key segments that call for it. Where two readers know a field the
-# earlier wins, so a library's own attributes come before the general ones.
+# earlier wins, so a library's own attributes come before the general ones, and those
+# before its older forms.
 _READERS = (
     (langfuse.read, {"langfuse"}),
     (vercel.read, {"ai"}),
     (adk.read, {"gcp", "error"}),
     (spring.read, {"spring"}),
+    (openllmetry.read, {"traceloop"}),
     (genai.read, {"gen_ai"}),
-    (openllmetry.read, {"traceloop", "gen_ai", "llm"}),
+    (openllmetry_legacy.read, {"gen_ai"}),
     (logfire.read, {"logfire", "pydantic_ai"}),
     (failure.read, {"error"}),
 )
@@ -58,18 +57,13 @@ def is_foreign(key: str) -> bool:
 
     Ingest asks once per distinct key, and leaves all other spans on the columnar path.
     """
-    return key.startswith(_FOREIGN_PREFIXES)
+    return key.startswith(_FOREIGN_PREFIXES) or key in _FOREIGN_KEYS
 
 
 def derive(name: str, attributes: Mapping[str, Value], events: Sequence[Event]) -> dict[str, Value]:
     """The flat OpenInference attributes that the span lacks. Never raises, whatever the values."""
-    try:
-        span = Sent(name, attributes, events, {key.partition(".")[0] for key in attributes})
-        return openinference.missing_attributes(_facts_of(span), span)
-    except Exception:
-        # A fault here must not cost the span, or the rest of its batch.
-        log.exception("Span %r is stored without OpenInference attributes", name[:100])
-        return {}
+    span = Sent(name, attributes, events, {key.partition(".")[0] for key in attributes})
+    return openinference.missing_attributes(_facts_of(span), span)
 
 
 def _facts_of(span: Sent) -> Facts:

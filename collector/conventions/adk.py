@@ -10,7 +10,7 @@ from collector.conventions.lenient import as_name
 def read(span: Sent) -> Facts | None:
     fields = span.under("gcp.vertex.agent.")
     # A `call_llm` span that failed has nothing but its name and `error.type`.
-    if span.name == "call_llm":
+    if span.name == "call_llm" and (fields or len(span.attributes) == 1):
         facts = read_call(_recorded(fields, "llm_request"), _recorded(fields, "llm_response"))
         facts.kind = "LLM"
     elif fields:

@@ -91,7 +91,7 @@ def _document(item: Any) -> Document:
     fields = item | as_object(first(item, "kwargs", "node"))
     content = first(fields, "content", "page_content", "pageContent", "text", "document")
     identifier = as_name(first(fields, "id", "id_"))
-    score = fields.get("score")
+    score: Any = fields.get("score")
     return Document(
         as_text(item if content is None and identifier is None else content),
         identifier,

@@ -101,7 +101,6 @@ class Facts(Struct):
     tool_name: str | None = None
     tool_description: str | None = None
     tool_call_id: str | None = None
-    documents: list[Document] | None = None
     exception_type: str | None = None
     exception_message: str | None = None
 
@@ -110,8 +109,8 @@ class Facts(Struct):
         # CHAIN says no more than "a step".
         if self.kind == "CHAIN" and other.kind:
             self.kind = other.kind
-        if other.output_messages and _say_nothing(self.output_messages):
-            self.output_messages = other.output_messages
+        if self.output_messages and other.output_messages:
+            _fill(self.output_messages[0], other.output_messages[0])
         if self.usage and other.usage:
             _fill(self.usage, other.usage)
         if self.metadata and other.metadata:
@@ -119,10 +118,6 @@ class Facts(Struct):
         if self.parameters and other.parameters:
             self.parameters = other.parameters | self.parameters
         _fill(self, other)
-
-
-def _say_nothing(messages: list[Message] | None) -> bool:
-    return not any(message.content or message.tool_calls for message in messages or ())
 
 
 def _fill(known: Struct, other: Struct) -> None:

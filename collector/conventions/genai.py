@@ -5,13 +5,13 @@ from typing import Any
 
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as gen_ai
 
-from collector.conventions.bodies import read_call, read_documents
+from collector.conventions.bodies import read_call
 from collector.conventions.facts import Facts, Kind, Sent, Usage
 from collector.conventions.lenient import as_count, as_list, as_name, as_names, first
 from collector.conventions.messages import read_instructions, read_messages
 
 # Beside the standard operations are those that libraries have made up.
-OPERATIONS: dict[str | None, Kind] = {
+_OPERATIONS: dict[str | None, Kind] = {
     "chat": "LLM",
     "generate_content": "LLM",
     "text_completion": "LLM",
@@ -35,13 +35,16 @@ OPERATIONS: dict[str | None, Kind] = {
     "execute_task": "CHAIN",
     "guardrail_check": "GUARDRAIL",
 }
+_TOOL_ARGUMENTS = (gen_ai.GEN_AI_TOOL_CALL_ARGUMENTS, "gen_ai.tool.input", "gen_ai.tool.args")
 
 
 def read(span: Sent) -> Facts:
     attributes = span.attributes
     get = attributes.get
     parameters = span.under("gen_ai.request.")
-    reasons = as_names(get(gen_ai.GEN_AI_RESPONSE_FINISH_REASONS))
+    reasons = as_names(
+        get(gen_ai.GEN_AI_RESPONSE_FINISH_REASONS) or get("gen_ai.response.finish_reason")
+    )
     facts = read_content_attributes(attributes)
     facts.kind = _kind(span)
     facts.request_model = as_name(parameters.pop("model", None))
@@ -50,10 +53,12 @@ def read(span: Sent) -> Facts:
     facts.parameters = parameters or None
     facts.usage = _usage(attributes)
     facts.finish_reason = reasons[0] if reasons else None
-    facts.session_id = as_name(get(gen_ai.GEN_AI_CONVERSATION_ID))
+    facts.session_id = as_name(get(gen_ai.GEN_AI_CONVERSATION_ID) or get("gen_ai.session.id"))
     facts.user_id = as_name(first(attributes, "gen_ai.user", "gen_ai.request.user", "enduser.id"))
     facts.agent_name = as_name(get(gen_ai.GEN_AI_AGENT_NAME))
     if facts.kind == "TOOL":
+        facts.input = first(attributes, *_TOOL_ARGUMENTS)
+        facts.output = first(attributes, gen_ai.GEN_AI_TOOL_CALL_RESULT, "gen_ai.tool.output")
         facts.tool_name = as_name(get(gen_ai.GEN_AI_TOOL_NAME))
         facts.tool_description = as_name(get(gen_ai.GEN_AI_TOOL_DESCRIPTION))
         facts.tool_call_id = as_name(get(gen_ai.GEN_AI_TOOL_CALL_ID))
@@ -63,24 +68,19 @@ def read(span: Sent) -> Facts:
 def read_content_attributes(attributes: Mapping[str, Any]) -> Facts:
     """The attributes with content, which may be on the span or on one of its events."""
     get = attributes.get
-    facts = Facts(
-        input=first(
-            attributes, gen_ai.GEN_AI_TOOL_CALL_ARGUMENTS, gen_ai.GEN_AI_RETRIEVAL_QUERY_TEXT
-        ),
-        output=first(attributes, gen_ai.GEN_AI_TOOL_CALL_RESULT, gen_ai.GEN_AI_RETRIEVAL_DOCUMENTS),
-    )
+    facts = Facts(input=get(gen_ai.GEN_AI_RETRIEVAL_QUERY_TEXT))
     if sent := get(gen_ai.GEN_AI_INPUT_MESSAGES):
         facts.input_messages = read_messages(sent, "user")
-        facts.input = facts.input or sent
+        facts.input = sent
     if sent := get(gen_ai.GEN_AI_OUTPUT_MESSAGES):
         facts.output_messages = read_messages(sent, "assistant")
-        facts.output = facts.output or sent
+        facts.output = sent
     if sent := get(gen_ai.GEN_AI_SYSTEM_INSTRUCTIONS):
         facts.instructions = read_instructions(sent)
     if sent := get(gen_ai.GEN_AI_TOOL_DEFINITIONS):
         facts.tools = as_list(sent)
     if sent := get(gen_ai.GEN_AI_RETRIEVAL_DOCUMENTS):
-        facts.documents = read_documents(sent)
+        facts.output = sent
     prompt, completion = get(gen_ai.GEN_AI_PROMPT), get(gen_ai.GEN_AI_COMPLETION)
     if prompt or completion:
         if type(completion) is list and len(completion) == 1:
@@ -92,14 +92,14 @@ def read_content_attributes(attributes: Mapping[str, Any]) -> Facts:
 def _kind(span: Sent) -> Kind | None:
     attributes = span.attributes
     operation = as_name(attributes.get(gen_ai.GEN_AI_OPERATION_NAME))
-    if kind := OPERATIONS.get(operation or as_name(attributes.get("llm.request.type"))):
+    if kind := _OPERATIONS.get(operation or as_name(attributes.get("llm.request.type"))):
         return kind
     if "traceloop.span.kind" in attributes:
         return None
     if gen_ai.GEN_AI_TOOL_NAME in attributes:
         return "TOOL"
     # Spans are named "{operation} {model}".
-    if kind := OPERATIONS.get(span.name.partition(" ")[0]):
+    if " " in span.name and (kind := _OPERATIONS.get(span.name.partition(" ")[0])):
         return kind
     if gen_ai.GEN_AI_REQUEST_MODEL in attributes or gen_ai.GEN_AI_RESPONSE_MODEL in attributes:
         return "EMBEDDING" if "embed" in (operation or span.name).lower() else "LLM"

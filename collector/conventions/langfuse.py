@@ -1,6 +1,9 @@
 """Langfuse's `langfuse.*` attributes."""
 
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from collector.conventions.bodies import read_call
 from collector.conventions.facts import Facts, Kind, Sent, Usage
@@ -42,6 +45,8 @@ def read(span: Sent) -> Facts:
     facts.user_id = as_name(fields.get("user.id"))
     facts.tags = as_names(first(fields, "trace.tags", "tags"))
     facts.metadata = _metadata(span, "trace") | _metadata(span, "observation") or None
+    if facts.metadata:
+        facts.provider = as_name(facts.metadata.get("ls_provider"))
     if kind == "TOOL":
         facts.tool_name = as_name(span.attributes.get("gen_ai.tool.name")) or span.name
     return facts
@@ -77,7 +82,12 @@ def _parameters(value: Any) -> dict[str, Any]:
 
 def _metadata(span: Sent, owner: str) -> dict[str, Any]:
     key = f"langfuse.{owner}.metadata"
-    entries = {name: parsed(value) for name, value in span.under(f"{key}.").items()}
+    sent = span.under(f"{key}.")
+    entries = {name: parsed(value) for name, value in sent.items()}
+    if owner == "observation":
+        # Recent SDKs send every value as JSON, so `2` is a number. Older ones leave text bare.
+        with suppress(ValueError, TypeError, RecursionError):
+            entries = {name: msgspec.json.decode(value) for name, value in sent.items()}
     return as_object(span.attributes.get(key)) | entries
 
 

@@ -54,7 +54,7 @@ def read_content(content: Any, role: str) -> list[Message] | None:
 def read_instructions(value: Any) -> list[Message] | None:
     content = text_or_parts(value)
     if type(content) is dict and "parts" in content:
-        content = content["parts"]
+        content = content["parts"]  # Gemini
     return read_content(content, "system")
 
 
@@ -108,7 +108,7 @@ def _add(messages: list[Message], item: dict[str, Any], role: str) -> None:
     pieces = _pieces(content or item.get("refusal") or content)
     if calls:
         _add_calls(pieces, calls)
-    if role == "tool" and not any(type(piece) is Message for piece in pieces):
+    if role == "tool" and all(type(piece) is Part for piece in pieces):
         call_id = as_name(first(item, "tool_call_id", "id"))
         name = as_name(item.get("name"))
         messages.append(Message(role, result_text(content), tool_call_id=call_id, name=name))
@@ -168,9 +168,32 @@ def _assemble(role: str, pieces: list[Piece], name: str | None = None) -> list[M
             calls.append(piece)
         else:
             results.append(piece)
+    if calls:
+        parts, calls = _without_repeated_calls(parts, calls)
     if results and not parts and not calls:
         return results
     content = parts[0].text if len(parts) == 1 and parts[0].type == "text" else parts or None
     message = Message(role, content, calls or None, name=name)
     # A result follows its call, and comes before what the user says next.
     return [message, *results] if calls else [*results, message]
+
+
+def _without_repeated_calls(
+    parts: list[Part], calls: list[ToolCall]
+) -> tuple[list[Part], list[ToolCall]]:
+    """Through OpenLLMetry, LangChain repeats a call as JSON text, or as a call with no id."""
+    ids = {call.id for call in calls if call.id}
+    functions = {(call.function.name, call.function.arguments) for call in calls if call.id}
+
+    def repeats(part: Part) -> bool:
+        block = as_object(part.text)
+        return block.get("type") == "tool_use" and as_name(block.get("id")) in ids
+
+    return (
+        [part for part in parts if not repeats(part)],
+        [
+            call
+            for call in calls
+            if call.id or (call.function.name, call.function.arguments) not in functions
+        ],
+    )

@@ -1,5 +1,6 @@
 """Writes facts as flat OpenInference attributes."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import structs
@@ -8,12 +9,16 @@ from openinference.semconv.trace import SpanAttributes as Key
 from collector.conventions import vocabulary
 from collector.conventions.bodies import read_documents
 from collector.conventions.facts import Document, Facts, Message, Part, Sent, Usage
-from collector.conventions.lenient import as_count, as_list, as_name, parsed, to_json
+from collector.conventions.lenient import as_count, as_list, as_name, to_json
+from collector.conventions.payloads import input_value, output_value, plain_text, texts_of
 from collector.conventions.usage import reconcile
 
 Flat = dict[str, Any]
-_TEXT, _JSON = "text/plain", "application/json"
 _MODEL_CALLS = ("LLM", "EMBEDDING", "RERANKER")
+_INSTRUCTING = ("system", "developer")
+# Each item of a list becomes several attributes, so a list of tiny items would take hundreds of
+# times its size. A longer list is not flattened at all, since part of one would mislead.
+_MAX_ITEMS = 10_000
 
 # Attributes that belong together. If any of a group was sent, nothing is added to it.
 _LISTS = (
@@ -49,15 +54,15 @@ def missing_attributes(facts: Facts, span: Sent) -> Flat:
     elif kind == "EMBEDDING":
         _write_embedding(flat, facts)
     elif kind == "RETRIEVER":
-        _write_documents(flat, facts.documents or read_documents(facts.output) or [])
+        _write_documents(flat, read_documents(facts.output) or [])
     elif kind == "TOOL":
         flat[Key.TOOL_NAME] = facts.tool_name
         flat[Key.TOOL_DESCRIPTION] = facts.tool_description
         flat[Key.TOOL_ID] = facts.tool_call_id
     if Key.INPUT_VALUE not in sent:
-        flat[Key.INPUT_VALUE], flat[Key.INPUT_MIME_TYPE] = _input(facts, kind)
+        flat[Key.INPUT_VALUE], flat[Key.INPUT_MIME_TYPE] = input_value(facts, kind)
     if Key.OUTPUT_VALUE not in sent:
-        flat[Key.OUTPUT_VALUE], flat[Key.OUTPUT_MIME_TYPE] = _output(facts)
+        flat[Key.OUTPUT_VALUE], flat[Key.OUTPUT_MIME_TYPE] = output_value(facts, kind)
     return _without_sent(flat, span)
 
 
@@ -95,13 +100,18 @@ def _write_usage(flat: Flat, usage: Usage, span: Sent) -> None:
 
 
 def _write_chat(flat: Flat, facts: Facts) -> None:
-    if facts.input_messages and facts.instructions:
-        repeated = facts.input_messages[: len(facts.instructions)] == facts.instructions
-        facts.input_messages[:0] = [] if repeated else facts.instructions
-    _write_messages(flat, Key.LLM_INPUT_MESSAGES, facts.input_messages or facts.instructions or [])
+    if facts.instructions:
+        messages = facts.input_messages or []
+        # Some libraries send the instructions apart and in the messages too.
+        said = {text for item in messages if item.role in _INSTRUCTING for text in texts_of(item)}
+        if not all(text in said for item in facts.instructions for text in texts_of(item)):
+            # Without messages, what was sent in their place stays the input.
+            is_cut_short = facts.input and not messages
+            facts.input_messages = None if is_cut_short else facts.instructions + messages
+    _write_messages(flat, Key.LLM_INPUT_MESSAGES, facts.input_messages or [])
     _write_messages(flat, Key.LLM_OUTPUT_MESSAGES, facts.output_messages or [])
     if facts.tools:
-        for index, tool in enumerate(vocabulary.tool_definitions(facts.tools)):
+        for index, tool in _numbered(list(vocabulary.tool_definitions(facts.tools))):
             flat[f"llm.tools.{index}.tool.json_schema"] = to_json(tool)
     flat[Key.LLM_INVOCATION_PARAMETERS] = _parameters(facts)
     if facts.finish_reason:
@@ -115,7 +125,13 @@ def _parameters(facts: Facts) -> str | None:
     return to_json(parameters) if parameters else None
 
 
+def _numbered(items: list[Any]) -> Iterable[tuple[int, Any]]:
+    return enumerate(items) if len(items) <= _MAX_ITEMS else ()
+
+
 def _write_messages(flat: Flat, key: str, messages: list[Message]) -> None:
+    if sum(map(_item_count, messages)) > _MAX_ITEMS:
+        return
     for index, message in enumerate(messages):
         at = f"{key}.{index}.message."
         flat[at + "role"] = message.role
@@ -135,6 +151,11 @@ def _write_messages(flat: Flat, key: str, messages: list[Message]) -> None:
             flat[call_at + "function.arguments"] = call.function.arguments
 
 
+def _item_count(message: Message) -> int:
+    parts = len(message.content) if isinstance(message.content, list) else 1
+    return parts + len(message.tool_calls or ())
+
+
 def _write_part(flat: Flat, at: str, part: Part) -> None:
     flat[at + "type"] = part.type
     flat[at + "text"] = part.text
@@ -145,74 +166,20 @@ def _write_part(flat: Flat, at: str, part: Part) -> None:
 
 def _write_embedding(flat: Flat, facts: Facts) -> None:
     if facts.input_messages:
-        texts: list[Any] = [_text_of(message) for message in facts.input_messages]
+        texts: list[Any] = [plain_text(message) for message in facts.input_messages]
     else:
         texts = as_list(facts.input)
-    facts.input_messages, facts.input = None, texts[0] if len(texts) == 1 else texts or None
+    if len(texts) == 1 and type(texts[0]) is str:
+        facts.input_messages = [Message("user", texts[0])]
+    else:
+        facts.input_messages, facts.input = None, texts or None
     flat[Key.EMBEDDING_MODEL_NAME] = facts.response_model or facts.request_model
     flat[Key.EMBEDDING_INVOCATION_PARAMETERS] = _parameters(facts)
-    for index, text in enumerate(texts):
+    for index, text in _numbered(texts):
         flat[f"embedding.embeddings.{index}.embedding.text"] = text if type(text) is str else None
 
 
 def _write_documents(flat: Flat, documents: list[Document]) -> None:
-    for index, document in enumerate(documents):
+    for index, document in _numbered(documents):
         for field, value in structs.asdict(document).items():
             flat[f"retrieval.documents.{index}.document.{field}"] = value
-
-
-def _input(facts: Facts, kind: str | None) -> tuple[str | None, str | None]:
-    messages = facts.input_messages
-    if not messages:
-        return _payload(facts.input)
-    if kind != "LLM" and len(messages) == 1 and (text := _text_of(messages[0])):
-        return text, _TEXT
-    return _conversation(messages)
-
-
-def _output(facts: Facts) -> tuple[str | None, str | None]:
-    messages = facts.output_messages
-    if not messages:
-        return _payload(facts.output)
-    if len(messages) == 1 and (text := _text_of(messages[0])):
-        return text, _TEXT
-    return _conversation(messages)
-
-
-def _text_of(message: Message) -> str | None:
-    """The text of a message that holds nothing else, reasoning aside."""
-    content = message.content
-    if message.tool_calls:
-        return None
-    if not isinstance(content, list):
-        return content
-    if any(part.text is None for part in content):
-        return None
-    return "\n".join(part.text or "" for part in content if part.type == "text")
-
-
-def _conversation(messages: list[Message]) -> tuple[str | None, str | None]:
-    text = to_json({"messages": [_without_inline_media(message) for message in messages]})
-    return text, text and _JSON
-
-
-def _without_inline_media(message: Message) -> Message:
-    """Base64 would be stored once more, and would match searches for short words by chance."""
-    if not isinstance(message.content, list):
-        return message
-    parts = [
-        Part(part.type) if part.url and part.url.startswith("data:") else part
-        for part in message.content
-    ]
-    return structs.replace(message, content=parts)
-
-
-def _payload(sent: Any) -> tuple[str | None, str | None]:
-    """A value as text with its media type. Quoted text is unquoted, and escapes are undone."""
-    if sent is None:
-        return None, None
-    value = parsed(sent)
-    if type(value) is str:
-        return value, _TEXT
-    text = sent if type(sent) is str and "\\u" not in sent else to_json(value)
-    return text, text and _JSON

@@ -24,6 +24,7 @@ _PROVIDERS = {
     "amazon_bedrock": "aws",
     "mistral": "mistralai",
     "mistral_ai": "mistralai",
+    "open_ai": "openai",
     "x_ai": "xai",
     "togetherai": "together",
 }
@@ -57,7 +58,7 @@ def provider_name(sent: str) -> str | None:
 
 def finish_reason(sent: str) -> str:
     """OpenAI's word for why a reply ended."""
-    sent = sent.lower()
+    sent = sent.lower().removeprefix("finishreason.")
     return _FINISH_REASONS.get(sent, sent)
 
 

@@ -9,7 +9,6 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from collector.conventions import derive, is_foreign
 from collector.store.span import Event
-from tests.support.corpus import CORPUS
 
 
 def _value(tagged):
@@ -27,10 +26,10 @@ def _attributes(pairs):
 
 
 @cache
-def recorded_spans(folder):
+def recorded_spans(*paths):
     """By span id: the name, the attributes and the events."""
     spans = {}
-    for path in sorted((CORPUS / folder).iterdir()):
+    for path in paths:
         is_json = path.suffix == ".json"
         body = path.read_bytes()
         request = (
@@ -78,3 +77,21 @@ def text_of(message):
         or "".join(part["text"] for part in parts if part["type"] == "text")
         or None
     )
+
+
+def outline(attributes, side):
+    """Each message as its role, its text, and its calls or the id of the call that it answers."""
+    rows = []
+    for message in numbered(attributes, f"llm.{side}_messages"):
+        calls = [
+            (call.get("id"), call["function.name"], json.loads(call["function.arguments"]))
+            for call in numbered(message, "tool_calls")
+        ]
+        answered = [message["tool_call_id"]] if "tool_call_id" in message else []
+        rows.append((message["role"], text_of(message), *calls, *answered))
+    return rows
+
+
+def tokens(attributes):
+    counts = {key: value for key, value in attributes.items() if key.startswith("llm.token_count")}
+    return {key.rpartition(".")[2]: value for key, value in counts.items()}

@@ -1,0 +1,81 @@
+"""What `input.value` and `output.value` hold.
+
+Both must be searchable for any text that the span carried, so non-ASCII text is never left as
+escapes. A lone text stays plain text, and a conversation is JSON.
+"""
+
+from typing import Any
+
+from msgspec import structs
+
+from collector.conventions.facts import Facts, Message, Part
+from collector.conventions.lenient import parsed, to_json
+
+Payload = tuple[str | None, str | None]
+"""A text and its media type."""
+
+_TEXT, _JSON = "text/plain", "application/json"
+
+
+def input_value(facts: Facts, kind: str | None) -> Payload:
+    messages = facts.input_messages
+    if not messages:
+        return _payload(facts.input)
+    if kind != "LLM":
+        asked = [message for message in messages if message.role != "system"]
+        if len(asked) == 1 and (text := plain_text(asked[0])):
+            return text, _TEXT
+    return _conversation(messages)
+
+
+def output_value(facts: Facts, kind: str | None) -> Payload:
+    messages = facts.output_messages
+    if not messages:
+        return _payload(facts.output)
+    if kind == "AGENT":
+        # Its answer, without the steps that led there.
+        answers = [texts_of(message) for message in messages if message.role == "assistant"]
+        if answers and answers[-1]:
+            return "\n".join(answers[-1]), _TEXT
+    if len(messages) == 1 and (text := plain_text(messages[0])):
+        return text, _TEXT
+    return _conversation(messages)
+
+
+def texts_of(message: Message) -> list[str]:
+    if isinstance(message.content, list):
+        return [part.text for part in message.content if part.type == "text" and part.text]
+    return [message.content] if message.content else []
+
+
+def plain_text(message: Message) -> str | None:
+    """The text of a message that holds nothing else, reasoning aside."""
+    has_media = isinstance(message.content, list) and not all(part.text for part in message.content)
+    return None if message.tool_calls or has_media else "\n".join(texts_of(message))
+
+
+def _conversation(messages: list[Message]) -> Payload:
+    text = to_json({"messages": [_without_inline_media(message) for message in messages]})
+    return text, text and _JSON
+
+
+def _without_inline_media(message: Message) -> Message:
+    """Base64 would be stored once more, and would match searches for short words by chance."""
+    if not isinstance(message.content, list):
+        return message
+    parts = [
+        Part(part.type) if part.url and part.url.startswith("data:") else part
+        for part in message.content
+    ]
+    return structs.replace(message, content=parts)
+
+
+def _payload(sent: Any) -> Payload:
+    """A value as text with its media type. Quoted text is unquoted, and escapes are undone."""
+    if sent is None:
+        return None, None
+    value = parsed(sent)
+    if type(value) is str:
+        return value, _TEXT
+    text = sent if type(sent) is str and "\\u" not in sent else to_json(value)
+    return text, text and _JSON
