@@ -1,0 +1,1 @@
+"""Judging candidates against a baseline."""

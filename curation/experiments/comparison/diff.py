@@ -1,0 +1,55 @@
+"""The difference between two outputs, as pieces of text to show side by side."""
+
+import difflib
+import os.path
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+_WORDS = re.compile(r"\w+ ?|\s+|. ?")
+# Matching is quadratic at worst, so long texts are matched by line, and longer ones not at all.
+_MOST_TOKENS = 1500
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The baseline is the `same` and `removed` pieces, and the candidate `same` and `added`."""
+
+    change: Literal["same", "removed", "added"]
+    text: str
+
+
+def as_text(output: Any) -> str:
+    if isinstance(output, str):
+        return output
+    return msgspec.json.format(msgspec.json.encode(output, order="sorted")).decode()
+
+
+def diff(old: str, new: str) -> list[Piece]:
+    if old == new:
+        return [Piece("same", old)]
+    head = _whole_words(os.path.commonprefix([old, new]))
+    old, new = old[len(head) :], new[len(head) :]
+    tail = _whole_words(os.path.commonprefix([old[::-1], new[::-1]]))[::-1]
+    old, new = old.removesuffix(tail), new.removesuffix(tail)
+    before, after = _tokens(old, new)
+    pieces = [Piece("same", head)]
+    for tag, *bounds in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        gone, come = "".join(before[bounds[0] : bounds[1]]), "".join(after[bounds[2] : bounds[3]])
+        same = tag == "equal"
+        pieces += [Piece("same", gone)] if same else [Piece("removed", gone), Piece("added", come)]
+    return [piece for piece in (*pieces, Piece("same", tail)) if piece.text]
+
+
+def _whole_words(text: str) -> str:
+    return text[: max(map(text.rfind, ' \n"')) + 1]
+
+
+def _tokens(old: str, new: str) -> tuple[list[str], list[str]]:
+    for split in (_WORDS.findall, lambda text: text.splitlines(keepends=True)):
+        before, after = split(old), split(new)
+        if max(len(before), len(after)) <= _MOST_TOKENS:
+            return before, after
+    return [old], [new]
