@@ -83,7 +83,9 @@ def _problem(rules: GateRules, scores: PairedScores, result: EvaluatorResult) ->
     if rules.allow_unfinished:
         return None
     if lacking := int(scores.lacking.sum()):
-        return f"The candidate's result is missing or NaN on {lacking:,} of the baseline's examples."
+        return (
+            f"The candidate's result is missing or NaN on {lacking:,} of the baseline's examples."
+        )
     covered, wanted = scores.baseline.scored_examples.sum(), scores.candidate.scored_examples.sum()
     if _mostly_blind(scores):
         return f"The baseline has results on {covered:,} examples, and the candidate on {wanted:,}."

@@ -69,7 +69,9 @@ class Sheet:
             return self.columns[name]
         blank = Column.blank(len(self.places))
         if name == TASK_COMPLETED:
-            return Column((~self.crashed).astype(float), blank.labels, ~blank.recorded, blank.crashed)
+            return Column(
+                (~self.crashed).astype(float), blank.labels, ~blank.recorded, blank.crashed
+            )
         return blank
 
     def per_example(self, amounts: Flags | Floats) -> Floats:
@@ -199,6 +201,11 @@ class Scores:
         common = dict(Counter(labels).most_common(20))
         mean = mean_of(self.of_examples[within])
         return ScoreSummary(mean, scored, crashed, not_a_number, missing, common)
+
+    def results_at(self, place: int) -> list[float | str | None]:
+        """The score or label of each run of one example."""
+        results = self._column.labels if self.scale.kind == "label" else self.of_runs
+        return list(results[(self.sheet.places == place) & ~self.unscored].tolist())
 
     def flaky(self) -> Flags:
         """The examples whose repetitions disagree."""

@@ -79,7 +79,10 @@ class PairedScores:
         """`tests` is how many tests share `alpha`."""
         paired = self.paired if within is None else self.paired & within
         pairs, relabelled = int(paired.sum()), int(self.relabelled[paired].sum())
-        improved, regressed = int((self.gains[paired] > 0).sum()), int((self.gains[paired] < 0).sum())
+        improved, regressed = (
+            int((self.gains[paired] > 0).sum()),
+            int((self.gains[paired] < 0).sum()),
+        )
         counted = EvaluatorResult(
             self.scale.name,
             self.scale.kind,
@@ -147,7 +150,8 @@ class Pairing:
         meanings: Mapping[str, Meaning],
         ignored: frozenset[str] = frozenset(),
     ) -> None:
-        self.example_ids, self.whole_candidate = example_ids, candidate
+        self.example_ids = example_ids
+        self.whole_baseline, self.whole_candidate = baseline, candidate
         self.baseline, self.candidate = baseline.only(example_ids), candidate.only(example_ids)
         self.evaluators = {
             name: PairedScores(
@@ -163,7 +167,9 @@ class Pairing:
     def tests(self) -> int:
         return sum(scores.testable for scores in self.evaluators.values())
 
-    def results(self, alpha: float, tests: int, within: Flags | None = None) -> list[EvaluatorResult]:
+    def results(
+        self, alpha: float, tests: int, within: Flags | None = None
+    ) -> list[EvaluatorResult]:
         return [scores.result(alpha, tests, within) for scores in self.evaluators.values()]
 
 
