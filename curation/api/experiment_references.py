@@ -6,7 +6,6 @@ from collector.api.wire import iso_time, node_number
 from collector.errors import InvalidInputError
 from curation.api.dataset_wire import dataset_ref
 from curation.api.experiment_wire import experiment_node_id
-from curation.datasets.content import checked_name
 from curation.experiments.model import Experiment
 from curation.experiments.service import Experiments
 
@@ -19,7 +18,7 @@ def resolve(
     """Each is an id, a name or a tag. One that is unique settles the dataset for the others."""
     dataset_id = None
     if dataset:
-        dataset_id = experiments.datasets.get(dataset_ref(checked_name("dataset", dataset))).id
+        dataset_id = experiments.datasets.get(dataset_ref(dataset)).id
     found = {text: _matches(experiments, text, dataset_id) for text in references}
     unique = [matches[0] for matches in found.values() if len(matches) == 1]
     for text, matches in found.items():
@@ -40,8 +39,8 @@ def _matches(experiments: Experiments, text: str, dataset_id: int | None) -> lis
 
 def _ambiguous(experiments: Experiments, text: str, matches: list[Experiment]) -> InvalidInputError:
     choices = "".join(
-        f"\n  {experiment_node_id(e.id)}  {e.name!r} on {experiments.datasets.get(e.dataset_id).name!r}"
-        f", {iso_time(e.created_at)[:19]}"
+        f"\n  {experiment_node_id(e.id)}  {e.name!r} "
+        f"on {experiments.datasets.get(e.dataset_id).name!r}, {iso_time(e.created_at)[:19]}"
         for e in matches
     )
     advice = "an id" if len({e.dataset_id for e in matches}) == 1 else "an id, or the dataset"

@@ -56,7 +56,6 @@ class Runs:
     def evaluate(self, run_id: int, evaluation: Evaluation) -> int:
         """Returns the evaluation's id. It replaces the run's evaluation of the same name."""
         checked_name("evaluator name", evaluation.name)
-        _check_storable(evaluation.label, evaluation.explanation, evaluation.annotator_kind)
         values = vars(evaluation) | _outcome(evaluation) | {"run": run_id}
         values |= {"score": _storable(evaluation.score), "metadata": json_text(evaluation.metadata)}
         with self._database.write() as db:
@@ -133,7 +132,7 @@ class Runs:
     def unevaluated(
         self, experiment_id: int, names: Iterable[str], after: int, limit: int
     ) -> list[tuple[Run, list[str]]]:
-        """Successful runs with an id above `after`, and the evaluators that crashed or never ran."""
+        """Successful runs with an id above `after`, and evaluators that crashed or never ran."""
         with self._database.read() as db:
             rows = db.execute(
                 """SELECT *, (SELECT json_group_array(value) FROM json_each(:names)
@@ -190,12 +189,7 @@ def _touch(db: sqlite3.Connection, experiment_id: int) -> sqlite3.Row:
 
 
 def _outcome(result: NewRun | Evaluation) -> dict[str, Any]:
-    _check_storable(result.error, result.trace_id)
     return {"error": result.error or None, "trace_id": (result.trace_id or "").lower() or None}
-
-
-def _check_storable(*texts: str | None) -> None:
-    json_text(texts)
 
 
 def _storable(score: float | None) -> float | None:

@@ -50,7 +50,6 @@ class Experiments:
         """It stays pinned to the version, which by default is the latest."""
         if not 1 <= repetitions <= MAX_REPETITIONS:
             raise InvalidInputError(f"Repetitions must be from 1 to {MAX_REPETITIONS}.")
-        json_text([description, version, list(splits)])  # Refuses text that cannot be stored.
         suffix = secrets.token_hex(12)
         with self._database.write() as db:
             pinned = self.datasets.version(self.datasets.get(dataset).id, version)
@@ -155,7 +154,8 @@ class Experiments:
             """SELECT (SELECT count(*) FROM experiment_runs WHERE experiment_id = :id),
                    (SELECT count(*) FROM experiment_runs
                     WHERE experiment_id = :id AND error IS NOT NULL),
-                   (SELECT json_group_array(name) FROM experiment_tags WHERE experiment_id = :id)""",
+                   (SELECT json_group_array(name) FROM experiment_tags WHERE experiment_id = :id)
+            """,
             {"id": row["id"]},
         ).fetchone()
         fields = dict(row) | {key: msgspec.json.decode(row[key]) for key in ("splits", "metadata")}

@@ -30,9 +30,9 @@ def as_text(output: Any) -> str:
 def diff(old: str, new: str) -> list[Piece]:
     if old == new:
         return [Piece("same", old)]
-    head = _whole_words(os.path.commonprefix([old, new]))
+    head = _shared_words(old, new)
     old, new = old[len(head) :], new[len(head) :]
-    tail = _whole_words(os.path.commonprefix([old[::-1], new[::-1]]))[::-1]
+    tail = _shared_words(old[::-1], new[::-1])[::-1]
     old, new = old.removesuffix(tail), new.removesuffix(tail)
     before, after = _tokens(old, new)
     pieces = [Piece("same", head)]
@@ -43,8 +43,10 @@ def diff(old: str, new: str) -> list[Piece]:
     return [piece for piece in (*pieces, Piece("same", tail)) if piece.text]
 
 
-def _whole_words(text: str) -> str:
-    return text[: max(map(text.rfind, ' \n"')) + 1]
+def _shared_words(old: str, new: str) -> str:
+    """The whole words that both texts start with."""
+    shared = os.path.commonprefix([old, new])  # noqa: RUF071 (these are not paths)
+    return shared[: max(map(shared.rfind, ' \n"')) + 1]
 
 
 def _tokens(old: str, new: str) -> tuple[list[str], list[str]]:

@@ -135,7 +135,7 @@ def outcome(
         return Outcome(experiment_id, "left out", [], {}, [])
     scores = {name: _score_change(paired, place) for name, paired in pairing.evaluators.items()}
     statuses = {change.status for change in scores.values()} if runs else {"missing"}
-    status = next((status for status in _GRAVEST_FIRST if status in statuses), "unchanged")
+    status: Status = next((status for status in _GRAVEST_FIRST if status in statuses), "unchanged")
     pieces = []
     if baseline and runs:
         old, *texts = (as_text(detail.run.output) for detail in (baseline[0], *runs))
@@ -151,7 +151,7 @@ def _score_change(scores: PairedScores, place: int) -> ScoreChange:
         "improved": scores.gains[place] > 0,
         "unchanged": scores.paired[place],
     }
-    status = next((status for status, applies in holds.items() if applies), "left out")
+    status: Status = next((status for status, applies in holds.items() if applies), "left out")
     columns = scores.baseline.of_examples, scores.candidate.of_examples, scores.deltas
     old, new, difference = (None if np.isnan(c[place]) else float(c[place]) for c in columns)
     return ScoreChange(status, old, new, difference)

@@ -28,7 +28,7 @@ class Check:
 
 
 def checks(rules: GateRules, pairing: Pairing, results: list[EvaluatorResult]) -> list[Check]:
-    found = []
+    found: list[Check] = []
     if rules.fail_on_regression:
         found += _evidence(rules, pairing)
         found += (_no_regression(rules, pairing.evaluators[r.name], r) for r in results)

@@ -71,7 +71,7 @@ class PairedScores:
 
     @cached_property
     def lacking(self) -> Flags:
-        """The examples that the baseline has a result for, and some run of the candidate has not."""
+        """Examples where the baseline has a result, and some run of the candidate has none."""
         unscored = self.candidate.sheet.per_example(self.candidate.unscored) > 0
         return unscored & self.baseline.scored_examples
 
