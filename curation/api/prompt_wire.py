@@ -1,0 +1,245 @@
+"""Phoenix's form of a prompt version, to and from the chat that Spanmill stores."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from collector.api.wire import iso_time, node_id
+from collector.errors import InvalidInputError
+from curation.promotion.payloads import as_text
+from curation.prompts.chat import (
+    Chat,
+    Function,
+    Message,
+    TemplateFormat,
+    ToolCall,
+    function_of,
+)
+from curation.prompts.service import Prompt, Tag, Version
+
+Vendor = Literal[
+    "OPENAI", "AZURE_OPENAI", "ANTHROPIC", "GOOGLE", "DEEPSEEK", "XAI", "OLLAMA", "AWS", "CEREBRAS",
+    "FIREWORKS", "GROQ", "MOONSHOT", "MINIMAX", "PERPLEXITY", "TOGETHER", "ZAI", "META",
+]  # fmt: skip
+
+_OWN_PARAMETER_NAMES = ("anthropic", "google", "aws")
+_CHOICES = {"none": "none", "zero_or_more": "auto", "one_or_more": "required"}
+
+
+class _TextPart(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class _CallPart(BaseModel):
+    type: Literal["tool_call"]
+    tool_call_id: str
+    tool_call: Function
+
+
+class _ResultPart(BaseModel):
+    type: Literal["tool_result"]
+    tool_call_id: str
+    tool_result: Any = None
+
+
+class _Message(BaseModel):
+    role: Literal["user", "assistant", "model", "ai", "tool", "system", "developer"]
+    content: str | list[Annotated[_TextPart | _CallPart | _ResultPart, Field(discriminator="type")]]
+
+
+class _Template(BaseModel):
+    type: Literal["chat"]
+    messages: list[_Message]
+
+
+class _Definition(BaseModel, extra="allow"):
+    name: str
+
+
+class _FunctionTool(BaseModel):
+    type: Literal["function"]
+    function: _Definition
+
+
+class _RawTool(BaseModel):
+    type: Literal["raw"]
+    raw: dict[str, Any]
+
+
+class _Choice(BaseModel):
+    type: Literal["none", "zero_or_more", "one_or_more"]
+
+
+class _FunctionChoice(BaseModel):
+    type: Literal["specific_function"]
+    function_name: str
+
+
+class _Tools(BaseModel):
+    tools: list[Annotated[_FunctionTool | _RawTool, Field(discriminator="type")]]
+    tool_choice: _Choice | _FunctionChoice | None = None
+    disable_parallel_tool_calls: bool | None = None
+
+
+class VersionBody(BaseModel):
+    description: str | None = None
+    model_provider: Vendor
+    model_name: str
+    template: _Template
+    template_format: TemplateFormat = "MUSTACHE"
+    invocation_parameters: dict[str, Any] = {}
+    tools: _Tools | None = None
+    response_format: dict[str, Any] | None = None
+
+    def chat(self) -> Chat:
+        tools = self.tools or _Tools(tools=[])
+        serial = tools.disable_parallel_tool_calls
+        parameters = self._parameters() | {
+            "tool_choice": _choice_in(tools.tool_choice),
+            "parallel_tool_calls": None if serial is None else not serial,
+            "response_format": self.response_format or self._parameters().get("response_format"),
+        }
+        return Chat(
+            provider=self.model_provider.lower(),
+            model=self.model_name,
+            messages=[made for sent in self.template.messages for made in _messages_in(sent)],
+            tools=[t.raw if isinstance(t, _RawTool) else t.model_dump() for t in tools.tools],
+            parameters={name: value for name, value in parameters.items() if value is not None},
+            template_format=self.template_format,
+        )
+
+    def _parameters(self) -> dict[str, Any]:
+        own = _parameter_type(self.model_provider)
+        sent = self.invocation_parameters or {"type": own, own: {}}
+        kind = sent.get("type")
+        fits = kind == own or (kind == "openai" and own not in _OWN_PARAMETER_NAMES)
+        if not fits or not isinstance(parameters := sent.get(str(kind)), dict):
+            raise InvalidInputError(
+                f"For {self.model_provider}, invocation_parameters must have the form "
+                f'{{"type": "{own}", "{own}": {{...}}}}.'
+            )
+        return parameters
+
+
+def prompt_out(prompt: Prompt) -> dict[str, Any]:
+    return {
+        "id": node_id("Prompt", prompt.id),
+        "name": prompt.name,
+        "description": prompt.description,
+        "metadata": prompt.metadata,
+        "version_count": prompt.version_count,
+        "model_name": prompt.model,
+        "tags": {tag.name: tag.number for tag in prompt.tags},
+        "updated_at": iso_time(prompt.updated_at),
+    }
+
+
+def tag_out(tag: Tag) -> dict[str, Any]:
+    tag_id = node_id("PromptVersionTag", tag.id)
+    return {"id": tag_id, "name": tag.name, "description": tag.description}
+
+
+def version_out(version: Version) -> dict[str, Any]:
+    chat, kind = version.chat, _parameter_type(version.vendor)
+    parameters = dict(chat.parameters)
+    # The client tests for these keys, so an unset one must be absent rather than null.
+    optional: dict[str, Any] = {}
+    if chat.tools:
+        optional["tools"] = _tools_out(
+            chat, parameters.pop("tool_choice", None), parameters.pop("parallel_tool_calls", None)
+        )
+    if parameters.get("response_format", {}).get("type") == "json_schema":
+        optional["response_format"] = parameters.pop("response_format")
+    return {
+        "id": node_id("PromptVersion", version.id),
+        "description": version.description,
+        "model_provider": version.vendor,
+        "model_name": chat.model,
+        "template": {"type": "chat", "messages": list(_messages_out(chat.messages))},
+        "template_type": "CHAT",
+        "template_format": chat.template_format,
+        "invocation_parameters": {"type": kind, kind: parameters},
+        **optional,
+        "prompt": version.prompt,
+        "number": version.number,
+        "tags": [tag.name for tag in version.tags],
+        "variables": version.variables,
+        "created_at": iso_time(version.created_at),
+        "chat": chat.plain(),
+    }
+
+
+def _parameter_type(vendor: str) -> str:
+    return "openai" if vendor == "MINIMAX" else vendor.lower()
+
+
+def _choice_in(choice: _Choice | _FunctionChoice | None) -> Any:
+    if isinstance(choice, _FunctionChoice):
+        return {"type": "function", "function": {"name": choice.function_name}}
+    return choice and _CHOICES[choice.type]
+
+
+def _tools_out(chat: Chat, choice: Any, parallel: bool | None) -> dict[str, Any]:
+    tools = [
+        {"type": "function", "function": function}
+        if (function := function_of(tool))
+        else {"type": "raw", "raw": tool}
+        for tool in chat.tools
+    ]
+    made: dict[str, Any] = {"type": "tools", "tools": tools}
+    if isinstance(choice, dict):
+        name = choice["function"]["name"]
+        made["tool_choice"] = {"type": "specific_function", "function_name": name}
+    elif choice:
+        made["tool_choice"] = {"type": next(k for k, v in _CHOICES.items() if v == choice)}
+    if parallel is not None:
+        made["disable_parallel_tool_calls"] = not parallel
+    return made
+
+
+def _messages_in(sent: _Message) -> Iterator[Message]:
+    if isinstance(sent.content, str):
+        yield Message.model_validate(sent.model_dump())
+        return
+    results = [part for part in sent.content if isinstance(part, _ResultPart)]
+    for call_id, parts in groupby(results, lambda part: part.tool_call_id):
+        result = "\n".join(as_text(part.tool_result) for part in parts)
+        yield Message(role="tool", tool_call_id=call_id, content=result)
+    texts = [part for part in sent.content if isinstance(part, _TextPart)]
+    calls = [
+        ToolCall(id=part.tool_call_id, function=part.tool_call)
+        for part in sent.content
+        if isinstance(part, _CallPart)
+    ]
+    if texts or calls:
+        content = texts[0].text if len(texts) == 1 else [text.model_dump() for text in texts]
+        # Anthropic lets a user's words share a turn with tool results.
+        role = "user" if sent.role == "tool" else sent.role
+        fields = {"role": role, "content": content or ("" if texts else None)}
+        yield Message.model_validate(fields | {"tool_calls": calls or None})
+
+
+def _messages_out(messages: list[Message]) -> Iterator[dict[str, Any]]:
+    """As parts: for Anthropic, the client fills no variables in a plain system string."""
+    for are_results, group in groupby(messages, lambda message: message.role == "tool"):
+        if are_results:
+            results = [
+                {"type": "tool_result", "tool_call_id": m.tool_call_id, "tool_result": m.text}
+                for m in group
+            ]
+            yield {"role": "tool", "content": results}
+            continue
+        for message in group:
+            calls = [
+                {
+                    "type": "tool_call",
+                    "tool_call_id": call.id,
+                    "tool_call": {"type": "function", **call.function.model_dump()},
+                }
+                for call in message.tool_calls or ()
+            ]
+            texts = [{"type": "text", "text": text} for text in message.texts]
+            yield {"role": message.role, "content": [*texts, *calls]}
