@@ -1,0 +1,157 @@
+"""The built-in evaluators. Each passes or fails a model's reply."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel, Field
+
+from collector.errors import InvalidInputError
+from curation.playground.examples import conversation_in, field_at
+from curation.promotion.payloads import as_text, parsed
+from curation.prompts.chat import Message
+
+_MAX_PATTERN_CHARACTERS = 1_000
+_FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
+
+
+class Evaluator(BaseModel, extra="forbid"):
+    kind: Literal["exact_match", "contains", "regex", "json_equal", "judge"]
+    name: str | None = Field(None, min_length=1, max_length=200)
+    value: str | None = Field(None, min_length=1)
+    """Used in place of the expected output: the text, pattern or JSON, or the judge's criteria."""
+    field: str | None = None
+    """The part of the expected output to use, by name or by a path such as `answer.city`."""
+    ignore_case: bool = False
+    provider: str | None = None
+    model: str | None = None
+    """The judge's. With `provider`, it defaults to the run's."""
+
+
+@dataclass(frozen=True)
+class Expected:
+    answers: list[Any]
+    """The values of the output's fields, or the text of its last message."""
+    whole: Any
+    tool_calls: list[Any]
+
+    @property
+    def value(self) -> Any:
+        return self.answers[0] if len(self.answers) == 1 else self.whole
+
+
+def named(evaluators: list[Evaluator]) -> dict[str, Evaluator]:
+    """Check the evaluators, and give each its own name: `contains`, `contains_2`."""
+    given = [evaluator.name for evaluator in evaluators if evaluator.name]
+    if len(set(given)) < len(given):
+        raise InvalidInputError("Two evaluators have the same name.")
+    by_name: dict[str, Evaluator] = {}
+    for evaluator in evaluators:
+        if evaluator.kind == "regex" and evaluator.value:
+            _search(evaluator.value, "", evaluator.ignore_case)
+        if evaluator.kind == "json_equal" and evaluator.value and not _is_json(evaluator.value):
+            raise InvalidInputError(f"json_equal needs JSON, not {evaluator.value[:80]!r}.")
+        names = (evaluator.kind, *(f"{evaluator.kind}_{n}" for n in range(2, len(evaluators) + 2)))
+        name = evaluator.name or next(n for n in names if n not in by_name and n not in given)
+        by_name[name] = evaluator
+    return by_name
+
+
+def expected_by(evaluator: Evaluator, output: Mapping[str, Any]) -> Expected | None:
+    """None when there is nothing to compare with: a blank would match too easily."""
+    if evaluator.value is not None:
+        return Expected([evaluator.value], evaluator.value, [])
+    if evaluator.field:
+        value = field_at(output, evaluator.field)
+        return None if _is_blank(value) else Expected([value], value, [])
+    if messages := conversation_in(output):
+        last = messages[-1]
+        calls = tool_calls_in(last)
+        return Expected([last.text], last.text, calls) if calls or last.text.strip() else None
+    answers = [value for value in output.values() if not _is_blank(value)]
+    if not answers or output == {"messages": []}:
+        return None
+    return Expected(answers, dict(output), [])
+
+
+def tool_calls_in(message: Message) -> list[Any]:
+    """Without their ids, which differ on every call."""
+    functions = (call.function for call in message.tool_calls or ())
+    return [{"name": f.name, "arguments": parsed(f.arguments)} for f in functions]
+
+
+def passes(evaluator: Evaluator, reply: Message, expected: Expected) -> bool:
+    """For every kind but the judge."""
+
+    def folded(value: Any) -> str:
+        text = as_text(value).strip()
+        return text.casefold() if evaluator.ignore_case else text
+
+    calls = tool_calls_in(reply)
+    made, wanted = (sorted(map(_canonical, each)) for each in (calls, expected.tool_calls))
+    # A literal or a pattern can be looked for in tool calls too.
+    said = reply.text if not calls else f"{reply.text}\n{as_text(calls)}".strip()
+    if evaluator.kind == "regex":
+        if expected.tool_calls:
+            raise InvalidInputError("The expected output is a tool call, not a pattern.")
+        return _search(as_text(expected.value), said.strip(), evaluator.ignore_case)
+    if evaluator.kind == "contains":
+        text = folded(said if evaluator.value else reply.text)
+        items = [i for a in expected.answers for i in (a if isinstance(a, list) and a else [a])]
+        return set(wanted) <= set(made) and all(folded(item) in text for item in items)
+    if evaluator.kind == "exact_match":
+        if isinstance(expected.value, dict | list):
+            return not calls and _canonical(parsed(reply.text)) == _canonical(expected.value)
+        return made == wanted and folded(reply.text) == folded(expected.value)
+    if wanted:
+        return made == wanted
+    # A single tool call is a common way to get structured output.
+    text = reply.tool_calls[0].function.arguments if reply.tool_calls else _unfenced(reply.text)
+    acceptable = (expected.whole, expected.value, parsed(expected.value))
+    return (
+        len(calls) < 2
+        and _is_json(text)
+        and _canonical(parsed(text)) in map(_canonical, acceptable)
+    )
+
+
+def _unfenced(text: str) -> str:
+    """Models often wrap JSON in a Markdown code block."""
+    fenced = _FENCED.fullmatch(text.strip())
+    return fenced[1] if fenced else text
+
+
+def _is_json(text: str) -> bool:
+    return parsed(text) is not text
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _canonical(value: Any) -> str:
+    """Equal for equal JSON: key order does not count, 1 is 1.0, and true is not 1."""
+    match value:
+        case dict():
+            return f"{{{','.join(f'{key!r}:{_canonical(value[key])}' for key in sorted(value))}}}"
+        case list():
+            return f"[{','.join(map(_canonical, value))}]"
+        case float() if value.is_integer():
+            return repr(int(value))
+    return repr(value)
+
+
+def _search(pattern: str, text: str, ignore_case: bool) -> bool:
+    """Arrow's engine is RE2, whose time is linear in the text whatever the pattern."""
+    if len(pattern) > _MAX_PATTERN_CHARACTERS:
+        raise InvalidInputError(f"A pattern can have {_MAX_PATTERN_CHARACTERS:,} characters.")
+    try:
+        found = pc.match_substring_regex(pa.array([text]), pattern, ignore_case=ignore_case)
+    except pa.ArrowInvalid as error:
+        raise InvalidInputError(
+            f"{error}. Patterns use RE2 syntax, which has no lookaround or backreferences."
+        ) from None
+    return bool(found[0].as_py())

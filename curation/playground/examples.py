@@ -1,0 +1,99 @@
+"""How a prompt and an example's input become one conversation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from collector.errors import InvalidInputError, nearest
+from curation.promotion.payloads import as_text
+from curation.promotion.tools import openai_tools
+from curation.prompts.chat import Chat, Message, checked
+from curation.prompts.templates import MissingVariableError, fill, variables_in
+
+Record = Mapping[str, Any]
+
+
+def field_at(record: Record, path: str) -> Any:
+    """A field by its name, or by a path such as `messages.-1.content`. None if there is none."""
+    if path in record:
+        return record[path]
+    value: Any = record
+    for step in path.split("."):
+        try:
+            value = value[int(step)] if isinstance(value, list) else value[step]
+        except (LookupError, TypeError, ValueError):
+            return None
+    return value
+
+
+def conversation_in(record: Record) -> list[Message] | None:
+    """The messages of a promoted LLM example's input or output. None for flat fields."""
+    messages = record.get("messages")
+    if not (isinstance(messages, list) and messages):
+        return None
+    if not all(isinstance(message, dict) and "role" in message for message in messages):
+        return None
+    return checked(Chat, {"messages": messages}, "The example").messages
+
+
+def combine(prompt: Chat, given: Record, sources: Mapping[str, str]) -> tuple[Chat, list[str]]:
+    """The chat to send for this input, and notes. `sources` maps variables to its fields."""
+    own = _filled(prompt, given, sources)
+    conversation = conversation_in(given)
+    turns = [message for message in prompt.messages if not message.instructs]
+    ends_with_question = bool(turns) and turns[-1].role != "assistant"
+    variables = variables_in(prompt.messages, prompt.template_format)
+    notes = []
+    if variables_in(turns, prompt.template_format):
+        messages = own
+    elif conversation:
+        if ends_with_question:
+            own = [message for message in own if message.instructs]
+            notes.append(
+                "The prompt's turns have no variables, so the input's conversation replaces them."
+            )
+        messages = _under_instructions(own, conversation)
+    elif ends_with_question:
+        if not variables:
+            raise InvalidInputError(
+                "The prompt has no variables, so every example would get the same request. "
+                f"Use an input field in it, as {_spelled(next(iter(given), 'name'), prompt)}."
+            )
+        messages = own
+    else:
+        used = {sources.get(name, name) for name in variables}
+        messages = own + _as_question({k: v for k, v in given.items() if k not in used})
+    offered = given.get("tools") if conversation else None
+    tools = prompt.tools or (openai_tools(offered) if isinstance(offered, list) else [])
+    return prompt.model_copy(update={"messages": messages, "tools": tools}), notes
+
+
+def _filled(prompt: Chat, given: Record, sources: Mapping[str, str]) -> list[Message]:
+    values = {name: "" if value is None else value for name, value in given.items()}
+    for name, path in sources.items():
+        values[name] = values[path] if path in given else field_at(given, path)
+        if values[name] is None:
+            raise InvalidInputError(f"The input has no field {path!r}, for the variable {name!r}.")
+    try:
+        return fill(prompt.messages, prompt.template_format, values)
+    except MissingVariableError as error:
+        likely = "messages.-1.content" if "messages" in given else nearest(error.name, given, 0)
+        raise InvalidInputError(
+            f"The input has no field {error.name!r}. It has: {', '.join(list(given)[:20])}. "
+            f"Say which fills that variable, as in {error.name}={likely or 'FIELD'}."
+        ) from None
+
+
+def _under_instructions(own: list[Message], conversation: list[Message]) -> list[Message]:
+    """The prompt's system messages replace the example's. Its sample turns come first."""
+    start = next((n for n, m in enumerate(conversation) if not m.instructs), len(conversation))
+    kept = [] if any(message.instructs for message in own) else conversation[:start]
+    return [*kept, *own, *conversation[start:]]
+
+
+def _as_question(fields: Record) -> list[Message]:
+    value = next(iter(fields.values())) if len(fields) == 1 else fields
+    return [Message(role="user", content=as_text(value))] if fields else []
+
+
+def _spelled(name: str, prompt: Chat) -> str:
+    return f"{{{name}}}" if prompt.template_format == "F_STRING" else f"{{{{{name}}}}}"
