@@ -37,9 +37,9 @@ def parsed(value: Any) -> Any:
     return value if may_be_deep and is_too_deep(structure) else structure
 
 
-def is_too_deep(value: Any) -> bool:
+def is_too_deep(value: dict[str, Any] | list[Any], limit: int = MAX_DEPTH) -> bool:
     level = [value]
-    for _ in range(MAX_DEPTH):
+    for _ in range(limit):
         members = (item.values() if isinstance(item, dict) else item for item in level)
         level = [child for group in members for child in group if isinstance(child, dict | list)]
         if not level:
@@ -108,13 +108,18 @@ def _is_index(segment: str) -> bool:
     return segment.isascii() and segment.isdigit() and len(segment) < 19
 
 
-def flatten(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+def flatten(
+    key: str, value: Any, stays_whole: Callable[[str], bool] = lambda _: False
+) -> Iterator[tuple[str, Any]]:
     """Objects and lists of objects as dotted keys. Other lists and empty objects stay whole."""
+    if stays_whole(key):
+        yield key, value
+        return
     if isinstance(value, list) and value and all(isinstance(item, dict) and item for item in value):
         value = dict(enumerate(value))
     if isinstance(value, dict) and value:
         for name, member in value.items():
-            yield from flatten(f"{key}.{name}", member)
+            yield from flatten(f"{key}.{name}", member, stays_whole)
     else:
         yield key, value
 

@@ -1,0 +1,221 @@
+"""Spans as a table whose columns are fields, expressions and attributes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+import pyarrow as pa
+
+from collector.analysis.attribute_columns import Cells, StoredAttributes
+from collector.analysis.attributes import PathReader
+from collector.analysis.selection import Selection, moment
+from collector.analysis.spans import columns
+from collector.errors import TooLargeError
+from collector.query.language import all_of, attribute_path, expr, is_time
+from collector.query.tree import Node
+from collector.store.finder import SpanFinder, newest_first, oldest_first
+from collector.store.schema import TEXT_COLUMNS
+from collector.store.span import event_from
+
+MAX_SELECTED = 200
+EVENTS = "events"
+ALWAYS_PRESENT = ("attributes.input.value", "attributes.output.value")
+_CHUNKS_KEPT = 2
+_CELLS_PER_BATCH = 500_000
+
+
+@dataclass(frozen=True)
+class Chunk:
+    rows: int
+    columns: dict[str, Cells]
+
+
+@dataclass(frozen=True)
+class FrameQuery:
+    selection: Selection
+    select: Mapping[str, str]
+    """From a column's label to a value in the filter language, or to `events`."""
+    all_attributes: bool = False
+    """Add an `attributes.*` column for every attribute among the rows."""
+    limit: int | None = None
+    roots_only: bool = False
+    """Only spans without a parent, or whose parent has not arrived."""
+    ascending: bool = False
+    reshape: Sequence[Callable[[Chunk], Chunk]] = ()
+
+
+class Kind(Enum):
+    TEXT = "text"
+    INTEGER = "integer"
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    TIME = "time"
+    """Nanoseconds since 1970."""
+    ANY = "any"
+
+
+@dataclass
+class Column:
+    """What has been seen of a column's values."""
+
+    is_time: bool = False
+    types: set[type] = field(default_factory=set)
+    filled: int = 0
+    largest_integer: int = 0
+
+    def see(self, cells: Cells) -> None:
+        types = set(map(type, cells.values()))
+        self.types |= types
+        self.filled += len(cells)
+        if int in types and not self.is_time:
+            integers = (v if v >= 0 else ~v for v in cells.values() if type(v) is int)
+            self.largest_integer = max(self.largest_integer, *integers)
+
+    @property
+    def fits_floats(self) -> bool:
+        return self.largest_integer < 2**53
+
+    @property
+    def kind(self) -> Kind:
+        """The narrowest kind that holds every value exactly."""
+        if self.is_time:
+            return Kind.TIME
+        if self.types <= {str}:
+            return Kind.TEXT
+        if self.types == {bool}:
+            return Kind.BOOLEAN
+        if self.types == {int} and self.largest_integer < 2**63:
+            return Kind.INTEGER
+        return Kind.NUMBER if self.types <= {int, float} and self.fits_floats else Kind.ANY
+
+
+class Frame:
+    """Making one checks the query and finds its spans. Then exhaust `survey`, and read `batches`.
+
+    The columns and their kinds are known only once every row has been seen. To bound memory, the
+    rows past the first few chunks are read twice rather than held.
+    """
+
+    def __init__(self, finder: SpanFinder, query: FrameQuery) -> None:
+        if len(query.select) > MAX_SELECTED:
+            raise TooLargeError(f"A query can select up to {MAX_SELECTED} columns.")
+        self._finder, self._query, self._project = finder, query, query.selection.project
+        condition, self.warnings = query.selection.resolve(finder)
+        self._where = all_of(condition, expr("parent_span is None") if query.roots_only else None)
+        self._readers: dict[str, PathReader] = {}
+        self._computed: dict[str, Node] = {}
+        self.columns = {label: self._plan(label, text) for label, text in query.select.items()}
+        if query.all_attributes:
+            self.columns |= {label: Column() for label in ALWAYS_PRESENT}
+        self._planned = len(self.columns)
+        order_by = oldest_first() if query.ascending else newest_first()
+        self._located = finder.locate(self._project, self._where, order_by, query.limit)
+        self._kept: list[Chunk] = []
+        self._last_kept = 0
+        self.rows = 0
+
+    @property
+    def labels(self) -> list[str]:
+        """The selected columns in their order, then those that the rows brought, by name."""
+        labels = list(self.columns)
+        return labels[: self._planned] + sorted(labels[self._planned :])
+
+    @property
+    def stored_bytes(self) -> int:
+        return int(self._located["size"].to_numpy().sum())
+
+    def count_matches(self) -> int:
+        """How many spans match, whatever the limit."""
+        found: int = self._located.num_rows
+        return (
+            self._finder.count(self._project, self._where) if found == self._query.limit else found
+        )
+
+    def survey(self) -> Iterator[None]:
+        """Learn `columns` and `rows`. It yields after each chunk, for a sign of life."""
+        for last_arrival, chunk in self._read(self._located):
+            if len(self._kept) < _CHUNKS_KEPT:
+                self._kept.append(chunk)
+                self._last_kept = last_arrival
+            self.rows += chunk.rows
+            for label, cells in chunk.columns.items():
+                self.columns.setdefault(label, Column()).see(cells)
+            yield
+
+    def batches(self, labels: Sequence[str]) -> Iterator[list[list[Any]]]:
+        """Runs of rows, as a list of values for each label."""
+        step = max(1, _CELLS_PER_BATCH // len(labels))
+        for chunk in self._chunks():
+            for start in range(0, chunk.rows, step):
+                rows = range(start, min(start + step, chunk.rows))
+                yield [list(map(chunk.columns.get(label, {}).get, rows)) for label in labels]
+
+    def _chunks(self) -> Iterator[Chunk]:
+        yield from self._kept
+        if len(self._kept) == _CHUNKS_KEPT:
+            done = self._located["arrival"].index(self._last_kept).as_py() + 1
+            yield from (chunk for _, chunk in self._read(self._located.slice(done)))
+
+    def _plan(self, label: str, text: str) -> Column:
+        if text == EVENTS:
+            return Column(types={list})
+        node = self._finder.value(self._project, text)
+        if path := attribute_path(node):
+            self._readers[label] = PathReader(path)
+            return Column()
+        self._computed[label] = node
+        return Column(is_time(node))
+
+    def _stored_columns(self) -> dict[str, Node]:
+        """Only those that the selected values are kept in."""
+        names = {EVENTS} & set(self._query.select.values())
+        keys = self._finder.store.catalog(self._project).attribute_keys
+        if self._query.all_attributes:
+            names |= {"attribute_values", *TEXT_COLUMNS.values()}
+        for reader in self._readers.values():
+            names |= {
+                TEXT_COLUMNS.get(key, "attribute_values") for key in filter(reader.needs, keys)
+            }
+        if self._query.all_attributes or self._readers:
+            names |= {"attribute_keys", "attribute_types"}
+        return columns(*sorted(names))
+
+    def _read(self, located: pa.Table) -> Iterator[tuple[int, Chunk]]:
+        # Labels are users' text, so the store sees numbers in their place.
+        computed = {f"c{place}": node for place, node in enumerate(self._computed.values())}
+        wanted = computed | self._stored_columns()
+        for rows in filter(len, self._finder.fetch(self._project, located, wanted, False)):
+            pairs = zip(self._computed, computed, strict=True)
+            cells = {label: _cells(rows[name]) for label, name in pairs}
+            chunk = Chunk(rows.num_rows, cells | self._nested_cells(rows))
+            for reshape in self._query.reshape:
+                chunk = reshape(chunk)
+            yield rows["arrival"][-1].as_py(), chunk
+
+    def _nested_cells(self, rows: pa.Table) -> dict[str, Cells]:
+        labels = [label for label, text in self._query.select.items() if text == EVENTS]
+        cells = {label: dict(enumerate(map(_events, rows[EVENTS].to_pylist()))) for label in labels}
+        if "attribute_keys" in rows.column_names:
+            attributes = StoredAttributes(rows)
+            cells |= {label: attributes.at(reader) for label, reader in self._readers.items()}
+            if self._query.all_attributes:
+                cells |= {f"attributes.{key}": c for key, c in attributes.regrouped().items()}
+        return cells
+
+
+def _cells(values: pa.ChunkedArray) -> Cells:
+    if not values.null_count:
+        return dict(enumerate(values.to_pylist()))
+    return {row: value for row, value in enumerate(values.to_pylist()) if value is not None}
+
+
+def _events(stored: list[dict[str, Any]] | None) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": event.name,
+            "timestamp": moment(event.time).isoformat(),
+            "attributes": event.attributes,
+        }
+        for event in map(event_from, stored or ())
+    ]

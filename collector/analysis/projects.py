@@ -1,0 +1,33 @@
+"""Making, describing and removing projects."""
+
+from collector.errors import ConflictError, ForbiddenError, InvalidInputError
+from collector.store.finder import SpanFinder
+from collector.store.interface import DEFAULT_PROJECT, Project
+
+
+def list_projects(finder: SpanFinder, name_contains: str = "") -> list[Project]:
+    wanted = name_contains.casefold()
+    return [project for project in finder.store.projects() if wanted in project.name.casefold()]
+
+
+def create_project(finder: SpanFinder, name: str, description: str | None = None) -> Project:
+    if not name.strip():
+        raise InvalidInputError("A project needs a name.")
+    if any(project.name == name for project in finder.store.projects()):
+        raise ConflictError(f"There is a project {name!r} already.")
+    project = Project(name, description)
+    finder.store.save_project(project)
+    return project
+
+
+def describe_project(finder: SpanFinder, name: str, description: str | None) -> Project:
+    project = Project(finder.project(name).name, description)
+    finder.store.save_project(project)
+    return project
+
+
+def delete_project(finder: SpanFinder, name: str) -> None:
+    """Its spans and their annotations go too. Examples made from them stay."""
+    if finder.project(name).name == DEFAULT_PROJECT:
+        raise ForbiddenError(f"The project {name!r} cannot be deleted.")
+    finder.store.delete_project(name)

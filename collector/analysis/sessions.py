@@ -1,0 +1,125 @@
+"""Conversations: the traces in which some span has the same `session.id`."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from collector.analysis.paging import Int64, Page, after, cursor_at
+from collector.analysis.spans import NO_USAGE, Usage, columns, sole_project
+from collector.analysis.traces import TraceSummary, summaries
+from collector.errors import NotFoundError
+from collector.query.language import all_of, expr
+from collector.query.select import Order, Query
+from collector.store.finder import SpanFinder
+
+
+@dataclass(frozen=True)
+class Session:
+    project: str
+    session_id: str
+    traces: list[TraceSummary]
+    """Oldest first, and never empty."""
+
+    @property
+    def start_time(self) -> int:
+        return self.traces[0].start_time
+
+    @property
+    def end_time(self) -> int:
+        return max(trace.end_time for trace in self.traces)
+
+    @property
+    def usage(self) -> Usage:
+        return sum((trace.usage for trace in self.traces), NO_USAGE)
+
+
+@dataclass(frozen=True)
+class Turn:
+    trace: TraceSummary
+    input: str | None
+    output: str | None
+
+
+def session_page(
+    finder: SpanFinder, project: str, limit: int = 100, cursor: str | None = None, search: str = ""
+) -> Page[Session]:
+    """The most recently started first. `search` is a part of the session id."""
+    finder.project(project)
+    keys = columns(start="min(start_time)", session_id="session_id")
+    order_by = [Order(key, descending=True) for key in keys.values()]
+    where = all_of(
+        expr("session_id is not None"), expr("part in session_id", part=search) if search else None
+    )
+    having = after(order_by, cursor, tuple[Int64, str])
+    query = Query(project, where, keys, False, ["session_id"], having, order_by, limit + 1)
+    found = finder.store.select(query).to_pylist()
+    ids = [row["session_id"] for row in found[:limit]]
+    next_cursor = cursor_at(found[limit - 1]["start"], ids[-1]) if found[limit:] else None
+    return Page(_sessions(finder, project, ids), next_cursor)
+
+
+def get_session(finder: SpanFinder, session_id: str, project: str | None = None) -> Session:
+    """Without a project, it is read from the one where it was last active."""
+    where = expr("session_id == wanted", wanted=session_id)
+    latest = Query(project, where, columns(project="arg_max(project, start_time)"))
+    home = finder.store.select(latest)["project"][0].as_py()
+    for session in [] if home is None else _sessions(finder, home, [session_id]):
+        return session
+    raise NotFoundError(f"There is no session {session_id!r}.")
+
+
+def session_turns(finder: SpanFinder, session: Session) -> list[Turn]:
+    """What was asked and answered in each trace.
+
+    That is the root's input and output. Where a root has none, as a web framework's span does, the
+    first input and the last output in the trace stand in.
+    """
+    wanted = columns(
+        "trace_id",
+        root_input="max(when(parent_id is None, input_value))",
+        root_output="max(when(parent_id is None, output_value))",
+        input="arg_min(input_value, when(input_value is not None, start_time))",
+        output="arg_max(output_value, when(output_value is not None, end_time))",
+    )
+    where = expr("trace_id in ids", ids=[trace.trace_id for trace in session.traces])
+    found = finder.store.select(Query(session.project, where, wanted, group_by=["trace_id"]))
+    rows = {row["trace_id"]: row for row in found.to_pylist()}
+    return [
+        Turn(trace, row["root_input"] or row["input"], row["root_output"] or row["output"])
+        for trace in session.traces
+        if (row := rows.get(trace.trace_id))
+    ]
+
+
+def delete_sessions(finder: SpanFinder, wanted: list[tuple[str, str | None]]) -> None:
+    """Remove every trace of these sessions, each given as its id and perhaps its project.
+
+    Nothing is removed if one is unknown.
+    """
+    by_project = defaultdict(list)
+    for session_id, project in wanted:
+        where = expr("session_id == wanted", wanted=session_id)
+        home = sole_project(finder, f"session {session_id!r}", where, project)
+        by_project[home].append(session_id)
+    for home, ids in by_project.items():
+        trace_ids = [trace_id for _, trace_id in _members(finder, home, ids)]
+        finder.store.delete(home, expr("trace_id in ids", ids=trace_ids))
+
+
+def _members(finder: SpanFinder, project: str, ids: list[str]) -> list[tuple[str, str]]:
+    wanted = columns("session_id", "trace_id")
+    query = Query(project, expr("session_id in ids", ids=ids), wanted, group_by=list(wanted))
+    return [(row["session_id"], row["trace_id"]) for row in finder.store.select(query).to_pylist()]
+
+
+def _sessions(finder: SpanFinder, project: str, ids: list[str]) -> list[Session]:
+    members = _members(finder, project, ids)
+    totals = summaries(finder, project, [trace_id for _, trace_id in members])
+    traces = defaultdict(list)
+    for session_id, trace_id in members:
+        if trace_id in totals:
+            traces[session_id].append(totals[trace_id])
+    return [
+        Session(project, key, sorted(traces[key], key=lambda t: (t.start_time, t.trace_id)))
+        for key in ids
+        if key in traces
+    ]

@@ -1,0 +1,42 @@
+"""A frame as an Arrow IPC stream."""
+
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from collector.analysis.frames import Frame, Kind
+
+MEDIA_TYPE = "application/vnd.apache.arrow.stream"
+
+_TYPES = {
+    Kind.TEXT: pa.string(),
+    Kind.INTEGER: pa.int64(),
+    Kind.NUMBER: pa.float64(),
+    Kind.BOOLEAN: pa.bool_(),
+    Kind.TIME: pa.timestamp("ns", "UTC"),
+    Kind.ANY: pa.json_(),
+}
+
+
+def arrow_stream(frame: Frame, labels: Sequence[str], about: dict[str, Any]) -> Iterator[bytes]:
+    """The frame must have been surveyed. `about` is JSON in the schema's metadata."""
+    kinds = [frame.columns[label].kind for label in labels]
+    fields = [(label, _TYPES[kind]) for label, kind in zip(labels, kinds, strict=True)]
+    schema = pa.schema(fields, {"spanmill": msgspec.json.encode(about)})
+    sink = io.BytesIO()
+    with pa.ipc.new_stream(sink, schema) as writer:
+        for batch in frame.batches(labels):
+            writer.write_batch(pa.record_batch(list(map(_array, batch, kinds)), schema))
+            yield sink.getvalue()
+            sink.seek(0)
+            sink.truncate()
+    yield sink.getvalue()
+
+
+def _array(cells: list[Any], kind: Kind) -> pa.Array:
+    if kind is Kind.ANY:
+        cells = [None if cell is None else msgspec.json.encode(cell) for cell in cells]
+    return pa.array(cells, _TYPES[kind])
