@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from openinference.semconv.trace import SpanAttributes as Key
 
+from collector.query.paths import dotted, value_at
 from collector.store.values import Value
 
 Path = Sequence[str | int]
@@ -125,9 +126,9 @@ def flatten(
 
 
 def read_path(attributes: Mapping[str, Value], path: Path) -> Any:
-    """The value at a path such as `("llm", "input_messages", -1)`, with its type and structure.
+    """The value at a path such as `("llm", "input_messages", 0)`, with its type and structure.
 
-    The path reaches into JSON text too. A flat key wins over JSON, and a missing value is None.
+    It is what a filter finds there, inside JSON text too, with the keys below the path nested.
     """
     reader = PathReader(path)
     return reader.read({key: value for key, value in attributes.items() if reader.needs(key)})
@@ -137,39 +138,21 @@ class PathReader:
     """`read_path` for many spans, whose caller decodes only the attributes that it `needs`."""
 
     def __init__(self, path: Path) -> None:
-        # An index from the end names no flat key, so it is followed in the finished list.
-        steps = [str(step) for step in path]
-        stop = next((n for n, step in enumerate(path) if isinstance(step, int) and step < 0), None)
-        self._key = ".".join(steps[:stop])
-        self._rest = ".".join(steps[stop:]).split(".") if stop is not None else []
+        self._path, self._key = tuple(path), dotted(tuple(path))
+        self._prefix = f"{self._key}." if path else ""
 
     def needs(self, key: str) -> bool:
         """Whether a flat key lies above, at or below the path."""
-        return f"{key}.".startswith(f"{self._key}.") or self._key.startswith(f"{key}.")
+        return key.startswith(self._prefix) or self._prefix.startswith(f"{key}.")
 
     def read(self, needed: Mapping[str, Value]) -> Any:
-        key = self._key
-        value = parsed(needed.get(key)) if holds_json(key) else needed.get(key)
-        if len(needed) > (key in needed):
-            for above in sorted(needed, key=len, reverse=True):
-                if value is None and len(above) < len(key):
-                    value = descend(needed[above], key[len(above) + 1 :].split("."))
-            if below := {f"_{k[len(key) :]}": v for k, v in needed.items() if len(k) > len(key)}:
-                value = nest({"_": value, **below}).get("_")
-        return descend(value, self._rest)
+        if len(needed) == 1 and self._key in needed:
+            return self._structured(needed[self._key])
+        prefix = self._prefix
+        below = {f"_.{k[len(prefix) :]}": v for k, v in needed.items() if k.startswith(prefix)}
+        above = {k: v for k, v in needed.items() if not k.startswith(prefix)}
+        own = self._structured(value_at(above, self._path)) if above else None
+        return nest({"_": own, **below}).get("_") if below else own
 
-
-def descend(value: Any, steps: Sequence[str]) -> Any:
-    """The value at these steps inside another. A member's name may span several steps."""
-    if not steps:
-        return value
-    value = parsed(value)
-    if isinstance(value, list) and _is_index(steps[0].removeprefix("-")):
-        index = int(steps[0])
-        return descend(value[index], steps[1:]) if -len(value) <= index < len(value) else None
-    if isinstance(value, dict):
-        for taken in range(len(steps), 0, -1):
-            name = ".".join(steps[:taken])
-            if name in value and (found := descend(value[name], steps[taken:])) is not None:
-                return found
-    return None
+    def _structured(self, value: Value) -> Any:
+        return parsed(value) if holds_json(self._key) else value

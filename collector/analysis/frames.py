@@ -12,8 +12,8 @@ from collector.analysis.attributes import PathReader
 from collector.analysis.selection import Selection, moment
 from collector.analysis.spans import columns
 from collector.errors import TooLargeError
-from collector.query.language import all_of, attribute_path, expr, is_time
-from collector.query.tree import Node
+from collector.query.language import all_of, attribute_path, expr
+from collector.query.tree import Node, Type
 from collector.store.finder import SpanFinder, newest_first, oldest_first
 from collector.store.schema import TEXT_COLUMNS
 from collector.store.span import event_from
@@ -161,11 +161,11 @@ class Frame:
         if text == EVENTS:
             return Column(types={list})
         node = self._finder.value(self._project, text)
-        if path := attribute_path(node):
+        if (path := attribute_path(node)) is not None:
             self._readers[label] = PathReader(path)
             return Column()
         self._computed[label] = node
-        return Column(is_time(node))
+        return Column(node.type is Type.TIME)
 
     def _stored_columns(self) -> dict[str, Node]:
         """Only those that the selected values are kept in."""

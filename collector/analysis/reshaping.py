@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from collector.analysis.attribute_columns import Cells
-from collector.analysis.attributes import descend, flatten, parsed
+from collector.analysis.attributes import flatten, parsed
 from collector.analysis.frames import Chunk
+from collector.query.language import value_at
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Explode:
 
     def _values(self, item: Any) -> Iterator[tuple[str, Any]]:
         if self.fields:
-            yield from ((label, descend(item, p.split("."))) for label, p in self.fields.items())
+            yield from ((label, _member(item, p)) for label, p in self.fields.items())
         elif isinstance(item, dict):
             for key, value in item.items():
                 yield from flatten(key, value)
@@ -62,12 +63,16 @@ class Concat:
         return _taken(chunk, self.source, list(lists), added)
 
     def _joined(self, items: list[Any], path: str | None) -> str:
-        values = (descend(item, path.split(".") if path else ()) for item in items)
+        values = (_member(item, path) if path else item for item in items)
         return self.separator.join(
             value if isinstance(value, str) else msgspec.json.encode(value).decode()
             for value in values
             if value is not None
         )
+
+
+def _member(item: Any, path: str) -> Any:
+    return value_at({"item": item}, ("item", path))
 
 
 def _lists(chunk: Chunk, source: str) -> Iterator[tuple[int, list[Any]]]:

@@ -22,7 +22,7 @@ class Selection:
     """Spans that start before this time."""
 
     def resolve(self, finder: SpanFinder) -> tuple[Node | None, tuple[str, ...]]:
-        """The condition and the filter's warnings. Raises for an unknown project or a bad filter."""
+        """The condition and the filter's warnings. Raises for a wrong project or filter."""
         finder.project(self.project)
         checked = finder.filter(self.project, self.where)
         window = between(expr("start_time"), self.since, self.until)

@@ -156,7 +156,7 @@ def _step_rows(
     finder: SpanFinder, project: str | None, trace_ids: list[str], extra: dict[str, Node]
 ) -> list[dict[str, Any]]:
     names = list(Step.__dataclass_fields__)
-    wanted = columns(*names[: names.index("cost")], cost="known_cost") | extra
+    wanted = columns(*names[: names.index("cost")], cost="total_cost") | extra
     order_by = [Order(wanted[name]) for name in ("start_time", "span_id", "project")]
     query = Query(project, expr("trace_id in ids", ids=trace_ids), wanted, order_by=order_by)
     return finder.store.select(query).to_pylist()  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""A frame as the pandas table document that Phoenix's client reads, shaped so that it reads exactly.
+"""A frame as the pandas table document that Phoenix's client reads, shaped to be read exactly.
 
 The client's JSON parser rounds most fractions and fails on integers past 64 bits, and pandas turns
 a column of integers with gaps into floats. Rows are arrays, which cost it far less than objects.
