@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -14,8 +15,19 @@ MAX_DEPTH = 100
 MAX_NAME_LENGTH = 500
 
 _UNFIT_FOR_NAMES = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
-_encode = msgspec.json.Encoder().encode
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def _encodable(value: Any) -> Any:
+    """Arrow gives times with nanoseconds as pandas' subclasses of the standard types."""
+    if isinstance(value, datetime | timedelta):
+        return value.isoformat()  # type: ignore[union-attr]
+    raise TypeError(f"{type(value).__name__} is not a JSON type")
+
+
+_encode = msgspec.json.Encoder(enc_hook=_encodable, decimal_format="number").encode
+_encode_sorted = msgspec.json.Encoder(
+    enc_hook=_encodable, decimal_format="number", order="sorted"
+).encode
 
 
 def new_content(

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from importlib import resources
 from typing import Any
 
@@ -20,9 +21,12 @@ from curation.datasets.admission import (
     known_spans,
 )
 from curation.datasets.content import checked_name, json_text
+from curation.datasets.edits import Edits
 from curation.datasets.examples import Examples
+from curation.datasets.history import History
 from curation.datasets.links import Links
-from curation.datasets.model import Dataset, Ref, Version
+from curation.datasets.model import Change, Dataset, Link, Ref, Version
+from curation.datasets.upload import Action, Row, merge
 from curation.datasets.versions import Draft, find_version, select_versions
 
 _NO_DATASET = 0
@@ -36,6 +40,8 @@ class Datasets:
         self.database = database
         self.examples = Examples(database)
         self.links = Links(database, spans)
+        self.edits = Edits(database)
+        self.history = History(database, self.examples)
 
     def find(self, ref: Ref) -> Dataset | None:
         with self.database.read() as db:
@@ -108,6 +114,29 @@ class Datasets:
         with self.database.write() as db:
             db.execute("DELETE FROM datasets WHERE id = ?", [dataset_id])
 
+    def upload(
+        self,
+        dataset: Ref,
+        rows: Sequence[Row],
+        action: Action = "append",
+        *,
+        description: str | None = None,
+        message: str = "Uploaded",
+    ) -> Change:
+        """A name that is not in use makes a dataset. `message` describes the version."""
+        sources = self.links.resolve([Link(span) for span in {r.span_id for r in rows} if span])
+        links = {s.span_id: Link(s.span_id, s.trace_id, s.project) for s in sources}
+        with self.database.write() as db:
+            if action == "create":
+                self._check_unused(dataset)
+            dataset_id = self._id_for_writing(db, dataset)
+            draft = Draft(db, dataset_id)
+            skipped = merge(db, dataset_id, draft, rows, links, replace_all=action == "update")
+            change = draft.commit(message)
+            if description:
+                self.update(dataset_id, description=description)
+            return replace(change, skipped=skipped)
+
     def add(
         self,
         dataset: Ref,
@@ -150,7 +179,7 @@ class Datasets:
         """The spans that the dataset's latest version links to. Raises `NotFoundError`."""
         return self.links.span_ids(self.get(name).id)
 
-    def _check_unused(self, name: str) -> None:
+    def _check_unused(self, name: Ref) -> None:
         if self.find(name):
             raise ConflictError(f"There is already a dataset named {name!r}.")
 

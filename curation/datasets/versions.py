@@ -11,7 +11,7 @@ import msgspec
 
 from collector.errors import NotFoundError, not_found
 from curation.datasets.model import Change, Content, Link, Ref, Removal, Version
-from curation.datasets.revisions import OPEN, REVISIONS, listed
+from curation.datasets.revisions import OPEN, REVISIONS, Head, listed
 
 LATEST = "latest"
 NUMBER = re.compile(r"[vV]?([0-9]{1,18})")
@@ -82,12 +82,19 @@ class Draft:
         self._written[example_id] = content
         return example_id
 
-    def update(self, example_id: int, content: Content) -> None:
-        self._closed[example_id] = None
-        self._written[example_id] = content
-
     def remove(self, example_id: int, why: Removal) -> None:
         self._closed[example_id] = why
+
+    def move(self, example_id: int, head: Head, to: Content | Removal) -> None:
+        """Whatever it takes, if anything, to get an example from where it stands to `to`."""
+        if isinstance(to, str):
+            if not head.removal:
+                self.remove(example_id, to)
+        elif head.removal:
+            self.add(to, example_id)
+        elif to != head.content:
+            self._closed[example_id] = None
+            self._written[example_id] = to
 
     def link(self, example_id: int, link: Link) -> None:
         self._links.append((example_id, link))

@@ -1,0 +1,1 @@
+"""Datasets as files: reading what people upload, and writing exports."""

@@ -1,0 +1,158 @@
+"""Which column of a file fills which part of an example."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal, Self
+
+from collector.errors import InvalidInputError, nearest
+
+SECTIONS = ("input", "output", "metadata")
+JSON_MARK = ":json"
+
+_SELF_DESCRIBING = re.compile(r"(input|output|metadata)(?:\.(.+?))?(:json)?", re.I | re.S)
+_SHOWN_COLUMNS = 30
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the user names. With no inputs, the file's own names say what is what."""
+
+    inputs: Sequence[str] = ()
+    outputs: Sequence[str] = ()
+    metadata: Sequence[str] = ()
+    splits: Sequence[str] = ()
+    span_id: str | None = None
+    example_id: str | None = None
+    review: str | None = None
+
+    def recognise(self, header: Sequence[str]) -> int:
+        completed = self.completed(header)
+        needed = set(map(_folded, completed.names()))
+        return len(needed) if completed.inputs and needed <= set(map(_folded, header)) else 0
+
+    def names(self) -> list[str]:
+        single = filter(None, (self.span_id, self.example_id, self.review))
+        return [*self.inputs, *self.outputs, *self.metadata, *self.splits, *single]
+
+    def completed(self, header: Sequence[str]) -> Self:
+        if self.inputs:
+            return self
+        named = set(map(_folded, self.names()))
+        free = [name.strip() for name in header if _folded(name) not in named]
+        sections: dict[str, list[str]] = {section: [] for section in SECTIONS}
+        for name in dict.fromkeys(free):
+            if described := _SELF_DESCRIBING.fullmatch(name):
+                sections[described[1].casefold()].append(name)
+
+        def called(*wanted: str) -> list[str]:
+            return [name for name in free if _folded(name) in wanted]
+
+        return replace(
+            self,
+            inputs=sections["input"],
+            outputs=self.outputs or sections["output"],
+            metadata=self.metadata or sections["metadata"],
+            splits=self.splits or called("split", "splits"),
+            span_id=self.span_id or next(iter(called("span id")), None),
+            example_id=self.example_id or next(iter(called("id", "example id")), None),
+            review=self.review or next(iter(called("review")), None),
+        )
+
+
+@dataclass(frozen=True)
+class Field:
+    column: str
+    path: tuple[str, ...]
+    """Its place in the section. Empty for a column that holds the whole section."""
+    cells: Literal["text", "text or structure", "json"]
+    """How to read a text cell. In a `json` column, a blank means that there is no such key."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`Columns`, with the names as the file spells them."""
+
+    sections: dict[str, list[Field]]
+    splits: list[str]
+    span_id: str | None
+    example_id: str | None
+    review: str | None
+    unused: list[str]
+    exported: bool
+    """It is laid out like an export, whose text cells are escaped for spreadsheets."""
+
+    @classmethod
+    def of(cls, asked: Columns, header: Sequence[str]) -> Self:
+        columns = asked.completed(header)
+        if not columns.inputs:
+            raise InvalidInputError(
+                f"Say which columns are the input (`--input COLUMN`). {_listing(header)}"
+            )
+        spellings: dict[str, list[str]] = {}
+        for name in header:
+            spellings.setdefault(_folded(name), []).append(name)
+        found = {name: _column(name, spellings, header) for name in columns.names()}
+        chosen = zip(SECTIONS, (columns.inputs, columns.outputs, columns.metadata), strict=True)
+        sections = {
+            section: _checked([_field(section, name, found[name]) for name in dict.fromkeys(names)])
+            for section, names in chosen
+        }
+        used = set(found.values())
+        return cls(
+            sections,
+            [found[name] for name in columns.splits],
+            *(found.get(name or "") for name in (columns.span_id, columns.example_id)),
+            found.get(columns.review or ""),
+            unused=[name for name in header if name not in used],
+            exported="id" in header and any(f.cells != "text" for f in sections["input"]),
+        )
+
+
+def _folded(name: str) -> str:
+    """Headers match whatever their letter case and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def _column(name: str, spellings: dict[str, list[str]], header: Sequence[str]) -> str:
+    matches = spellings.get(_folded(name), [])
+    if name in matches:
+        return name
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise InvalidInputError(f"The column {name!r} could be any of {matches}. Spell it exactly.")
+    hint = f" Did you mean {similar!r}?" if (similar := nearest(name, header[:1000])) else ""
+    raise InvalidInputError(f"The file has no column {name!r}.{hint} {_listing(header)}")
+
+
+def _listing(header: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:60]) for name in header[:_SHOWN_COLUMNS])
+    return f"Its columns are {shown}{', …' if len(header) > _SHOWN_COLUMNS else '.'}"
+
+
+def _field(section: str, name: str, column: str) -> Field:
+    described = _SELF_DESCRIBING.fullmatch(name)
+    if not described or not (described[2] or described[1].casefold() == section):
+        return Field(column, (name,), "text")
+    path = tuple(described[2].split(".")) if described[2] else ()
+    return Field(column, path, "json" if described[3] else "text or structure" if path else "text")
+
+
+def _checked(fields: list[Field]) -> list[Field]:
+    """Beside others, a column named `input` is one more key. No two may claim the same place."""
+    if len(fields) > 1:
+        fields = [f if f.path else replace(f, path=(_bare(f.column),)) for f in fields]
+    ordered = sorted(fields, key=lambda field: field.path)
+    for first, second in pairwise(ordered):
+        if second.path[: len(first.path)] == first.path:
+            raise InvalidInputError(
+                f"The columns {first.column!r} and {second.column!r} would fill the same key."
+            )
+    return fields
+
+
+def _bare(column: str) -> str:
+    return column.strip().removesuffix(JSON_MARK)

@@ -1,0 +1,83 @@
+"""Reading CSV and TSV. Every cell stays the text that it is."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import islice
+
+from collector.errors import InvalidInputError
+from curation.datasets.files.table import (
+    HEADER_ROWS,
+    MAX_UPLOAD_BYTES,
+    Recogniser,
+    Table,
+    filled,
+    grid_table,
+    header_place,
+    likely_header,
+)
+
+_SEPARATORS = ",;\t|"
+
+csv.field_size_limit(MAX_UPLOAD_BYTES)
+
+
+def read_delimited(text: str, usual_separator: str, recognise: Recogniser) -> Table:
+    """The separator is the one that splits a row into the needed columns."""
+    lines = io.StringIO(text, newline="")
+    separators = dict.fromkeys(usual_separator + _SEPARATORS)
+    tops = {separator: _top(lines, separator) for separator in separators}
+    places = {separator: header_place(top, recognise) for separator, top in tops.items()}
+    headers = {separator: place for separator, place in places.items() if place is not None}
+    headers = headers or {separator: likely_header(top) for separator, top in tops.items() if top}
+    if not headers:
+        return Table([], [])
+    separator = max(headers, key=lambda s: filled(tops[s][headers[s]]))
+    top, place = tops[separator], headers[separator]
+
+    # A header that is typed as `a, b, c` shows that such spaces are no part of the values.
+    others = top[place][1:]
+    spaced = bool(others) and all(name.startswith(" ") for name in others)
+    rows = _numbered(lines, separator, spaced)
+    top = [cells for _, cells in islice(rows, place + 1)]
+    return grid_table(top, place, _of_width(rows, top[place], separator))
+
+
+def _top(lines: io.StringIO, separator: str) -> list[list[str]]:
+    lines.seek(0)
+    return list(islice(csv.reader(lines, delimiter=separator), HEADER_ROWS))
+
+
+def _numbered(lines: io.StringIO, separator: str, spaced: bool) -> Iterator[tuple[int, list[str]]]:
+    lines.seek(0)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+    number = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            yield number, cells
+    except csv.Error as error:
+        raise InvalidInputError(
+            f"Row {number + 1} has a quote that is not closed where its cell ends ({error}). "
+            'Inside a quoted cell, a quote is written twice ("").'
+        ) from error
+
+
+def _of_width(
+    rows: Iterator[tuple[int, list[str]]], header: list[str], separator: str
+) -> Iterator[tuple[int, list[str]]]:
+    """A row of another width than the rest may have its values under the wrong names."""
+    named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
+    first_width = 0
+    for number, cells in rows:
+        width = len(cells)
+        if width != named and filled(cells):
+            usual = width in (len(header), first_width or width)
+            if width < named or filled(cells[named:]) or not usual:
+                raise InvalidInputError(
+                    f"Row {number} has {width} {'cell' if width == 1 else 'cells'}, but the header "
+                    f"names {named}. Each row needs a cell for every column, and a value that "
+                    f"holds {separator!r} or a line break needs quotes around it."
+                )
+        if not first_width and filled(cells):
+            first_width = width
+        yield number, cells

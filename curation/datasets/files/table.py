@@ -1,0 +1,96 @@
+"""What every file format is read into, and finding the header in a grid of cells."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from collector.errors import TooLargeError
+
+MAX_UPLOAD_BYTES = 256 * 2**20
+"""As sent, and again after decompression."""
+MAX_ROWS = 1_000_000
+HEADER_ROWS = 30
+"""How far down a header is looked for."""
+
+Recogniser = Callable[[Sequence[str]], int]
+"""From a row's cells, how many of the columns that the upload needs it names. 0 if one is missing."""
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A cell that is an error only if its column is used."""
+
+    why: str
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    records: Iterable[tuple[int, dict[str, Any]]]
+    """Each with its number as the file's author counts: the row in a sheet, the line in JSONL."""
+    typed: bool = False
+    """False when every cell is text."""
+    notes: list[str] = field(default_factory=list)
+
+
+def check_size(size: int, what: str = "The upload") -> None:
+    if size > MAX_UPLOAD_BYTES:
+        raise TooLargeError(
+            f"{what} is larger than the limit of {MAX_UPLOAD_BYTES // 2**20} MiB. "
+            "Split it, and append the parts."
+        )
+
+
+def check_rows(count: int) -> None:
+    if count > MAX_ROWS:
+        raise TooLargeError(
+            f"The upload has more than {MAX_ROWS:,} rows. Split it, and append the parts."
+        )
+
+
+def filled(cells: Sequence[Any]) -> int:
+    return sum(map(_has_value, cells))
+
+
+def header_place(top: Sequence[Sequence[Any]], recognise: Recogniser) -> int | None:
+    """The first row that names the needed columns, which may stand under a title."""
+    widest = 0
+    for place, cells in enumerate(top):
+        named = recognise([cell for cell in cells if isinstance(cell, str)])
+        # One matching word under a row that is just as wide is more likely a value than a header.
+        if named > 1 or (named and (widest < filled(cells) or widest == 1)):
+            return place
+        widest = max(widest, filled(cells))
+    return None
+
+
+def likely_header(top: Sequence[Sequence[Any]]) -> int:
+    """The row to quote when the needed columns are nowhere."""
+    return max(range(len(top)), key=lambda place: filled(top[place]), default=0)
+
+
+def grid_table(
+    top: Sequence[Sequence[Any]], place: int, rows: Iterable[tuple[int, Sequence[Any]]]
+) -> Table:
+    """`rows` are those under the header. Empty ones, and columns without a name, are left out."""
+    names = [cell if isinstance(cell, str) else "" for cell in (top[place] if top else ())]
+    columns = [name for name in dict.fromkeys(names) if name.strip()]
+    last = {name: i for i, name in enumerate(names)}
+    repeated = [(i, name) for i, name in enumerate(names) if name.strip() and i != last[name]]
+
+    def record(cells: Sequence[Any]) -> dict[str, Any]:
+        values = dict(zip(names, cells, strict=False))
+        for i, name in repeated:
+            if cells[i] != values[name]:
+                values[name] = Unusable("two columns have this name, and their values differ")
+        return values
+
+    notes = []
+    if any(map(filled, top[:place])):
+        notes.append(f"The header is in row {place + 1}. What stands above it was left out.")
+    records = ((number, record(cells)) for number, cells in rows if any(map(_has_value, cells)))
+    return Table(columns, records, notes=notes)
+
+
+def _has_value(cell: Any) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())

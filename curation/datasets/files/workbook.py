@@ -1,0 +1,120 @@
+"""Reading xlsx. Cells become text, so that a sheet gives the same examples as its CSV."""
+
+import datetime
+import io
+import re
+import zipfile
+import zlib
+from typing import Any
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from collector.errors import InvalidInputError, TooLargeError
+from curation.datasets.files.table import (
+    HEADER_ROWS,
+    Recogniser,
+    Table,
+    Unusable,
+    check_size,
+    grid_table,
+    header_place,
+    likely_header,
+)
+
+MAX_CELLS = 20_000_000
+
+_CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]{1,18})["']""")
+_BROKEN = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+
+
+def read_workbook(data: bytes, sheet_name: str | None, recognise: Recogniser) -> Table:
+    """Without a name, the one visible sheet that has the needed columns."""
+    try:
+        _check_extent(data)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        if sheet_name is not None and sheet_name not in book.sheet_names:
+            raise InvalidInputError(
+                f"The workbook has no sheet {sheet_name!r}. Its sheets are {book.sheet_names}."
+            )
+        visible = [
+            about.name
+            for about in book.sheets_metadata
+            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+        ]
+        names = visible if sheet_name is None else [sheet_name]
+        grids = {name: _grid(book.get_sheet_by_name(name)) for name in names}
+    except _BROKEN as error:
+        raise InvalidInputError(f"The file cannot be read as an xlsx workbook: {error}") from error
+
+    places = {name: header_place(grid[:HEADER_ROWS], recognise) for name, grid in grids.items()}
+    fitting = {name: place for name, place in places.items() if place is not None}
+    if len(fitting) > 1:
+        raise InvalidInputError(
+            f"The sheets {list(fitting)} all have these columns. Choose one with the `sheet` option."
+        )
+    if fitting:
+        [(name, place)] = fitting.items()
+        grid = grids[name]
+    else:
+        grid = max(grids.values(), key=len, default=[])
+        place = likely_header(grid[:HEADER_ROWS])
+    return grid_table(grid[: place + 1], place, enumerate(grid[place + 1 :], place + 2))
+
+
+def _check_extent(data: bytes) -> None:
+    """The reader allocates a sheet's whole rectangle, so one far-off cell could use up memory."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        check_size(sum(part.file_size for part in archive.infolist()), "Decompressed, the file")
+        cells = 0
+        for part in archive.infolist():
+            height = width = 0
+            for address in _CELL_ADDRESS.finditer(archive.read(part)):
+                height = max(height, int(address[2]))
+                width = max(width, _column_number(address[1][:8]))
+            cells += height * width
+    if cells > MAX_CELLS:
+        raise TooLargeError(
+            f"The workbook's sheets span more than {MAX_CELLS:,} cells. "
+            "Delete the cells far outside the table, or save the sheet as CSV."
+        )
+
+
+def _column_number(letters: bytes) -> int:
+    number = 0
+    for letter in letters.upper():
+        number = number * 26 + letter - ord("A") + 1
+    return number
+
+
+def _grid(sheet: CalamineSheet) -> list[list[Any]]:
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    grid = [[_text(cell) for cell in row] for row in rows]
+    # A cell that is merged over several rows is the value of each of them.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in grid[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = grid[top][left]
+    return grid
+
+
+def _text(cell: Any) -> str | Unusable:
+    match cell:
+        case str():
+            return cell
+        case bool():
+            return str(cell).upper()
+        case float():
+            # Whole numbers in full, and others to the 15 digits that a spreadsheet shows.
+            return f"{cell:.0f}" if cell.is_integer() and abs(cell) < 2**53 else f"{cell:.15g}"
+        case datetime.date() | datetime.time():
+            return cell.isoformat()
+        case CellError():
+            return Unusable(f"the cell holds the spreadsheet error {cell.value}")
+    return str(cell)

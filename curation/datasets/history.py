@@ -1,0 +1,194 @@
+"""A dataset's past: listing, tagging, comparing and restoring versions."""
+
+import sqlite3
+from bisect import bisect_right
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from collector.errors import ConflictError, InvalidInputError, NotFoundError
+from curation.database import Database
+from curation.datasets.content import checked_name
+from curation.datasets.examples import Examples, Selection
+from curation.datasets.model import Change, Example, Ref, Version
+from curation.datasets.revisions import (
+    IN_VERSION,
+    OPEN,
+    REVISIONS,
+    each,
+    example_ids,
+    heads,
+    listed,
+)
+from curation.datasets.versions import LATEST, NUMBER, Draft, select_versions
+
+_FIELDS = {
+    "id": "key",
+    "input": "input_json",
+    "output": "output_json",
+    "metadata": "metadata_json",
+    "splits": "splits",
+    "review": "review",
+}
+_COMPARED = "({0}.key, {0}.input, {0}.output, {0}.metadata, {0}.splits, {0}.review)"
+
+
+@dataclass(frozen=True)
+class Difference:
+    example_id: int
+    before: Example | None
+    after: Example | None
+
+    @property
+    def kind(self) -> Literal["added", "updated", "removed"]:
+        return "added" if self.before is None else "removed" if self.after is None else "updated"
+
+    @property
+    def fields(self) -> list[str]:
+        """The parts of an updated example that differ."""
+        if self.before is None or self.after is None:
+            return []
+        old, new = self.before, self.after
+        return [name for name, part in _FIELDS.items() if getattr(old, part) != getattr(new, part)]
+
+
+@dataclass(frozen=True)
+class Diff:
+    added: int
+    updated: int
+    removed: int
+    differences: list[Difference]
+    """One page of them. The counts are of all."""
+
+
+class History:
+    def __init__(self, database: Database, examples: Examples) -> None:
+        self._database, self._examples = database, examples
+
+    def versions(
+        self,
+        dataset_id: int,
+        before: int | None = None,
+        limit: int = -1,
+        example_id: int | None = None,
+    ) -> list[Version]:
+        """Newest first: those numbered below `before`, and that changed the example if given."""
+        where = "dataset_id = :dataset AND number < :before"
+        if example_id is not None:
+            where += f""" AND EXISTS (SELECT 1 FROM {REVISIONS} WHERE r.dataset_id = :dataset
+                AND r.example_id = :example AND v.number IN (r.since, r.until))"""
+        bound = {"dataset": dataset_id, "before": before or OPEN, "example": example_id}
+        with self._database.read() as db:
+            return select_versions(db, where, bound, limit)
+
+    def tag(self, version: Version, name: str) -> None:
+        """A tag that is on another version of the dataset moves here."""
+        if checked_name("tag", name) == LATEST or NUMBER.fullmatch(name):
+            raise InvalidInputError(f"{name!r} already names a version. Choose another tag.")
+        with self._database.write() as db:
+            db.execute(
+                "REPLACE INTO dataset_tags SELECT id, ?, ? FROM datasets WHERE id = ?",
+                (name, version.number, version.dataset_id),
+            )
+
+    def untag(self, dataset_id: int, name: str) -> None:
+        with self._database.write() as db:
+            query = "DELETE FROM dataset_tags WHERE dataset_id = ? AND name = ?"
+            if not db.execute(query, (dataset_id, name)).rowcount:
+                raise NotFoundError(f"The dataset has no tag {name!r}.")
+
+    def diff(self, old: Version, new: Version, after: int = 0, limit: int | None = None) -> Diff:
+        """The page holds the differences of the examples with an id above `after`."""
+        with self._database.read() as db:
+            added, updated, removed = _changed(db, old.dataset_id, old.number, new.number)
+        changed = sorted(added | updated | removed)
+        ids = changed[bisect_right(changed, after) :][:limit]
+        was, now = (
+            {example.id: example for example in self._examples.page(version, Selection(ids=ids))}
+            for version in (old, new)
+        )
+        differences = [Difference(i, was.get(i), now.get(i)) for i in ids]
+        return Diff(len(added), len(updated), len(removed), differences)
+
+    def restore(self, version: Version, examples: Iterable[Ref] | None = None) -> Change:
+        """A new version in which these examples, or all, are as they were. Links are kept."""
+        dataset_id = version.dataset_id
+        with self._database.write() as db:
+            if examples is None:
+                ids = set().union(*_changed(db, dataset_id, version.number, OPEN - 1))
+            else:
+                ids = set(example_ids(db, dataset_id, examples))
+            return _revert(db, dataset_id, ids, version.number, f"Restored v{version.number}")
+
+    def undo(self, version: Version) -> Change:
+        """A new version that takes back what this one did, and keeps what later ones did."""
+        dataset_id, number = version.dataset_id, version.number
+        with self._database.write() as db:
+            ids = set().union(*_changed(db, dataset_id, number - 1, number))
+            if any(ids & later for later in _changed(db, dataset_id, number, OPEN - 1)):
+                raise ConflictError(
+                    f"v{number} cannot be undone: a later version changed the same examples. "
+                    "Undo that one first, or restore a version."
+                )
+            return _revert(db, dataset_id, ids, number - 1, f"Undid v{number}")
+
+    def erase(self, ids: Collection[int]) -> int:
+        """Remove examples from every version, with their links and whatever refers to them.
+
+        This is the one exception to versions never changing. Returns how many there were.
+        """
+        chosen = f"SELECT dataset_id, id FROM dataset_examples WHERE id IN {each('ids')}"
+        with self._database.write() as db:
+            pairs = [tuple(row) for row in db.execute(chosen, {"ids": listed(ids)})]
+            ranges = db.execute(
+                f"""SELECT count(*), r.dataset_id, since, until FROM ({chosen}) AS e
+                    CROSS JOIN {REVISIONS} ON r.dataset_id = e.dataset_id AND r.example_id = e.id
+                    GROUP BY r.dataset_id, since, until""",
+                {"ids": listed(ids)},
+            )
+            db.executemany(
+                """UPDATE dataset_versions SET example_count = example_count - ?
+                   WHERE dataset_id = ? AND number >= ? AND number < ?""",
+                map(tuple, ranges.fetchall()),
+            )
+            db.executemany(
+                f"DELETE FROM {REVISIONS} WHERE dataset_id = ? AND example_id = ?", pairs
+            )
+            db.executemany("DELETE FROM dataset_examples WHERE dataset_id = ? AND id = ?", pairs)
+            return len(pairs)
+
+
+def _changed(
+    db: sqlite3.Connection, dataset_id: int, old: int, new: int
+) -> tuple[set[int], set[int], set[int]]:
+    """The examples added, updated and removed from one version number to another."""
+
+    def only_in(number: int, other: int) -> dict[int, int]:
+        rows = db.execute(
+            f"""SELECT example_id, rowid FROM {REVISIONS}
+                WHERE {IN_VERSION} AND (since > :other OR until <= :other)""",
+            {"dataset": dataset_id, "number": number, "other": other},
+        )
+        return dict(rows.fetchall())
+
+    was, now = only_in(old, new), only_in(new, old)
+    # An example that was changed and changed back has two equal revisions.
+    updated = db.execute(
+        f"""SELECT a.example_id FROM json_each(?) AS pair
+            CROSS JOIN example_revisions AS a ON a.rowid = json_extract(pair.value, '$[0]')
+            CROSS JOIN example_revisions AS b ON b.rowid = json_extract(pair.value, '$[1]')
+            WHERE {_COMPARED.format("a")} IS NOT {_COMPARED.format("b")}""",
+        [listed((was[i], now[i]) for i in sorted(was.keys() & now.keys()))],
+    )
+    return now.keys() - was.keys(), {row[0] for row in updated}, was.keys() - now.keys()
+
+
+def _revert(
+    db: sqlite3.Connection, dataset_id: int, ids: set[int], number: int, description: str
+) -> Change:
+    draft = Draft(db, dataset_id)
+    past = heads(db, dataset_id, ids, number)
+    for example_id, head in heads(db, dataset_id, ids).items():
+        then = past.get(example_id)
+        draft.move(example_id, head, "undone" if then is None else then.removal or then.content)
+    return draft.commit(description)

@@ -1,0 +1,25 @@
+"""How a person's decision changes an example."""
+
+from msgspec.structs import replace
+
+from curation.datasets.content import canonical, is_blank, json_text
+from curation.datasets.model import OBSERVED_OUTPUT, Content
+
+
+def accepted(content: Content) -> Content:
+    """What the span gave was right after all. An expected output that is there already stays."""
+    observed = content.metadata.get(OBSERVED_OUTPUT)
+    if observed is not None and is_blank(content.output):
+        output = observed if isinstance(observed, dict) else {"output": observed}
+        return replace(content, output_json=json_text(output), review="accepted")
+    return content if content.review == "corrected" else replace(content, review="accepted")
+
+
+def with_output(content: Content, output_json: str) -> Content:
+    """For an example under review, an output is a correction and a blank one withdraws it."""
+    if canonical(output_json) == canonical(content.output_json):
+        return content
+    changed = replace(content, output_json=output_json)
+    if content.review is None:
+        return changed
+    return replace(changed, review="needs_review" if is_blank(changed.output) else "corrected")
