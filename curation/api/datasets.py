@@ -1,9 +1,85 @@
-"""Routes for datasets."""
+"""Routes for datasets. In a path, a dataset is its id or its name."""
 
-from fastapi import APIRouter
+from typing import Annotated, Any
 
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel
+
+from collector.api.wire import Json, one, page
+from curation.api.dataset_examples import example_routes, link_routes
+from curation.api.dataset_files import file_routes
+from curation.api.dataset_requests import (
+    Cursor,
+    Limit,
+    VersionName,
+    dataset_router,
+    next_cursor,
+    version_of,
+)
+from curation.api.dataset_versions import version_routes
+from curation.api.dataset_wire import dataset_json, dataset_ref, version_json
 from curation.datasets.service import Datasets
 
 
+class NewDataset(BaseModel, extra="forbid"):
+    name: str
+    description: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class DatasetChanges(BaseModel, extra="forbid"):
+    name: str | None = None
+    description: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
 def routers(datasets: Datasets) -> list[APIRouter]:
-    return []
+    # A name can hold slashes, so a route is tried before any other whose path its own extends.
+    groups = link_routes, example_routes, version_routes, file_routes, _dataset_routes
+    return [routes(datasets) for routes in groups]
+
+
+def _dataset_routes(datasets: Datasets) -> APIRouter:
+    router = dataset_router()
+
+    @router.get("")
+    def list_datasets(
+        name: Annotated[str | None, Query(description="Only the one with this name.")] = None,
+        search: str = "",
+        cursor: Cursor = 0,
+        limit: Limit = 100,
+    ) -> Json:
+        """Newest first."""
+        if name is not None:
+            return page([dataset_json(named)] if (named := datasets.find(name)) else [])
+        found = datasets.page(search, cursor or None, limit + 1)
+        following = next_cursor(found, limit, lambda dataset: dataset.id)
+        return page([dataset_json(dataset) for dataset in found[:limit]], following)
+
+    @router.post("")
+    def create_dataset(body: NewDataset) -> Json:
+        """An empty one."""
+        return one(dataset_json(datasets.create(body.name, body.description, body.metadata)))
+
+    @router.get("/{dataset:path}/summary")
+    def summarise_dataset(dataset: str, version_id: VersionName = None) -> Json:
+        """A version, with its examples counted by split and by review state."""
+        version = version_of(datasets, dataset, version_id)
+        return one(version_json(version) | vars(datasets.examples.summary(version)))
+
+    @router.get("/{dataset:path}")
+    def get_dataset(dataset: str) -> Json:
+        return one(dataset_json(datasets.get(dataset_ref(dataset))))
+
+    @router.patch("/{dataset:path}")
+    def update_dataset(dataset: str, body: DatasetChanges) -> Json:
+        found = datasets.get(dataset_ref(dataset))
+        return one(dataset_json(datasets.update(found.id, **dict(body))))
+
+    @router.delete("/{dataset:path}", status_code=204)
+    def delete_dataset(dataset: str) -> Response:
+        """With all of its versions and the experiments on them."""
+        datasets.delete(datasets.get(dataset_ref(dataset)).id)
+        return Response(status_code=204)
+
+    return router

@@ -8,24 +8,27 @@ from msgspec.structs import replace
 from collector.errors import ConflictError, InvalidInputError
 from curation.database import Database
 from curation.datasets.content import checked_splits, input_hash, is_blank, json_text
+from curation.datasets.examples import Examples, Selection
 from curation.datasets.model import Change, Content, Ref, Removal
 from curation.datasets.review import accepted, with_output
 from curation.datasets.revisions import Head, example_ids, heads
-from curation.datasets.versions import Draft
+from curation.datasets.versions import Draft, find_version
 
 Decision = Literal["accept", "correct", "reject", "reopen"]
+Chosen = Iterable[Ref] | Selection
+"""A selection is made in the same transaction as the change, from the latest version."""
 
 
 class Edits:
     """Each call is one version, all or nothing."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, examples: Examples) -> None:
+        self._database, self._examples = database, examples
 
     def edit(
         self,
         dataset_id: int,
-        examples: Iterable[Ref],
+        examples: Chosen,
         *,
         input: Mapping[str, Any] | None = None,
         output: Mapping[str, Any] | None = None,
@@ -49,14 +52,14 @@ class Edits:
 
         return self._apply(dataset_id, examples, "Edited", _if_present(edited))
 
-    def delete(self, dataset_id: int, examples: Iterable[Ref]) -> Change:
+    def delete(self, dataset_id: int, examples: Chosen) -> Change:
         """Older versions keep them, and no promotion brings them back."""
         return self._apply(dataset_id, examples, "Deleted", lambda _: "deleted")
 
     def review(
         self,
         dataset_id: int,
-        examples: Iterable[Ref],
+        examples: Chosen,
         decision: Decision,
         output: Mapping[str, Any] | None = None,
     ) -> Change:
@@ -87,13 +90,16 @@ class Edits:
     def _apply(
         self,
         dataset_id: int,
-        examples: Iterable[Ref],
+        examples: Chosen,
         description: str,
         change: Callable[[Head], Content | Removal],
     ) -> Change:
         with self._database.write() as db:
             draft = Draft(db, dataset_id)
-            ids = example_ids(db, dataset_id, examples)
+            if isinstance(examples, Selection):
+                ids = self._examples.ids(find_version(db, dataset_id), examples)
+            else:
+                ids = example_ids(db, dataset_id, examples)
             for example_id, head in heads(db, dataset_id, ids).items():
                 draft.move(example_id, head, change(head))
             return draft.commit(description)

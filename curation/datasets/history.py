@@ -70,15 +70,17 @@ class History:
         dataset_id: int,
         before: int | None = None,
         limit: int = -1,
-        example_id: int | None = None,
+        example: Ref | None = None,
     ) -> list[Version]:
         """Newest first: those numbered below `before`, and that changed the example if given."""
         where = "dataset_id = :dataset AND number < :before"
-        if example_id is not None:
+        if example is not None:
             where += f""" AND EXISTS (SELECT 1 FROM {REVISIONS} WHERE r.dataset_id = :dataset
                 AND r.example_id = :example AND v.number IN (r.since, r.until))"""
-        bound = {"dataset": dataset_id, "before": before or OPEN, "example": example_id}
+        bound = {"dataset": dataset_id, "before": before or OPEN}
         with self._database.read() as db:
+            if example is not None:
+                [bound["example"]] = example_ids(db, dataset_id, [example])
             return select_versions(db, where, bound, limit)
 
     def tag(self, version: Version, name: str) -> None:
@@ -97,14 +99,21 @@ class History:
             if not db.execute(query, (dataset_id, name)).rowcount:
                 raise NotFoundError(f"The dataset has no tag {name!r}.")
 
-    def diff(self, old: Version, new: Version, after: int = 0, limit: int | None = None) -> Diff:
-        """The page holds the differences of the examples with an id above `after`."""
+    def diff(
+        self, old: Version | None, new: Version, after: int = 0, limit: int | None = None
+    ) -> Diff:
+        """The page holds the differences of the examples with an id above `after`.
+
+        Without an old version, everything counts as added.
+        """
         with self._database.read() as db:
-            added, updated, removed = _changed(db, old.dataset_id, old.number, new.number)
+            added, updated, removed = _changed(
+                db, new.dataset_id, old.number if old else 0, new.number
+            )
         changed = sorted(added | updated | removed)
         ids = changed[bisect_right(changed, after) :][:limit]
         was, now = (
-            {example.id: example for example in self._examples.page(version, Selection(ids=ids))}
+            {e.id: e for e in self._examples.page(version, Selection(ids=ids))} if version else {}
             for version in (old, new)
         )
         differences = [Difference(i, was.get(i), now.get(i)) for i in ids]

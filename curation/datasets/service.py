@@ -40,7 +40,7 @@ class Datasets:
         self.database = database
         self.examples = Examples(database)
         self.links = Links(database, spans)
-        self.edits = Edits(database)
+        self.edits = Edits(database, self.examples)
         self.history = History(database, self.examples)
 
     def find(self, ref: Ref) -> Dataset | None:

@@ -17,7 +17,7 @@ from curation.datasets.revisions import OPEN, REVISIONS, ever_had, heads, known_
 from curation.datasets.versions import Draft
 
 Action = Literal["create", "append", "update"]
-"""`create` refuses a name that is in use. `update` also deletes the examples that no row matches."""
+"""`create` refuses a name that is in use. `update` also deletes examples that no row matches."""
 
 
 class Row(NamedTuple):
@@ -129,9 +129,8 @@ class _Matching:
         shared = {link: i for link, i in links if (link[0], i) not in served}
         for place, row in enumerate(self._rows):
             link = (row.span_id or "", row.content.input_hash)
-            if place not in self.examples and link in shared:
-                if row.content.key is None or shared[link] not in by_id:
-                    self.examples[place] = shared[link]
+            if link in shared and (row.content.key is None or shared[link] not in by_id):
+                self.examples.setdefault(place, shared[link])
 
     def _match_content(self) -> None:
         present = {i: head.content for i, head in sorted(self.heads.items()) if not head.removal}

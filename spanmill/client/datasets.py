@@ -1,8 +1,293 @@
 """`Client.datasets`."""
 
-from spanmill.client.connection import Connection
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import msgspec
+
+from spanmill.client.connection import Connection, segment
+from spanmill.client.errors import RequestError
+
+Record = dict[str, Any]
+Action = Literal["append", "create", "update"]
+Decision = Literal["accept", "correct", "reject", "reopen"]
+ExportFormat = Literal["jsonl", "csv", "parquet", "openai"]
+
+_PAGE = 2_000
+_UPLOADED_LISTS = {
+    "input": "inputs",
+    "output": "outputs",
+    "metadata": "metadata",
+    "splits": "splits",
+    "span_id": "span_ids",
+    "id": "example_ids",
+}
 
 
 class Datasets:
+    """A dataset is its name or id, and an example its `id` or `node_id`. A version is its id, its
+    number (3 or `"v3"`) or a tag, and None is the latest.
+
+    A write answers with `version_id`, `version_number` and the counts of what it changed.
+    """
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+
+    def list(self, search: str | None = None) -> Iterator[Record]:
+        """Newest first."""
+        return self._connection.pages("/v1/datasets", search=search)
+
+    def get(self, dataset: str) -> Record:
+        return self._data("GET", self._path(dataset))
+
+    def summary(self, dataset: str, version: str | int | None = None) -> Record:
+        """A version, with its examples counted by split and by review state."""
+        return self._data("GET", self._path(dataset, "summary"), version_id=version)
+
+    def create(
+        self, name: str, description: str | None = None, metadata: Record | None = None
+    ) -> Record:
+        """An empty dataset. `add` and `import_file` make one too, if need be."""
+        body = {"name": name, "description": description, "metadata": metadata}
+        return self._data("POST", "/v1/datasets", body)
+
+    def update(
+        self,
+        dataset: str,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        metadata: Record | None = None,
+    ) -> Record:
+        body = {"name": name, "description": description, "metadata": metadata}
+        return self._data("PATCH", self._path(dataset), body)
+
+    def delete(self, dataset: str) -> None:
+        """With all of its versions and the experiments on them."""
+        self._connection.call("DELETE", self._path(dataset))
+
+    def add(
+        self,
+        dataset: str,
+        examples: Iterable[Mapping[str, Any]],
+        *,
+        action: Action = "append",
+        description: str | None = None,
+        message: str | None = None,
+    ) -> Record:
+        """Each has `input`, and may have `output`, `metadata`, `splits`, `span_id`, `id`."""
+        given = [*examples]
+        lists = {name: [e.get(part) for e in given] for part, name in _UPLOADED_LISTS.items()}
+        lists["span_ids"] = [
+            example.get("span_id") or (example.get("source") or {}).get("span_id")
+            for example in given
+        ]
+        body = {
+            name: values for name, values in lists.items() if any(v is not None for v in values)
+        }
+        about = {"name": dataset, "action": action, "description": description, "message": message}
+        return self._data("POST", "/v1/datasets/upload", body | about)
+
+    def import_file(
+        self,
+        dataset: str,
+        path: str | os.PathLike[str],
+        *,
+        inputs: Sequence[str] = (),
+        outputs: Sequence[str] = (),
+        metadata: Sequence[str] = (),
+        split: str | None = None,
+        span_id: str | None = None,
+        example_id: str | None = None,
+        action: Action = "append",
+        description: str | None = None,
+        message: str | None = None,
+        format: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> Record:
+        """The first six options name columns. An exported file needs none of them."""
+        fields = {
+            "name": dataset,
+            "action": action,
+            "description": description,
+            "message": message,
+            "input_keys[]": inputs,
+            "output_keys[]": outputs,
+            "metadata_keys[]": metadata,
+            "split_key": split,
+            "span_id_key": span_id,
+            "example_id_key": example_id,
+            "format": format,
+            "encoding": encoding,
+            "sheet": sheet,
+        }
+        given = {name: value for name, value in fields.items() if value}
+        # Read whole, since the length of a pipe is not known beforehand.
+        files = {"file": (Path(path).name, Path(path).read_bytes())}
+        with self._connection.stream(
+            "POST", "/v1/datasets/upload", data=given, files=files
+        ) as sent:
+            reply: Record = msgspec.json.decode(sent.read())["data"]
+        return reply
+
+    def export(
+        self,
+        dataset: str,
+        to: str | os.PathLike[str] | IO[bytes],
+        format: ExportFormat = "jsonl",
+        *,
+        version: str | int | None = None,
+        splits: Sequence[str] = (),
+        review: str | None = None,
+        search: str | None = None,
+    ) -> dict[str, int]:
+        """Returns the counts `written`, and `unreviewed` and `incomplete` for those left out."""
+        params = {"format": format, "version_id": version, "split": splits}
+        params |= {"review": review, "search": search}
+        with (
+            self._connection.stream("GET", self._path(dataset, "export"), None, params) as reply,
+            Path(to).open("wb") if isinstance(to, str | os.PathLike) else nullcontext(to) as out,
+        ):
+            out.writelines(reply.iter_bytes())
+        counts = "written", "unreviewed", "incomplete"
+        return {what: int(reply.headers[f"x-examples-{what}"]) for what in counts}
+
+    def examples(
+        self,
+        dataset: str,
+        version: str | int | None = None,
+        *,
+        splits: Sequence[str] = (),
+        review: str | None = None,
+        search: str | None = None,
+        limit: int | None = None,
+        check_sources: bool = False,
+    ) -> Iterator[Record]:
+        """`check_sources` adds to each source whether its span is `stored`, `gone` or `unknown`."""
+        path = self._path(dataset, "examples")
+        params: Record = {"version_id": version, "split": splits, "review": review}
+        params |= {"search": search, "check_sources": check_sources}
+        params["limit"] = min(limit or _PAGE, _PAGE)
+        while limit is None or limit > 0:
+            reply = self._connection.call("GET", path, **params)
+            yield from reply["data"]["examples"][:limit]
+            if not reply["next_cursor"]:
+                return
+            limit = limit and limit - params["limit"]
+            params |= {"version_id": reply["data"]["version_id"], "cursor": reply["next_cursor"]}
+
+    def example(self, dataset: str, example: str, version: str | int | None = None) -> Record:
+        path = self._path(dataset, f"examples/{segment(example)}")
+        return self._data("GET", path, version_id=version)
+
+    def sources(
+        self, dataset: str, example: str, version: str | int | None = None
+    ) -> Iterator[Record]:
+        """The spans that an example links to, with their traces and projects."""
+        path = self._path(dataset, "sources")
+        return self._connection.pages(path, example=example, version_id=version, limit=_PAGE)
+
+    def holding(self, span_id: str) -> Iterator[Record]:
+        """The datasets, and the examples in them, that link to a span."""
+        return self._connection.pages(f"/v1/spans/{segment(span_id)}/datasets")
+
+    def edit(
+        self,
+        dataset: str,
+        *examples: str,
+        input: Record | None = None,
+        output: Record | None = None,
+        metadata: Record | None = None,
+        splits: Sequence[str] | None = None,
+    ) -> Record:
+        """Replace the parts that are given."""
+        parts = {"input": input, "output": output, "metadata": metadata, "splits": splits}
+        return self._data("PATCH", self._path(dataset, "examples"), {"examples": examples, **parts})
+
+    def remove(self, dataset: str, *examples: str) -> Record:
+        """Older versions keep them, and no promotion brings them back."""
+        return self._data("POST", self._path(dataset, "examples/delete"), {"examples": examples})
+
+    def review(
+        self, dataset: str, decision: Decision, *examples: str, output: Record | None = None
+    ) -> Record:
+        """`correct` needs the expected `output`."""
+        body = {"decision": decision, "examples": examples, "output": output}
+        return self._data("POST", self._path(dataset, "review"), body)
+
+    def review_pending(
+        self,
+        dataset: str,
+        decision: Decision,
+        *,
+        splits: Sequence[str] = (),
+        search: str = "",
+        output: Record | None = None,
+    ) -> Record:
+        """One decision for all the examples that need review, in these splits, with this text."""
+        pending = {"splits": splits, "search": search}
+        body = {"decision": decision, "pending": pending, "output": output}
+        return self._data("POST", self._path(dataset, "review"), body)
+
+    def versions(self, dataset: str, example: str | None = None) -> Iterator[Record]:
+        """Newest first. With an example, those that changed it."""
+        return self._connection.pages(self._path(dataset, "versions"), example=example, limit=_PAGE)
+
+    def tag(self, dataset: str, tag: str, version: str | int | None = None) -> Record:
+        """A tag that is on another version moves."""
+        path = self._path(dataset, f"tags/{segment(tag)}")
+        return self._data("PUT", path, {"version": _text(version)})
+
+    def untag(self, dataset: str, tag: str) -> None:
+        self._connection.call("DELETE", self._path(dataset, f"tags/{segment(tag)}"))
+
+    def diff(
+        self,
+        dataset: str,
+        old: str | int | None = None,
+        new: str | int | None = None,
+        limit: int | None = None,
+    ) -> Record:
+        """The counts, and up to `limit` changed `examples`. `old` defaults to just before `new`."""
+        path, size = self._path(dataset, "diff"), min(limit or 10_000, 10_000)
+        reply = self._connection.call("GET", path, old=old, new=new, limit=size)
+        diff: Record = reply["data"]
+        pinned = {side: diff[side] and diff[side]["version_id"] for side in ("old", "new")}
+        while reply["next_cursor"] and (limit is None or len(diff["examples"]) < limit):
+            cursor = reply["next_cursor"]
+            reply = self._connection.call("GET", path, cursor=cursor, limit=size, **pinned)
+            diff["examples"] += reply["data"]["examples"]
+        return diff | {"examples": diff["examples"][:limit]}
+
+    def restore(
+        self, dataset: str, version: str | int, examples: Sequence[str] | None = None
+    ) -> Record:
+        """A new version in which these examples, or all, are as they were in `version`."""
+        body = {"version": _text(version), "examples": examples}
+        return self._data("POST", self._path(dataset, "restore"), body)
+
+    def undo(self, dataset: str, version: str | int | None = None) -> Record:
+        """A new version that takes back what `version` did, and keeps what later ones did."""
+        return self._data("POST", self._path(dataset, "undo"), {"version": _text(version)})
+
+    def _data(self, method: str, path: str, body: Any = None, **params: Any) -> Record:
+        data: Record = self._connection.data(method, path, body, **params)
+        return data
+
+    def _path(self, dataset: str, below: str = "") -> str:
+        # A name such as `a/examples` would read as a route of the dataset `a`.
+        if "/" in dataset:
+            named = self._connection.data("GET", "/v1/datasets", name=dataset)
+            if not named:
+                raise RequestError(f"There is no dataset {dataset!r}.", 404, {})
+            dataset = named[0]["id"]
+        return f"/v1/datasets/{segment(dataset)}/{below}".removesuffix("/")
+
+
+def _text(version: str | int | None) -> str | None:
+    return None if version is None else str(version)

@@ -5,7 +5,7 @@ import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Literal
+from typing import IO, Any, Literal
 
 import msgspec
 import pyarrow as pa
@@ -45,7 +45,7 @@ def export(
     selection: Selection,
     kind: ExportFormat,
     public_id: Callable[[int], str],
-    out: BinaryIO,
+    out: IO[bytes],
 ) -> Exported:
     """Memory stays flat. `public_id` names the examples that have no key."""
 
@@ -81,7 +81,7 @@ def _record(
     }
 
 
-def _write_conversations(chunks: Iterable[list[Example]], out: BinaryIO) -> Exported:
+def _write_conversations(chunks: Iterable[list[Example]], out: IO[bytes]) -> Exported:
     exported = Exported()
     for chunk in chunks:
         reviewed = [example for example in chunk if example.review != "needs_review"]
@@ -93,7 +93,7 @@ def _write_conversations(chunks: Iterable[list[Example]], out: BinaryIO) -> Expo
     return exported
 
 
-def _write_parquet(chunks: Iterable[list[dict[str, Any]]], out: BinaryIO) -> None:
+def _write_parquet(chunks: Iterable[list[dict[str, Any]]], out: IO[bytes]) -> None:
     """Examples share no schema, so each section is a column of Parquet's JSON type."""
     import pyarrow.parquet as pq
 
@@ -131,7 +131,7 @@ class _CsvColumn:
         return json_text(value)
 
 
-def _write_csv(records: Callable[[], Iterator[dict[str, Any]]], out: BinaryIO) -> None:
+def _write_csv(records: Callable[[], Iterator[dict[str, Any]]], out: IO[bytes]) -> None:
     columns = _csv_columns(records())
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
     text = io.TextIOWrapper(out, "utf-8-sig", newline="")

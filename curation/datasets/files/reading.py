@@ -63,7 +63,7 @@ def decoded(data: bytes, encoding: str | None = None) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise InvalidInputError(
             f"Line {line} is not {error.encoding.upper()} text. Save the file as UTF-8, or name "
-            "its encoding with the `encoding` option (Excel on Windows often writes cp1252)."
+            "its encoding with `--encoding` (Excel on Windows often writes cp1252)."
         ) from error
     except (LookupError, ValueError) as error:
         raise InvalidInputError(
@@ -93,7 +93,7 @@ def _format(file: File) -> str:
             return known
     raise UnsupportedMediaError(
         f"{file.format or file.name!r} is not a known kind of file. Save it as one of "
-        f"{', '.join(FORMATS)}, or name one of these with the `format` option."
+        f"{', '.join(FORMATS)}, or name one of these with `--format`."
     )
 
 

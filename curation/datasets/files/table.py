@@ -13,7 +13,7 @@ HEADER_ROWS = 30
 """How far down a header is looked for."""
 
 Recogniser = Callable[[Sequence[str]], int]
-"""From a row's cells, how many of the columns that the upload needs it names. 0 if one is missing."""
+"""How many columns the upload needs, if a row's cells name all of them. Otherwise 0."""
 
 
 @dataclass(frozen=True)

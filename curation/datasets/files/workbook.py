@@ -57,7 +57,7 @@ def read_workbook(data: bytes, sheet_name: str | None, recognise: Recogniser) ->
     fitting = {name: place for name, place in places.items() if place is not None}
     if len(fitting) > 1:
         raise InvalidInputError(
-            f"The sheets {list(fitting)} all have these columns. Choose one with the `sheet` option."
+            f"The sheets {list(fitting)} all have these columns. Name one with `--sheet`."
         )
     if fitting:
         [(name, place)] = fitting.items()

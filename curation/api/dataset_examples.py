@@ -1,0 +1,171 @@
+"""Routes for a dataset's examples. In a request, an example is its `id` or its `node_id`."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from collector.api.wire import Json, node_key, one, page
+from collector.errors import InvalidInputError
+from curation.api.dataset_requests import (
+    Cursor,
+    Limit,
+    Selected,
+    VersionName,
+    dataset_router,
+    next_cursor,
+    version_of,
+)
+from curation.api.dataset_wire import (
+    change_json,
+    dataset_node_id,
+    example_json,
+    example_node_id,
+    example_ref,
+    version_node_id,
+)
+from curation.datasets.edits import Chosen, Decision
+from curation.datasets.examples import Selection
+from curation.datasets.model import Example
+from curation.datasets.service import Datasets
+
+
+class ExampleChanges(BaseModel, extra="forbid"):
+    input: dict[str, Any] | None = None
+    output: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+    splits: list[str] | None = None
+
+
+class BulkChanges(ExampleChanges):
+    examples: list[str]
+
+
+class ChosenExamples(BaseModel, extra="forbid"):
+    examples: list[str]
+
+
+class Pending(BaseModel, extra="forbid"):
+    """The examples that need review, in these splits and with this text."""
+
+    splits: list[str] = []
+    search: str = ""
+
+
+class Verdict(BaseModel, extra="forbid"):
+    decision: Decision
+    examples: list[str] | None = None
+    pending: Pending | None = None
+    output: dict[str, Any] | None = None
+
+
+def example_routes(datasets: Datasets) -> APIRouter:
+    router = dataset_router()
+
+    def with_status(examples: list[Example]) -> list[dict[str, Any]]:
+        replies = [example_json(example) for example in examples]
+        sources = datasets.links.resolve([e.source for e in examples if e.source])
+        for reply, source in zip((r for r in replies if r["source"]), sources, strict=True):
+            reply["source"] |= vars(source)
+        return replies
+
+    @router.get("/{dataset:path}/examples")
+    def list_examples(
+        dataset: str,
+        selection: Selected,
+        version_id: VersionName = None,
+        cursor: Cursor = 0,
+        limit: Annotated[int | None, Query(ge=1, le=10_000, description="By default all.")] = None,
+        check_sources: Annotated[bool, Query(description="Look up each source's status.")] = False,
+    ) -> Json:
+        """In the order in which they were made."""
+        version = version_of(datasets, dataset, version_id)
+        datasets.examples.check_splits(version, selection.splits)
+        found = datasets.examples.page(version, selection, cursor, limit + 1 if limit else -1)
+        shown = found[:limit]
+        data = {
+            "dataset_id": dataset_node_id(version.dataset_id),
+            "version_id": version_node_id(version.id),
+            "filtered_splits": selection.splits,
+            "total": datasets.examples.count(version, selection) if limit or cursor else len(found),
+            "examples": with_status(shown) if check_sources else list(map(example_json, shown)),
+        }
+        return page(data, next_cursor(found, limit, lambda e: e.id) if limit else None)
+
+    @router.patch("/{dataset:path}/examples")
+    def edit_examples(dataset: str, body: BulkChanges) -> Json:
+        """Replace the given parts of each example."""
+        parts = {name: value for name, value in body if name != "examples"}
+        dataset_id = version_of(datasets, dataset).dataset_id
+        change = datasets.edits.edit(dataset_id, map(example_ref, body.examples), **parts)
+        return one(change_json(change))
+
+    @router.post("/{dataset:path}/examples/delete")
+    def delete_examples(dataset: str, body: ChosenExamples) -> Json:
+        dataset_id = version_of(datasets, dataset).dataset_id
+        return one(change_json(datasets.edits.delete(dataset_id, map(example_ref, body.examples))))
+
+    @router.post("/{dataset:path}/review")
+    def review_examples(dataset: str, body: Verdict) -> Json:
+        """Accept, correct, reject or reopen the `examples`, or all that are `pending`."""
+        if (body.examples is None) == (body.pending is None):
+            raise InvalidInputError("Give either `examples` or `pending`.")
+        version = version_of(datasets, dataset)
+        which: Chosen = map(example_ref, body.examples or ())
+        if body.pending:
+            datasets.examples.check_splits(version, body.pending.splits)
+            which = Selection(body.pending.splits, "needs_review", body.pending.search)
+        change = datasets.edits.review(version.dataset_id, which, body.decision, body.output)
+        return one(change_json(change))
+
+    @router.get("/{dataset:path}/sources")
+    def list_example_sources(
+        dataset: str,
+        example: str,
+        version_id: VersionName = None,
+        cursor: Cursor = 0,
+        limit: Limit = 100,
+    ) -> Json:
+        """The spans that an example links to, oldest first, each with its status."""
+        version = version_of(datasets, dataset, version_id)
+        found = datasets.examples.get(version, example_ref(example))
+        sources = datasets.links.of_example(version, found.id, cursor, limit)
+        return page(sources, str(cursor + limit) if cursor + limit < found.span_count else None)
+
+    @router.get("/{dataset:path}/examples/{example:path}")
+    def get_example(dataset: str, example: str, version_id: VersionName = None) -> Json:
+        version = version_of(datasets, dataset, version_id)
+        return one(with_status([datasets.examples.get(version, example_ref(example))])[0])
+
+    @router.patch("/{dataset:path}/examples/{example:path}")
+    def edit_example(dataset: str, example: str, body: ExampleChanges) -> Json:
+        return edit_examples(dataset, BulkChanges(examples=[example], **dict(body)))
+
+    @router.delete("/{dataset:path}/examples/{example:path}")
+    def delete_example(dataset: str, example: str) -> Json:
+        return delete_examples(dataset, ChosenExamples(examples=[example]))
+
+    return router
+
+
+def link_routes(datasets: Datasets) -> APIRouter:
+    router = APIRouter(tags=["datasets"])
+
+    @router.get("/v1/spans/{span_id}/datasets")
+    def list_span_datasets(span_id: str) -> Json:
+        """The examples, in each dataset's latest version, that link to a span."""
+        plain = node_key("Span", span_id) or span_id.lower()
+        return page(
+            [
+                {
+                    "dataset_id": dataset_node_id(holder.dataset_id),
+                    "dataset_name": holder.dataset_name,
+                    "example_id": holder.example_key or example_node_id(holder.example_id),
+                    "example_node_id": example_node_id(holder.example_id),
+                    "review": holder.review,
+                }
+                for holder in datasets.links.holders([plain]).get(plain, [])
+            ]
+        )
+
+    return router

@@ -1,0 +1,109 @@
+"""Routes for a dataset's history. In a request, a version is its id, its number or a tag."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel
+
+from collector.api.wire import Json, one, page
+from curation.api.dataset_requests import (
+    Cursor,
+    Limit,
+    VersionName,
+    dataset_router,
+    next_cursor,
+    version_of,
+)
+from curation.api.dataset_wire import (
+    change_json,
+    example_json,
+    example_ref,
+    version_json,
+)
+from curation.datasets.service import Datasets
+
+
+class ChosenVersion(BaseModel, extra="forbid"):
+    version: str | None = None
+
+
+class Restore(BaseModel, extra="forbid"):
+    version: str
+    examples: list[str] | None = None
+
+
+def version_routes(datasets: Datasets) -> APIRouter:
+    router = dataset_router()
+
+    @router.get("/{dataset:path}/versions")
+    def list_dataset_versions(
+        dataset: str,
+        example: Annotated[str | None, Query(description="Only those that changed it.")] = None,
+        cursor: Cursor = 0,
+        limit: Annotated[int, Query(ge=1, lt=2**31)] = 100,
+    ) -> Json:
+        """Newest first."""
+        dataset_id = version_of(datasets, dataset).dataset_id
+        ref = example_ref(example) if example else None
+        found = datasets.history.versions(dataset_id, cursor or None, limit + 1, ref)
+        following = next_cursor(found, limit, lambda version: version.number)
+        return page([version_json(version) for version in found[:limit]], following)
+
+    @router.put("/{dataset:path}/tags/{tag:path}")
+    def tag_dataset_version(dataset: str, tag: str, body: ChosenVersion) -> Json:
+        """A tag that is on another version moves."""
+        version = version_of(datasets, dataset, body.version)
+        datasets.history.tag(version, tag)
+        return one(version_json(datasets.version(version.dataset_id, version.id)))
+
+    @router.delete("/{dataset:path}/tags/{tag:path}", status_code=204)
+    def delete_dataset_tag(dataset: str, tag: str) -> Response:
+        datasets.history.untag(version_of(datasets, dataset).dataset_id, tag)
+        return Response(status_code=204)
+
+    @router.get("/{dataset:path}/diff")
+    def diff_dataset_versions(
+        dataset: str,
+        old: Annotated[str | None, Query(description="By default the one before `new`.")] = None,
+        new: VersionName = None,
+        cursor: Cursor = 0,
+        limit: Limit = 100,
+    ) -> Json:
+        """The counts are of all differences, and `examples` is one page of them."""
+        after = version_of(datasets, dataset, new)
+        if old or after.number > 1:
+            before = version_of(datasets, dataset, old or f"v{after.number - 1}")
+        else:
+            before = None
+        diff = datasets.history.diff(before, after, cursor, limit + 1)
+        data = {
+            "old": before and version_json(before),
+            "new": version_json(after),
+            "added": diff.added,
+            "updated": diff.updated,
+            "removed": diff.removed,
+            "examples": [
+                {
+                    "change": difference.kind,
+                    "fields": difference.fields,
+                    "before": difference.before and example_json(difference.before),
+                    "after": difference.after and example_json(difference.after),
+                }
+                for difference in diff.differences[:limit]
+            ],
+        }
+        return page(data, next_cursor(diff.differences, limit, lambda d: d.example_id))
+
+    @router.post("/{dataset:path}/restore")
+    def restore_dataset_version(dataset: str, body: Restore) -> Json:
+        """Make a new version in which the examples, by default all, are as they were."""
+        version = version_of(datasets, dataset, body.version)
+        examples = None if body.examples is None else map(example_ref, body.examples)
+        return one(change_json(datasets.history.restore(version, examples)))
+
+    @router.post("/{dataset:path}/undo")
+    def undo_dataset_version(dataset: str, body: ChosenVersion) -> Json:
+        """Make a new version that takes back what one version did, by default the latest."""
+        return one(change_json(datasets.history.undo(version_of(datasets, dataset, body.version))))
+
+    return router
