@@ -110,7 +110,8 @@ class Scale:
     @classmethod
     def of(cls, name: str, meaning: Meaning, sheets: Sequence[Sheet]) -> Self:
         columns = [sheet.column(name) for sheet in sheets]
-        given = np.concatenate([column.meant(meaning)[~column.crashed] for column in columns])
+        pairs = zip(columns, sheets, strict=True)
+        given = np.concatenate([c.meant(meaning)[~(c.crashed | s.crashed)] for c, s in pairs])
         seen = np.unique(given[np.isfinite(given)])
         kind: Kind = "pass/fail" if np.isin(seen, (0, 1)).all() else "score"
         if np.isnan(given).all() and any(column.labelled.any() for column in columns):
