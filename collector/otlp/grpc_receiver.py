@@ -45,7 +45,9 @@ def grpc_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
             if refused.retryable:
                 # Python's exporter looks here, and not in the status.
                 trailers.append(("google.rpc.retryinfo-bin", RETRY_INFO.SerializeToString()))
-            await context.abort(_CODES[refused.status.code], refused.status.message, trailers)
+            await context.abort(
+                _CODES[refused.status.code], refused.status.message, tuple(trailers)
+            )
         return success(outcome).SerializeToString()
 
     # The same on the wire as a unary method, but the key is checked before the body is read.

@@ -22,6 +22,7 @@ PATH = "/v1/traces"
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _ENCODINGS = ("identity", "gzip", "deflate")
 _BODY_TIMEOUT_S = 120
+_SLOW_SENDER_S = 3
 _SLICE_BYTES = 64 * 1024
 
 
@@ -78,14 +79,27 @@ class _Receiver:
     async def _read(self, request: Request, lease: Lease) -> bytes:
         self._ingest.check_size(int(request.headers.get("content-length", 0)))
         chunks, size = [], 0
+        loop, budget = asyncio.get_running_loop(), self._ingest.budget
+
+        def give_way() -> None:
+            """A slow sender may take its time, but not while it holds room that others need."""
+            nonlocal watch
+            if budget.used > budget.limit // 2 and not deadline.expired():
+                deadline.reschedule(loop.time())
+            else:
+                watch = loop.call_later(1, give_way)
+
+        watch = loop.call_later(_SLOW_SENDER_S, give_way)
         try:
-            async with asyncio.timeout(_BODY_TIMEOUT_S):
+            async with asyncio.timeout(_BODY_TIMEOUT_S) as deadline:
                 async for chunk in request.stream():
                     self._ingest.check_size(size := size + len(chunk))
                     await lease.grow_async(len(chunk))
                     chunks.append(chunk)
         except (TimeoutError, ClientDisconnect) as error:
-            raise OverloadedError("The request's body did not arrive whole. Retry.") from error
+            raise OverloadedError("The request's body did not arrive in time. Retry.") from error
+        finally:
+            watch.cancel()
         return b"".join(chunks)
 
     def _inflate(self, compressed: bytes, lease: Lease, queued_at: float) -> bytes:

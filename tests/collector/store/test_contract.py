@@ -1,0 +1,135 @@
+"""What every span store promises."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from collector.otlp.decode import decode
+from collector.otlp.envelope import parse_envelope
+from collector.query.language import expr
+from collector.query.select import Query
+from collector.store.finder import SpanFinder, newest_first
+from collector.store.interface import Annotation, Project
+from tests.support.otlp import request, span
+from tests.support.stores import STORES
+
+
+@pytest.fixture(params=STORES)
+def reopen(request, tmp_path):
+    return lambda: closing(STORES[request.param](tmp_path))
+
+
+@pytest.fixture
+def store(reopen):
+    with reopen() as opened:
+        yield opened
+
+
+def batch(project, *spans, **options):
+    body = request(project, *spans, **options).SerializeToString()
+    return decode([parse_envelope(body, None)]).spans
+
+
+def names(store, project, where=None):
+    return [s.name for s in SpanFinder(store, set).spans(project, where, newest_first())]
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_a_batch_reads_back_as_written_and_a_resend_adds_nothing(store, count):
+    written = batch("p", *(span(str(n), at=n, error=KeyError(n)) for n in range(count)))
+    assert store.write(written.slice(1)) == count - 1
+    assert store.write(written) == 1
+    assert store.write(written) == 0
+    read = store.select(Query("p", whole_rows=True)).sort_by("start_time")
+    assert read.drop_columns("arrival").to_pylist() == written.to_pylist()
+
+
+def test_only_a_span_with_the_same_project_and_trace_is_a_resend(store):
+    first = span("first")
+    assert store.write(batch("p", first, first)) == 1
+    assert store.write(batch("q", first)) == 1
+    assert store.write(batch("p", span("other trace", span_id=first.span_id))) == 1
+
+
+def test_the_watermark_separates_earlier_writes_from_later_ones(store):
+    store.write(batch("p", span("before")))
+    store.annotate([Annotation("session", "s", "before")])
+    mark = store.watermark()
+    store.write(batch("p", span("after")))
+    store.annotate([Annotation("session", "s", "after")])
+    later = expr("mark < arrival <= now", mark=mark, now=store.watermark())
+    assert names(store, "p", later) == ["after"]
+    assert [each.name for each in store.annotations("session", updated_after=mark)] == ["after"]
+
+
+def test_an_annotation_is_replaced_by_its_id_and_keeps_its_place(store):
+    first = Annotation("span", "ab" * 8, "review", "good", metadata={"n": 2**53 + 1})
+    second = replace(first, identifier="second", explanation="a\0b")
+    store.annotate([first, second])
+    store.annotate([replace(first, label="fair"), replace(first, label="bad")])
+    stored = store.annotations("span", ["ab" * 8])
+    assert [replace(each, created_at=0, updated_at=0) for each in stored] == [
+        replace(first, label="bad"),
+        second,
+    ]
+    assert stored[0].updated_at > stored[1].updated_at
+    assert store.annotations("span", []) == store.annotations("trace") == []
+    assert store.delete_annotations([first.id, 1]) == 1
+    assert [each.id for each in store.annotations("span")] == [second.id]
+
+
+def test_annotations_go_with_their_last_target(store):
+    root = span("root", attributes={"session.id": "chat"})
+    child = span("child", parent=root)
+    store.write(batch("p", root, child))
+    store.annotate(
+        [
+            Annotation("span", root.span_id.hex(), "on root"),
+            Annotation("document", child.span_id.hex(), "on document", position=0),
+            Annotation("trace", root.trace_id.hex(), "on trace"),
+            Annotation("session", "chat", "on session"),
+            Annotation("span", "ab" * 8, "waiting"),
+        ]
+    )
+
+    def left():
+        targets = ("span", "document", "trace", "session")
+        return {each.name for target in targets for each in store.annotations(target)}
+
+    assert store.delete("p", expr("name == 'child'")) == 1
+    assert left() == {"on root", "on trace", "on session", "waiting"}
+    store.delete_project("p")
+    assert (names(store, "p"), left()) == ([], {"waiting"})
+    assert store.catalog("p").attribute_keys == set()
+    assert store.projects() == [Project("default")]
+
+
+def test_projects_and_catalogs_outlast_a_restart(reopen):
+    with reopen() as store:
+        failed = span(attributes={"llm.model_name": "tiny"}, error=KeyError("k"))
+        store.write(batch("p", failed, resource={"service.name": "shop"}))
+        store.write(batch("q", span(attributes={"other": 1})))
+        store.save_project(Project("p", "described"))
+        store.annotate([Annotation("session", "s", "mood")])
+        mark = store.watermark()
+    with reopen() as store:
+        assert store.projects() == [Project("default"), Project("p", "described"), Project("q")]
+        assert vars(store.catalog("p")) == {
+            "attribute_keys": {"llm.model_name"},
+            "resource_keys": {"service.name", "openinference.project.name"},
+            "event_keys": {"exception.type", "exception.message"},
+            "models": {"tiny"},
+            "annotation_names": {"mood"},
+        }
+        assert store.catalog(None).attribute_keys == {"llm.model_name", "other"}
+        assert store.watermark() >= mark
+
+
+def test_a_large_result_comes_in_order_and_in_bounded_chunks(store):
+    wide = {"input.value": "x" * 5 * 2**20}
+    store.write(batch("p", *(span(str(n), attributes=wide, at=n * 7 % 10) for n in range(10))))
+    finder = SpanFinder(store, set)
+    chunks = list(finder.fetch("p", finder.locate("p", None, newest_first())))
+    assert [chunk.num_rows for chunk in chunks] == [7, 3]
+    assert "".join(name for chunk in chunks for name in chunk["name"].to_pylist()) == "7418529630"
