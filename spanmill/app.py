@@ -18,9 +18,15 @@ from spanmill.web.site import add_pages
 
 
 def create_app(services: Services) -> FastAPI:
-    # FastAPI's documentation pages load scripts from another host; /openapi.json stays.
     app = FastAPI(
-        title="Spanmill", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False
+        title="Spanmill",
+        version=__version__,
+        # These pages load scripts from another host. /openapi.json stays.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        # The OTEL_ variables in a user's shell may well point at this very server.
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     answer_errors(app)
     routers = [
@@ -41,8 +47,7 @@ def create_app(services: Services) -> FastAPI:
     # The last one added is the first to see a request.
     limits, policy = services.settings.limits, services.policy
     app.add_middleware(BodyLimit, limits.request_mib * MIB, 512 * MIB)
-    api_routes = [route for router in routers for route in router.routes]
-    app.add_middleware(Guard, policy, api_routes, services.ingest)
+    app.add_middleware(Guard, policy, app.routes, services.ingest)
     if policy.allowed_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from urllib.parse import urlencode
 
+from fastapi.routing import iter_route_contexts
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Match
@@ -25,7 +26,8 @@ class Guard:
     def __init__(
         self, app: ASGIApp, policy: Policy, routes: Sequence[BaseRoute], ingest: Ingest
     ) -> None:
-        self._app, self._policy, self._routes, self._ingest = app, policy, routes, ingest
+        self._app, self._policy, self._ingest = app, policy, ingest
+        self._routes = list(iter_route_contexts(routes)) if policy.needs_keys else []
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import msgspec
 
 
-class _Formatter(logging.Formatter):
+class JsonOrText(logging.Formatter):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._as_json = as_json
@@ -30,7 +30,7 @@ class _Formatter(logging.Formatter):
 def configure_logs(log_format: str) -> None:
     handler = logging.StreamHandler()
     as_json = log_format == "json" or (log_format == "auto" and not sys.stderr.isatty())
-    handler.setFormatter(_Formatter(as_json))
+    handler.setFormatter(JsonOrText(as_json))
     # Libraries stay at warnings: below that they log addresses, which hold users' filters.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for package in ("collector", "curation", "spanmill"):
