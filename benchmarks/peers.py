@@ -1,0 +1,242 @@
+"""Spanmill, Phoenix and MLflow on the same data, through the unmodified Phoenix client."""
+
+import contextlib
+import io
+import os
+import random
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import httpx
+from phoenix.client import Client
+from phoenix.client.experiments import run_experiment
+from phoenix.client.types.spans import SpanQuery
+
+from benchmarks import servers
+from benchmarks.senders import PATIENCE_S, Sender, deliver, over_grpc, over_http, wait_until
+from benchmarks.servers import Server
+from benchmarks.timing import check, median_ms, print_header, print_row
+from benchmarks.workload import NEEDLE, SPANS_PER_TRACE, Workload
+
+Figures = dict[str, float]
+Read = tuple[Callable[[Client], int], int]
+"""A call that returns a number of rows, and the right number."""
+
+_AGENTS = "span_kind == 'AGENT'"
+_HTTP, _GRPC = "Ingest over HTTP, spans/s", "Ingest over gRPC, spans/s"
+_UPLOAD, _PROMOTE = "Query, upload, read back, ms", "`POST /v1/promotions`, read back, ms"
+_EXAMPLES = 5000
+
+
+class Replay(httpx.HTTPTransport):
+    """Answers a request that it has seen from memory, which leaves only the client's own work."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._answers: dict[tuple[str, str], httpx.Response] = {}
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        key = request.method, request.url.path
+        if key not in self._answers:
+            self._answers[key] = super().handle_request(request)
+            self._answers[key].read()
+        seen = self._answers[key]
+        media_type = {"content-type": seen.headers["content-type"]}
+        return httpx.Response(seen.status_code, headers=media_type, content=seen.content)
+
+
+def reads(load: Workload) -> dict[str, Read]:
+    truth, everything = load.truth, load.truth.spans + 1
+    where = {"project_identifier": load.project, "timeout": PATIENCE_S}
+
+    def frame(condition: str, limit: int, *columns: str) -> Callable[[Client], int]:
+        query = SpanQuery().where(condition)
+        query = query.select(*columns) if columns else query
+        return lambda client: len(
+            client.spans.get_spans_dataframe(query=query, limit=limit, **where)
+        )
+
+    def one_trace(client: Client) -> int:
+        return len(client.spans.get_spans(trace_ids=[random.choice(truth.trace_ids)], **where))
+
+    failed, tenant = "status_code == 'ERROR'", "metadata['tenant'] == 'tenant-7'"
+    return {
+        "200 newest failures, ms": (
+            frame(f"{_AGENTS} and {failed}", 200),
+            min(200, truth.failed_agents),
+        ),
+        "Substring in input, ms": (
+            frame(f"{_AGENTS} and '{NEEDLE}' in input.value", everything),
+            truth.needles,
+        ),
+        "Metadata filter, ms": (
+            frame(f"{_AGENTS} and {tenant}", everything, "input.value"),
+            truth.tenant_7_agents,
+        ),
+        "Token filter, ms": (
+            frame("llm.token_count.prompt > 3990", everything),
+            truth.long_prompts,
+        ),
+        "One trace, ms": (one_trace, SPANS_PER_TRACE),
+        "10,000 spans to a dataframe, ms": (
+            frame("latency_ms > 0", 10_000),
+            min(10_000, truth.spans),
+        ),
+    }
+
+
+def _dataset_calls(load: Workload) -> dict[str, Read]:
+    rows = min(_EXAMPLES, len(load.truth.trace_ids))
+
+    def upload(client: Client) -> int:
+        query = SpanQuery().where(_AGENTS).select("input.value", "output.value")
+        spans = client.spans.get_spans_dataframe(
+            query=query, project_identifier=load.project, limit=rows, timeout=PATIENCE_S
+        )
+        dataset = client.datasets.create_dataset(
+            name=f"{load.project}-{random.getrandbits(32)}",
+            dataframe=spans.reset_index(),
+            input_keys=["input.value"],
+            output_keys=["output.value"],
+            span_id_key="context.span_id",
+            timeout=PATIENCE_S,
+        )
+        names.append(dataset.name)
+        return len(dataset)
+
+    def read(client: Client) -> int:
+        return len(client.datasets.get_dataset(dataset=names[0], timeout=PATIENCE_S))
+
+    names: list[str] = []
+    return {_UPLOAD: (upload, rows), "Read that dataset, ms": (read, rows)}
+
+
+def _ingest_rate(send: Sender, load: Workload, spans: int, is_stored: Callable[[], bool]) -> float:
+    """From the first byte sent until the last trace can be read."""
+    *bodies, last = load.requests(spans)
+    start = time.perf_counter()
+    deliver(send, bodies)
+    deliver(send, [last])
+    wait_until(is_stored, "the last trace never became readable")
+    return load.truth.spans / (time.perf_counter() - start)
+
+
+def _has_last_trace(client: Client, load: Workload) -> bool:
+    with contextlib.suppress(httpx.HTTPStatusError):  # The project may not be there yet.
+        found = client.spans.get_spans(
+            project_identifier=load.project, trace_ids=load.truth.trace_ids[-1:], timeout=PATIENCE_S
+        )
+        return len(found) == SPANS_PER_TRACE
+    return False
+
+
+def _idle(server: Server) -> Figures:
+    time.sleep(3)
+    return {
+        "Start until healthy, s": server.start_seconds,
+        "Memory when idle, MB": server.memory_mb(),
+    }
+
+
+def _experiment_seconds(server: Server, client: Client) -> float:
+    os.environ["PHOENIX_COLLECTOR_ENDPOINT"] = server.url
+    dataset = client.datasets.create_dataset(
+        name="instant", inputs=[{"n": n} for n in range(1000)], timeout=PATIENCE_S
+    )
+    start = time.perf_counter()
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        ran = run_experiment(
+            dataset=dataset,
+            task=lambda input: input["n"],
+            evaluators={"same": lambda input, output: output == input["n"]},
+            client=client,
+        )
+    seconds = time.perf_counter() - start
+    stored = client.experiments.get_experiment(experiment_id=ran["experiment_id"])
+    check("experiment", sum(run.result["score"] for run in stored["evaluation_runs"]), 1000)
+    return seconds
+
+
+def _promotion_ms(server: Server, client: Client, load: Workload) -> float:
+    rows = min(_EXAMPLES, len(load.truth.trace_ids))
+
+    def promote() -> int:
+        name = f"promoted-{random.getrandbits(32)}"
+        body = {"project": load.project, "where": _AGENTS, "dataset": name, "dedupe": False}
+        http.post("/v1/promotions", json=body | {"limit": rows}).raise_for_status()
+        return len(client.datasets.get_dataset(dataset=name, timeout=PATIENCE_S))
+
+    with httpx.Client(base_url=server.url, timeout=PATIENCE_S) as http:
+        return median_ms(_PROMOTE, promote, rows, 3)
+
+
+def _measure(server: Server, spans: int, seed: int, *, ours: bool) -> tuple[Figures, Figures]:
+    """The figures and, for Spanmill, the client's floor under each."""
+    client, load = Client(base_url=server.url), Workload("bench", seed)
+    figures, floors = _idle(server), {}
+    stored = partial(_has_last_trace, client, load)
+    figures[_HTTP] = _ingest_rate(over_http(server), load, spans, stored)
+    for name, (call, rows) in (reads(load) | _dataset_calls(load)).items():
+        runs = 3 if rows >= 1000 else 15
+        figures[name] = median_ms(name, partial(call, client), rows, runs)
+        if ours:
+            replay = Client(http_client=httpx.Client(base_url=server.url, transport=Replay()))
+            call(replay)
+            floors[name] = median_ms(name, partial(call, replay), rows, runs)
+    figures[_PROMOTE] = _promotion_ms(server, client, load) if ours else figures[_UPLOAD]
+    figures["`run_experiment`, 1,000 examples, s"] = _experiment_seconds(server, client)
+    return figures, floors
+
+
+def _over_grpc(server: Server, spans: int, seed: int) -> Figures:
+    """On a server of its own, whose folder then holds these spans and nothing else."""
+    load = Workload("bench", seed)
+    stored = partial(_has_last_trace, Client(base_url=server.url), load)
+    time.sleep(3)
+    rate = _ingest_rate(over_grpc(server), load, spans, stored)
+    server.stop()
+    return {_GRPC: rate, "Disk, bytes/span": server.disk_bytes() / spans}
+
+
+def _measure_mlflow(server: Server, spans: int, seed: int) -> Figures:
+    load = Workload("bench", seed)
+
+    def has_last_trace() -> bool:
+        query = {"trace_id": f"tr-{load.truth.trace_ids[-1]}"}
+        found = httpx.get(f"{server.url}/api/3.0/mlflow/traces/get", params=query, timeout=60)
+        return found.is_success and len(found.json()["trace"]["spans"]) == SPANS_PER_TRACE
+
+    figures = _idle(server) | {_HTTP: _ingest_rate(over_http(server), load, spans, has_last_trace)}
+    server.stop()
+    return figures | {"Disk, bytes/span": server.disk_bytes() / spans}
+
+
+def run(spans: int, seed: int, environments: Path | None) -> None:
+    """Without `environments`, only Spanmill is measured."""
+    with servers.spanmill() as server:
+        ours, floors = _measure(server, spans, seed, ours=True)
+    with servers.spanmill() as server:
+        ours |= _over_grpc(server, spans, seed)
+    phoenix, mlflow = {}, {}
+    if environments:
+        with servers.phoenix(environments) as server:
+            phoenix, _ = _measure(server, spans, seed, ours=False)
+        with servers.phoenix(environments) as server:
+            phoenix |= _over_grpc(server, min(spans, 10_000), seed)
+        with servers.mlflow(environments) as server:
+            mlflow = _measure_mlflow(server, spans, seed)
+
+    def ratio(name: str, peer: Figures) -> str:
+        if name not in peer:
+            return ""
+        times = ours[name] / peer[name] if name in (_HTTP, _GRPC) else peer[name] / ours[name]
+        return f"{times:.0f}x" if times >= 20 else f"{times:.1f}x"
+
+    print_header(
+        f"{spans:,} spans", "Spanmill", "Client alone", "Phoenix", "Gain", "MLflow", "Gain"
+    )
+    for name in sorted(ours, key=lambda name: not name.startswith("Ingest")):
+        peers = phoenix.get(name), ratio(name, phoenix), mlflow.get(name), ratio(name, mlflow)
+        print_row(name, ours[name], floors.get(name), *peers)
