@@ -1,0 +1,1 @@
+"""`spanmill demo`: a sample agent, and a walk through the whole loop on its traces."""
