@@ -34,7 +34,7 @@ _FOREIGN_PREFIXES = (
     "pydantic_ai.",
     "spring.ai.",
 )
-_FOREIGN_KEYS = {"error.type", *logfire.KEYS}
+_FOREIGN_KEYS = {"error.type", "exception.type", *logfire.KEYS}
 
 # Each reader with the first key segments that call for it. Where two readers know a field the
 # earlier wins, so a library's own attributes come before the general ones, and those
@@ -49,6 +49,7 @@ _READERS = (
     (openllmetry_legacy.read, {"gen_ai"}),
     (logfire.read, {"logfire", "pydantic_ai"}),
     (failure.read, {"error"}),
+    (failure.read_requested_model, {"llm"}),
 )
 
 

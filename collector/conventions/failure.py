@@ -1,10 +1,11 @@
-"""OpenTelemetry's `error.type`, which many libraries set in place of an exception event."""
+"""What a failed span lacks, whatever its convention."""
 
 from collector.conventions.facts import Facts, Sent
-from collector.conventions.lenient import as_name
+from collector.conventions.lenient import as_name, as_object
 
 
 def read(span: Sent) -> Facts | None:
+    """OpenTelemetry's `error.type`, which many libraries set in place of an exception event."""
     error = as_name(span.attributes.get("error.type"))
     if error is None or any(event.name == "exception" for event in span.events):
         return None
@@ -13,3 +14,10 @@ def read(span: Sent) -> Facts | None:
         exception_type=error.removeprefix("<class '").removesuffix("'>"),
         exception_message=as_name(span.attributes.get("error.message")),
     )
+
+
+def read_requested_model(span: Sent) -> Facts | None:
+    """OpenInference takes the model's name from the response, which a failed call does not get."""
+    parameters = as_object(span.attributes.get("llm.invocation_parameters"))
+    model = as_name(parameters.get("model"))
+    return Facts(request_model=model) if model else None

@@ -72,10 +72,11 @@ def test_a_call_is_one_llm_span_and_its_wrappers_have_no_tokens(folder):
     "folder",
     ["openinference-openai-chat", "openinference-langchain", "openinference-phoenix-manual"],
 )
-def test_openinference_spans_stay_on_the_fast_path(folder):
+def test_openinference_spans_that_raised_nothing_stay_on_the_fast_path(folder):
     for _, attributes, events in recorded_spans(*(CORPUS / folder).iterdir()).values():
         keys = [*attributes, *(key for event in events for key in event.attributes)]
-        assert [key for key in keys if is_foreign(key)] == []
+        raised = any(event.name == "exception" for event in events)
+        assert [key for key in keys if is_foreign(key)] == ["exception.type"] * raised
 
 
 @pytest.mark.parametrize("folder", [folder for folder in FOREIGN if "no-content" not in folder])

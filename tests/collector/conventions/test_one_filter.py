@@ -47,3 +47,11 @@ def test_model_tokens_and_session(phoenix, recording):
     assert found(phoenix, project, f"{is_call} and session.id == 'sess-ticket-7731'") == in_session
     failed = {call["span_id"] for call in calls if call["error"]}
     assert found(phoenix, project, f"{is_call} and status_code == 'ERROR'") == failed
+
+
+def test_a_failed_call_is_found_by_its_model(phoenix, recording):
+    project, calls = recording
+    for call in calls:
+        if call["error"] and call["model"]:
+            where = f"status_code == 'ERROR' and llm.model_name == '{call['model']}'"
+            assert call["span_id"] in found(phoenix, project, where)
