@@ -32,7 +32,7 @@ def generation(request=None, response=None, usage=None):
 
 @pytest.mark.parametrize(
     "key",
-    ["http.request.method", "db.query.text", "exception.stacktrace", "session.id", "llm.model_name",
+    ["http.request.method", "db.query.text", "exception.message", "session.id", "llm.model_name",
      "llm.request.model_name", "input.value", "metadata", "ai.score", "logfire.msg", "gcp.project"],
 )  # fmt: skip
 def test_other_keys_are_not_foreign(key):
@@ -247,7 +247,7 @@ def test_what_was_sent_as_openinference_is_not_added_to():
 def test_an_applications_own_call_llm_is_not_taken_for_adks():
     span = stored("call_llm", {"error.type": "Timeout", "ticket": "T-1"})
     assert "openinference.span.kind" not in span
-    assert span["exception.stacktrace"] == "Timeout"
+    assert span["exception.type"] == "Timeout"
 
 
 def test_a_list_past_the_limit_is_searchable_but_not_flattened():
