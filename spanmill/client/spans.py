@@ -1,8 +1,190 @@
-"""`Client.spans`."""
+"""`Client.spans`: finding, annotating and importing spans."""
 
-from spanmill.client.connection import Connection
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast
+
+from spanmill.client import span_types as replies
+from spanmill.client.connection import Connection, segment
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from spanmill.client.span_stream import SpanStream
+
+When = datetime | timedelta | None
+"""A time, or how long ago. A time without a zone is local."""
+Target = Literal["span", "trace", "session"]
+
+
+class Window(TypedDict, total=False):
+    """Spans that start from `since` up to but not including `until`."""
+
+    since: When
+    until: When
+
+
+class QueryOptions(Window, total=False):
+    select: Sequence[str] | Mapping[str, str]
+    """Values in the filter language, or labels for them. By default, every field and attribute."""
+    limit: int | None
+    oldest_first: bool
+
+
+class Judgement(TypedDict, total=False):
+    label: str | None
+    score: float | None
+    explanation: str | None
+    annotator_kind: Literal["HUMAN", "LLM", "CODE"]
+    identifier: str | None
+    """Annotations of one name replace each other, unless their identifiers differ."""
+    metadata: Mapping[str, Any] | None
 
 
 class Spans:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+
+    def query(
+        self, project: str, where: str = "", **options: Unpack[QueryOptions]
+    ) -> "pd.DataFrame":
+        """The matching spans, newest first. `attrs` has `matched`, `truncated` and `warnings`."""
+        with self.stream(project, where, **options) as stream:
+            for warning in stream.warnings:
+                warnings.warn(warning, stacklevel=2)
+            return stream.to_pandas()
+
+    @contextmanager
+    def stream(
+        self, project: str, where: str = "", **options: Unpack[QueryOptions]
+    ) -> Iterator["SpanStream"]:
+        """`query` as Arrow batches, for results that need not fit in memory."""
+        from spanmill.client.span_stream import SpanStream
+
+        rest = {key: value for key, value in options.items() if key not in ("since", "until")}
+        body = {"where": where, **rest, **_times(options)}
+        with self._connection.stream("POST", _path(project, "query"), body) as response:
+            yield SpanStream(response.iter_bytes())
+
+    def count(self, project: str, where: str = "", **window: Unpack[Window]) -> int:
+        with self.stream(project, where, select=["span_id"], limit=0, **window) as stream:
+            return stream.matched
+
+    def get(self, span_id: str, project: str | None = None) -> dict[str, Any]:
+        """One span with all that was sent: attributes, events, links, resource and scope."""
+        return cast(dict[str, Any], self._get(f"/v1/spans/{segment(span_id)}", project=project))
+
+    def trace(self, trace_id: str, project: str | None = None) -> replies.Trace:
+        """Its spans are in the order of their tree, each with its `depth`."""
+        return cast(replies.Trace, self._get(f"/v1/traces/{segment(trace_id)}", project=project))
+
+    def session(self, session_id: str, project: str | None = None) -> replies.Session:
+        """A conversation, turn by turn."""
+        path = f"/v1/sessions/{segment(session_id)}"
+        return cast(replies.Session, self._get(path, project=project, turns=True))
+
+    def failures(
+        self, project: str, where: str = "", limit: int = 50, **window: Unpack[Window]
+    ) -> replies.Failures:
+        """Failed spans grouped by signature, the largest group first."""
+        found = self._get(_path(project, "failures"), where=where, limit=limit, **_times(window))
+        return cast(replies.Failures, found)
+
+    def overview(self, project: str, where: str = "", **window: Unpack[Window]) -> replies.Overview:
+        """Volume, errors, latency and cost over time."""
+        found = self._get(_path(project, "overview"), where=where, **_times(window))
+        return cast(replies.Overview, found)
+
+    def projects(self, **window: Unpack[Window]) -> list[replies.ProjectTotals]:
+        return cast(list[replies.ProjectTotals], self._get("/v1/project_totals", **_times(window)))
+
+    def annotate(
+        self,
+        ids: str | Iterable[str],
+        name: str,
+        *,
+        target: Target = "span",
+        must_exist: bool = True,
+        **judgement: Unpack[Judgement],
+    ) -> list[str]:
+        """Annotate all of these or none, and return the annotations' ids.
+
+        Without `must_exist`, an annotation whose target has not arrived waits for it.
+        """
+        shared = _judgement(name, judgement)
+        data = [{f"{target}_id": key, **shared} for key in ([ids] if isinstance(ids, str) else ids)]
+        path = f"/v1/{target}_annotations"
+        stored = self._connection.data("POST", path, {"data": data}, sync=must_exist)
+        return [annotation["id"] for annotation in stored]
+
+    def annotate_where(
+        self,
+        project: str,
+        where: str,
+        name: str,
+        *,
+        target: Target = "span",
+        since: When = None,
+        until: When = None,
+        dry_run: bool = False,
+        **judgement: Unpack[Judgement],
+    ) -> replies.Annotated:
+        """Annotate each matching span, or its trace or session."""
+        body = {"where": where, "target": target, "dry_run": dry_run}
+        body |= _judgement(name, judgement) | _times({"since": since, "until": until})
+        return cast(
+            replies.Annotated, self._connection.data("POST", _path(project, "annotate"), body)
+        )
+
+    def annotations(
+        self, project: str, ids: Sequence[str], target: Target = "span"
+    ) -> list[replies.Annotation]:
+        """The annotations and notes on these spans, traces or sessions, newest first."""
+        path = _path(project, f"{target}_annotations")
+        return list(self._connection.pages(path, **{f"{target}_ids": ids}))
+
+    def delete_annotation(self, annotation_id: str) -> None:
+        self._connection.call("DELETE", f"/v1/annotations/{segment(annotation_id)}")
+
+    def import_file(
+        self,
+        path: str | Path,
+        project: str | None = None,
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> replies.Imported:
+        """Load OTLP protobuf, JSON or JSON lines, gzipped or not. `progress` gets 0 to 1.
+
+        Without `project`, each span goes to the project that its resource names.
+        """
+        from spanmill.client.otlp_import import import_file
+
+        return import_file(self._connection, Path(path), project, progress)
+
+    def _get(self, path: str, **params: Any) -> Any:
+        return self._connection.data("GET", path, **params)
+
+
+def _path(project: str, tail: str) -> str:
+    return f"/v1/projects/{segment(project)}/{tail}"
+
+
+def _times(window: Window) -> dict[str, Any]:
+    bounds = {"start_time": window.get("since"), "end_time": window.get("until")}
+    return {name: _iso_time(bound) for name, bound in bounds.items() if bound is not None}
+
+
+def _iso_time(when: datetime | timedelta) -> str:
+    moment = datetime.now(UTC) - when if isinstance(when, timedelta) else when
+    return (moment if moment.tzinfo else moment.astimezone()).isoformat()
+
+
+def _judgement(name: str, judgement: Judgement) -> dict[str, Any]:
+    rest: dict[str, Any] = dict(judgement)
+    result = {key: rest.pop(key, None) for key in replies.Result.__annotations__}
+    if result["score"] is not None:
+        # As text, NumPy's floats can be sent, and a NaN is refused rather than read as no score.
+        result["score"] = str(float(result["score"]))
+    return {"name": name, "result": result, **rest}

@@ -1,0 +1,97 @@
+"""`spanmill import`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+from spanmill.cli.output import counted, note, print_json, say
+from spanmill.cli.remote import BAD_INPUT, remote
+from spanmill.client import Client, RequestError
+from spanmill.client.span_types import Imported
+
+_SUFFIXES = {".pb", ".binpb", ".json", ".jsonl", ".ndjson", ".gz"}
+
+
+@click.command("import")
+@click.argument(
+    "paths", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)
+)
+@click.option("--project", "-p", help="Where the spans go. [default: the project that each names]")
+@remote
+def import_spans(
+    client: Client, as_json: bool, paths: tuple[Path, ...], project: str | None
+) -> None:
+    """Load OTLP files, or folders of them: protobuf, JSON or JSON lines, gzipped or not.
+
+    Importing a span again adds no duplicate. If any file or span is refused, the rest is still
+    loaded and the exit code is 2.
+
+    \b
+    Example:
+      spanmill import traces.jsonl.gz --project support
+    """
+    files = [file for path in paths for file in _files(path)]
+    results, errors = [], []
+    for result in _load(client, files, project):
+        if isinstance(result, str):
+            errors.append(result)
+        else:
+            results.append(result)
+    total = Imported(
+        spans=sum(result["spans"] for result in results),
+        rejected=sum(result["rejected"] for result in results),
+        reasons=[reason for result in results for reason in result["reasons"]],
+        skipped=sum(result["skipped"] for result in results),
+    )
+    if as_json:
+        print_json({**total, "files": len(results), "errors": errors})
+    elif results:
+        spans, sources = counted(total["spans"], "span"), counted(len(results), "file")
+        say(f"Imported {spans} from {sources}{f' into {project}' if project else ''}.")
+    if total["skipped"]:
+        note(f"Skipped {counted(total['skipped'], 'JSON document')} without spans.")
+    for problem in total["reasons"] + errors:
+        note(f"Error: {problem}")
+    if errors or total["rejected"]:
+        sys.exit(BAD_INPUT)
+
+
+def _files(path: Path) -> list[Path]:
+    if str(path) == "-":
+        return [Path("/dev/stdin")]
+    if not path.is_dir():
+        return [path]
+    found = sorted(f for f in path.rglob("*") if f.suffix.lower() in _SUFFIXES and f.is_file())
+    if not found:
+        raise click.UsageError(f"{path} has no file that ends in {', '.join(sorted(_SUFFIXES))}.")
+    return found
+
+
+def _load(client: Client, files: list[Path], project: str | None) -> Iterator[Imported | str]:
+    """The result of each file, or why it was refused."""
+    sizes = [max(1, file.stat().st_size) for file in files]
+    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    console = Console(stderr=True)
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task, before = bar.add_task("import", total=sum(sizes)), 0
+        for file, size in zip(files, sizes, strict=True):
+
+            def advance(share: float, before: int = before, size: int = size) -> None:
+                bar.update(task, completed=before + share * size)
+
+            try:
+                result = client.spans.import_file(file, project, advance)
+            except RequestError as error:
+                if error.status != 400:
+                    raise
+                yield str(error)
+            else:
+                result["reasons"] = [f"{file}: {reason}" for reason in result["reasons"]]
+                yield result
+            before += size

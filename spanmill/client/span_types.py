@@ -1,0 +1,148 @@
+"""The replies of `Client.spans`. Times are ISO 8601 text, and costs are US dollars or None."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+
+class Usage(TypedDict):
+    token_count_prompt: int
+    token_count_completion: int
+    token_count_total: int
+    cost: float | None
+
+
+class Totals(Usage):
+    spans: int
+    errors: int
+    error_rate: float | None
+    traces: int
+    p50_ms: float | None
+    p95_ms: float | None
+    p99_ms: float | None
+    unpriced_calls: int
+    first_time: str | None
+    last_time: str | None
+
+
+class ProjectTotals(Totals):
+    id: str
+    name: str
+    description: str | None
+
+
+class Timeline(TypedDict):
+    start_time: str
+    slice_seconds: int
+    slices: int
+
+
+class Overview(TypedDict):
+    totals: Totals
+    timeline: Timeline
+    series: list[Totals]
+    warnings: list[str]
+
+
+class Sample(TypedDict):
+    span_id: str
+    trace_id: str
+    message: str
+
+
+class FailureGroup(TypedDict):
+    name: str
+    exception_type: str | None
+    error_pattern: str
+    count: int
+    first_time: str
+    last_time: str
+    counts: list[int]
+    trend: Literal["new", "rising", "steady", "falling", "stopped"]
+    sample: Sample
+    filter: str
+    signature_filter: str
+
+
+class Failures(TypedDict):
+    groups: list[FailureGroup]
+    timeline: Timeline
+    truncated: bool
+    warnings: list[str]
+
+
+class Result(TypedDict):
+    label: str | None
+    score: float | None
+    explanation: str | None
+
+
+class Annotation(TypedDict):
+    id: str
+    span_id: NotRequired[str]
+    trace_id: NotRequired[str]
+    session_id: NotRequired[str]
+    name: str
+    annotator_kind: str
+    result: Result
+    metadata: dict[str, Any]
+    identifier: str
+    created_at: str
+    updated_at: str
+
+
+class Annotated(TypedDict):
+    count: int
+    warnings: list[str]
+
+
+class Timed(TypedDict):
+    start_time: str
+    end_time: str
+    latency_ms: float
+
+
+class Step(Timed):
+    project: str
+    span_id: str
+    parent_id: str | None
+    name: str
+    span_kind: str
+    status_code: str
+    status_message: str
+    exception_type: str | None
+    session_id: str | None
+    model_name: str | None
+    total_tokens: int | None
+    cost: float | None
+    depth: int
+    children: int
+    orphan: bool
+
+
+class TraceTotals(Timed, Usage):
+    trace_id: str
+    span_count: int
+    error_count: int
+
+
+class Trace(TraceTotals):
+    spans: list[Step]
+    annotations: list[Annotation]
+
+
+class Turn(TraceTotals):
+    input: str | None
+    output: str | None
+
+
+class Session(Timed, Usage):
+    session_id: str
+    traces: list[Turn]
+
+
+class Imported(TypedDict):
+    spans: int
+    """Stored now, or found to be stored already."""
+    rejected: int
+    reasons: list[str]
+    skipped: int
+    """JSON documents without spans, such as the logs and metrics in a Collector's file."""
