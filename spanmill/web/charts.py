@@ -1,0 +1,97 @@
+"""The geometry of charts. The `chart` macro draws it, in a box of 100 by 100 that stretches."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from markupsafe import Markup
+
+from spanmill.web import formats
+
+_X_LABELS = 4
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    values: Sequence[float | None]
+    tone: str = "accent"
+    """accent, danger, success, warning, teal, violet or muted."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    kind: Literal["bars", "lines"]
+    """Bars of later series are drawn in front of earlier ones, so list a whole before its part."""
+    labels: Sequence[str]
+    """One for each position along the x axis."""
+    series: Sequence[Series]
+    format: Callable[[float | None], str] = formats.compact
+    links: Sequence[str] = ()
+    """Where a click on each position leads."""
+    headings: Sequence[str] = ()
+    """For each position's tooltip, where its label says too little."""
+
+    @property
+    def y_ticks(self) -> list[float]:
+        """Three round values, from the top down."""
+        values = [v for s in self.series for v in s.values if v is not None and math.isfinite(v)]
+        low, high = _round_up(-min([0, *values])), _round_up(max([0, *values]))
+        if low:
+            return [max(low, high), 0, -max(low, high)]
+        return [high or 2, (high or 2) / 2, 0]
+
+    @property
+    def x_ticks(self) -> list[tuple[float, str]]:
+        step = math.ceil(len(self.labels) / _X_LABELS) or 1
+        return [(self._x(n), self.labels[n]) for n in range(step // 2, len(self.labels), step)]
+
+    def path(self, series: Series) -> str:
+        top, _, bottom = self.y_ticks
+        heights = [
+            100 * (top - value) / (top - bottom)
+            if value is not None and math.isfinite(value)
+            else None
+            for value in series.values
+        ]
+        if self.kind == "bars":
+            return _bars(heights, 100 * top / (top - bottom))
+        runs = groupby(enumerate(heights), lambda point: point[1] is not None)
+        # The closing `h0` makes a dot of a value that has no neighbour.
+        return "".join(
+            "M" + "L".join(f"{self._x(n):.2f},{y:.2f}" for n, y in run) + "h0"
+            for present, run in runs
+            if present
+        )
+
+    def _x(self, position: int) -> float:
+        return 100 * (position + 0.5) / len(self.labels)
+
+
+def sparkline(values: Sequence[float], label: str, tone: str = "accent") -> Markup:
+    top = max(values, default=0) or 1
+    # The least count still shows beside the greatest.
+    heights = [100 - max(100 * value / top, 8) if value else None for value in values]
+    return Markup(
+        '<svg class="sparkline tone-{}" viewBox="0 0 100 100" preserveAspectRatio="none" '
+        'role="img" aria-label="{}"><path d="{}"/></svg>'
+    ).format(tone, label, _bars(heights, 100))
+
+
+def _bars(heights: Sequence[float | None], base: float) -> str:
+    slot = 100 / max(len(heights), 1)
+    return "".join(
+        f"M{(n + 0.12) * slot:.2f},{base:.2f}V{y:.2f}h{slot * 0.76:.2f}V{base:.2f}z"
+        for n, y in enumerate(heights)
+        if y is not None
+    )
+
+
+def _round_up(value: float) -> float:
+    if value < 1e-300:
+        return 0
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(step * power for step in (1, 2, 3, 4, 6, 8, 10, 20) if step * power >= value)

@@ -1,0 +1,78 @@
+// Calls to the server. A refusal becomes an ApiError that carries the server's own message.
+
+export class ApiError extends Error {
+  constructor(message, status = 0, body = {}) {
+    super(message);
+    Object.assign(this, { status, body });
+  }
+}
+
+/** A number that JavaScript would respell, such as 2^53 + 1 or 1.0, stays as it was written. */
+export function parseJson(text) {
+  return JSON.parse(text, (_, value, context) =>
+    typeof value === "number" && String(value) !== context.source
+      ? new ExactNumber(context.source)
+      : value,
+  );
+}
+
+class ExactNumber {
+  constructor(source) { this.source = source; }
+  toJSON() { return JSON.rawJSON(this.source); }
+  toString() { return this.source; }
+  valueOf() { return Number(this.source); }
+}
+
+/** The Response, for a caller that streams it. `body` is FormData, or a value to send as JSON. */
+export async function send(method, path, body, { signal } = {}) {
+  const isJson = body !== undefined && !(body instanceof FormData);
+  let response;
+  try {
+    response = await fetch(path, {
+      method,
+      signal,
+      headers: isJson ? { "content-type": "application/json" } : {},
+      body: isJson ? JSON.stringify(body) : body,
+    });
+  } catch (error) {
+    if (signal?.aborted) throw error;
+    throw new ApiError("The server did not answer. Check that it is running, then try again.");
+  }
+  if (!response.ok) throw await refusal(response);
+  return response;
+}
+
+/** The parsed reply, or null when it has no body. */
+export async function api(method, path, body, options) {
+  const text = await (await send(method, path, body, options)).text();
+  return text ? parseJson(text) : null;
+}
+
+// The only way from text to markup that the Content-Security-Policy allows. Only the server's
+// own templates go through it.
+const trust = { createHTML: (html) => html };
+const policy = window.trustedTypes?.createPolicy("fragment", trust) ?? trust;
+
+function parseHtml(html) {
+  const template = document.createElement("template");
+  template.innerHTML = policy.createHTML(html);
+  return template.content;
+}
+
+/** What a page route renders, as nodes. With a `body` it is a POST. */
+export async function fragment(path, { body, signal } = {}) {
+  const response = await send(body === undefined ? "GET" : "POST", path, body, { signal });
+  if (response.redirected && new URL(response.url).pathname === "/sign-in") {
+    throw new ApiError("You are signed out. Reload the page to sign in again.", 401);
+  }
+  return parseHtml(await response.text());
+}
+
+async function refusal(response) {
+  const type = response.headers.get("content-type") ?? "";
+  const text = await response.text();
+  const body = type.includes("json") ? parseJson(text) : {};
+  const onPage = type.includes("html") && parseHtml(text).getElementById("error-message");
+  const message = body.detail ?? (onPage?.textContent || `The server answered ${response.status}.`);
+  return new ApiError(message, response.status, body);
+}

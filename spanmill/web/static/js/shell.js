@@ -1,0 +1,56 @@
+// What works on every page without a script of its own.
+
+import { listShortcuts, shortcut } from "./keys.js";
+import { localiseTimes } from "./time.js";
+import { $, $$, on, toast } from "./ui.js";
+
+localiseTimes();
+new MutationObserver(localiseTimes).observe(document.body, { childList: true, subtree: true });
+
+on("click", "[data-open]", ({ dataset }) => {
+  const dialog = document.getElementById(dataset.open);
+  if (dialog.id === "shortcuts") listShortcuts($("dl", dialog));
+  dialog.showModal();
+});
+on("click", "[data-close]", (button) => button.closest("dialog").close());
+on("change", "[data-submit]", (control) => control.form.requestSubmit());
+
+on("click", "[data-copy]", async ({ dataset }) => {
+  if (!navigator.clipboard) return toast("Browsers copy only over HTTPS or on localhost.", { tone: "danger" });
+  await navigator.clipboard.writeText(dataset.copy);
+  return toast("Copied");
+});
+
+// Choosing the system's own theme goes back to following the system.
+on("click", "#theme", () => {
+  const { dataset } = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const shown = ["light", "dark"].includes(dataset.theme) ? dataset.theme : system;
+  const wanted = shown === "dark" ? "light" : "dark";
+  dataset.theme = wanted === system ? "system" : wanted;
+  document.cookie = `theme=${dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+});
+
+on("click", "tr:has(.row-link)", (row, event) => {
+  if (event.target.closest("a, button, input, label, select, summary") || String(getSelection())) return;
+  const link = $(".row-link", row);
+  if (event.ctrlKey || event.metaKey) open(link.href);
+  else link.click();
+});
+
+function moveRow(step) {
+  const links = $$(".row-link");
+  const at = links.indexOf(document.activeElement.closest("tr")?.querySelector(".row-link"));
+  links[at < 0 ? 0 : at + step]?.focus();
+}
+
+if ($(".row-link")) {
+  shortcut("j", "Next row", () => moveRow(1));
+  shortcut("k", "Previous row", () => moveRow(-1));
+}
+
+const carried = sessionStorage.getItem("toast");
+if (carried) {
+  sessionStorage.removeItem("toast");
+  toast(carried);
+}
