@@ -7,11 +7,9 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from collector.api.wire import NEEDS_READ, Json, one
 from collector.errors import InvalidInputError
-from curation.api.dataset_wire import example_json, example_node_id
+from curation.api.dataset_wire import example_json
 from curation.api.experiment_references import resolve
 from curation.api.experiment_wire import (
-    cursor_position,
-    cursor_text,
     detail_json,
     experiment_json,
     experiment_node_id,
@@ -43,7 +41,7 @@ class ComparisonBody(_Compared):
 
 class ComparedExamplesBody(_Compared):
     show: Show = "all"
-    cursor: str | None = None
+    cursor: Annotated[int, Field(ge=0, lt=2**31)] = 0
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
 
 
@@ -74,9 +72,9 @@ def router(experiments: Experiments) -> APIRouter:
     @router.post("/comparisons/examples", openapi_extra=NEEDS_READ)
     def compare_examples(body: ComparedExamplesBody) -> Json:
         """The examples of a comparison, worst regressions first."""
-        start = cursor_position(body.cursor)
+        start, end = body.cursor, body.cursor + body.limit
         found = experiments.comparisons.examples(setup(body), body.show, start, body.limit)
-        following = cursor_text(start + body.limit) if start + body.limit < found.total else None
+        following = str(end) if end < found.total else None
         rows = [_row_json(row) for row in found.rows]
         return Json({"data": rows, "next_cursor": following, "total": found.total})
 
@@ -86,7 +84,7 @@ def router(experiments: Experiments) -> APIRouter:
 def _candidate_json(report: CandidateReport) -> dict[str, Any]:
     return vars(report) | {
         "experiment": experiment_json(report.experiment),
-        "flaky": [vars(f) | {"example_id": example_node_id(f.example_id)} for f in report.flaky],
+        "flaky": [vars(f) | {"example": example_json(f.example)} for f in report.flaky],
     }
 
 

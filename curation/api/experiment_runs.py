@@ -7,10 +7,9 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from collector.api.wire import Json, epoch_ns, node_id, one, page
+from curation.api.dataset_requests import Cursor, Limit, next_cursor
 from curation.api.dataset_wire import example_json
 from curation.api.experiment_wire import (
-    cursor_position,
-    cursor_text,
     detail_json,
     export_json,
     number_in,
@@ -19,8 +18,6 @@ from curation.api.experiment_wire import (
 )
 from curation.experiments.model import Evaluation, NewRun, Run
 from curation.experiments.service import Experiments
-
-Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
 class _Timed(BaseModel):
@@ -63,13 +60,10 @@ def router(experiments: Experiments) -> APIRouter:
         return experiments.require(number_in("Experiment", experiment_id))
 
     def run_page(
-        experiment_id: str, cursor: str | None, limit: int | None
+        experiment_id: str, cursor: int, limit: int | None
     ) -> tuple[list[Run], str | None]:
-        found = runs.page(
-            existing(experiment_id), cursor_position(cursor), limit + 1 if limit else -1
-        )
-        more = limit and len(found) > limit
-        return found[:limit], cursor_text(found[-2].id) if more else None
+        found = runs.page(existing(experiment_id), cursor, limit + 1 if limit else -1)
+        return found[:limit], next_cursor(found, limit, lambda run: run.id) if limit else None
 
     @router.post("/experiments/{experiment_id}/runs")
     def record_run(experiment_id: str, body: RunBody) -> Json:
@@ -101,7 +95,7 @@ def router(experiments: Experiments) -> APIRouter:
     @router.get("/experiments/{experiment_id}/runs")
     def list_runs(
         experiment_id: str,
-        cursor: str | None = None,
+        cursor: Cursor = 0,
         limit: Annotated[int | None, Query(ge=1, le=10**9)] = None,
     ) -> Json:
         """Newest first. Without a limit, all of them."""
@@ -109,7 +103,7 @@ def router(experiments: Experiments) -> APIRouter:
         return page(list(map(run_json, found)), following)
 
     @router.get("/experiments/{experiment_id}/run_details")
-    def list_run_details(experiment_id: str, cursor: str | None = None, limit: Limit = 50) -> Json:
+    def list_run_details(experiment_id: str, cursor: Cursor = 0, limit: Limit = 50) -> Json:
         """Newest first, with evaluations, tokens and cost."""
         found, following = run_page(experiment_id, cursor, limit)
         return page(list(map(detail_json, runs.details(found))), following)
@@ -123,27 +117,25 @@ def router(experiments: Experiments) -> APIRouter:
         return Json([export_json(d, examples[d.run.example_id]) for d in runs.details(found)])
 
     @router.get("/experiments/{experiment_id}/incomplete-runs")
-    def list_incomplete_runs(
-        experiment_id: str, cursor: str | None = None, limit: Limit = 50
-    ) -> Json:
+    def list_incomplete_runs(experiment_id: str, cursor: Cursor = 0, limit: Limit = 50) -> Json:
         """Examples with repetitions that crashed or never ran."""
-        found = runs.incomplete(existing(experiment_id), cursor_position(cursor), limit + 1)
+        found = runs.incomplete(existing(experiment_id), cursor, limit + 1)
         items = [
             {"dataset_example": example_json(example), "repetition_numbers": numbers}
             for example, numbers in found[:limit]
         ]
-        return page(items, cursor_text(found[-2][0].id) if len(found) > limit else None)
+        return page(items, next_cursor(found, limit, lambda pair: pair[0].id))
 
     @router.get("/experiments/{experiment_id}/incomplete-evaluations")
     def list_incomplete_evaluations(
         experiment_id: str,
         evaluation_name: Annotated[list[str], Query()],
-        cursor: str | None = None,
+        cursor: Cursor = 0,
         limit: Limit = 50,
     ) -> Json:
         """Successful runs on which one of these evaluators crashed or never ran."""
         number = existing(experiment_id)
-        found = runs.unevaluated(number, evaluation_name, cursor_position(cursor), limit + 1)
+        found = runs.unevaluated(number, evaluation_name, cursor, limit + 1)
         examples = runs.examples(number, {run.example_id for run, _ in found})
         items = [
             {
@@ -153,6 +145,6 @@ def router(experiments: Experiments) -> APIRouter:
             }
             for run, names in found[:limit]
         ]
-        return page(items, cursor_text(found[-2][0].id) if len(found) > limit else None)
+        return page(items, next_cursor(found, limit, lambda pair: pair[0].id))
 
     return router

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Raw
 
 from collector.api.wire import iso_time, node_id, node_number
-from collector.errors import InvalidInputError, NotFoundError
+from collector.errors import NotFoundError
 from curation.api.dataset_wire import dataset_node_id, example_node_id, version_node_id
 from curation.datasets.model import Example
 from curation.experiments.model import Evaluation, Experiment, Run, RunDetail
@@ -23,18 +23,6 @@ def number_in(kind: str, text: str) -> int:
     if number := node_number(kind, text):
         return number
     raise NotFoundError(f"{text[:100]!r} is not the id of any {kind}.")
-
-
-def cursor_text(position: int) -> str:
-    return node_id("Cursor", position)
-
-
-def cursor_position(text: str | None) -> int:
-    """Zero without a cursor."""
-    position = node_number("Cursor", text) if text else 0
-    if position is None:
-        raise InvalidInputError("The cursor is not one that this server gave.")
-    return position
 
 
 def experiment_json(experiment: Experiment) -> dict[str, Any]:

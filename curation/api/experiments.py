@@ -1,15 +1,16 @@
 """Routes for experiments."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from pydantic import BaseModel
 
 from collector.api.wire import Json, one, page
 from curation.api import comparisons, experiment_runs
+from curation.api.dataset_requests import Cursor, Limit, next_cursor
 from curation.api.dataset_wire import dataset_ref, version_ref
 from curation.api.experiment_references import resolve
-from curation.api.experiment_wire import cursor_position, cursor_text, experiment_json, number_in
+from curation.api.experiment_wire import experiment_json, number_in
 from curation.experiments.model import Experiment, Meaning
 from curation.experiments.service import Experiments
 
@@ -62,14 +63,14 @@ def _router(experiments: Experiments) -> APIRouter:
     @router.get("/datasets/{dataset:path}/experiments")
     def list_experiments(
         dataset: str,
-        cursor: str | None = None,
-        limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+        cursor: Cursor = 0,
+        limit: Limit = 50,
         search: str = "",
         scores: bool = False,
     ) -> Json:
         """Newest first. `scores` adds a summary for each evaluator."""
-        found = experiments.page(dataset_id(dataset), cursor_position(cursor), limit + 1, search)
-        following = cursor_text(found[limit - 1].id) if len(found) > limit else None
+        found = experiments.page(dataset_id(dataset), cursor, limit + 1, search)
+        following = next_cursor(found, limit, lambda experiment: experiment.id)
         return page(list(map(with_scores if scores else experiment_json, found[:limit])), following)
 
     @router.get("/datasets/{dataset:path}/evaluators")

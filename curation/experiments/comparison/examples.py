@@ -1,6 +1,6 @@
 """A comparison example by example: which to show first, and what to show of each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from curation.datasets.model import Example
 from curation.experiments.comparison.diff import Piece, as_text, diff
-from curation.experiments.comparison.scores import Flags, Ints, Scores
+from curation.experiments.comparison.scores import Flags, Ints
 from curation.experiments.comparison.statistics import Floats
 from curation.experiments.comparison.verdicts import PairedScores, Pairing
 from curation.experiments.model import RunDetail
@@ -17,6 +17,7 @@ Show: TypeAlias = Literal["all", "regressed", "improved", "changed", "crashed", 
 Status: TypeAlias = Literal[
     "regressed", "missing", "relabelled", "improved", "unchanged", "left out"
 ]
+Side: TypeAlias = Literal["baseline", "candidate"]
 
 _GRAVEST_FIRST: tuple[Status, ...] = ("regressed", "missing", "relabelled", "improved")
 _MOST_FLAKY = 100
@@ -57,10 +58,10 @@ class ExamplePage:
 
 @dataclass(frozen=True)
 class Flaky:
-    example_id: int
-    side: Literal["baseline", "candidate"]
+    example: Example
+    side: Side
     evaluator: str
-    results: list[float | str | None]
+    results: list[float | str]
 
 
 def ranked(example_ids: Ints, pairings: Sequence[Pairing], show: Show) -> Ints:
@@ -100,27 +101,26 @@ def _troubled(pairing: Pairing, trouble: Literal["crashed", "flaky"]) -> Flags:
     found = np.zeros(len(pairing.example_ids), bool)
     for scores in pairing.evaluators.values():
         for side in (scores.baseline, scores.candidate):
-            found |= (
-                side.flaky() if trouble == "flaky" else side.sheet.per_example(side.crashed) > 0
-            )
+            found |= side.flaky if trouble == "flaky" else side.sheet.per_example(side.crashed) > 0
     return found
 
 
-def flaky_examples(pairing: Pairing) -> tuple[int, list[Flaky]]:
+def flaky_examples(
+    pairing: Pairing, fetch: Callable[[list[int]], Mapping[int, Example]]
+) -> tuple[int, list[Flaky]]:
     """How many there are, and the first of them."""
     if pairing.baseline.repetitions == pairing.candidate.repetitions == 1:
         return 0, []
-    found: list[Flaky] = []
-    for name, scores in pairing.evaluators.items():
-        sides: dict[Literal["baseline", "candidate"], Scores]
-        sides = {"candidate": scores.candidate, "baseline": scores.baseline}
-        found += [
-            Flaky(int(pairing.example_ids[place]), role, name, side.results_at(place))
-            for role, side in sides.items()
-            for place in np.flatnonzero(side.flaky())[:_MOST_FLAKY].tolist()
-        ]
-    found.sort(key=lambda flaky: flaky.example_id)
-    return int(_troubled(pairing, "flaky").sum()), found[:_MOST_FLAKY]
+    places = np.flatnonzero(_troubled(pairing, "flaky"))
+    first = dict(zip(pairing.example_ids[places].tolist(), places[:_MOST_FLAKY], strict=False))
+    roles: tuple[Side, Side] = ("candidate", "baseline")
+    return len(places), [
+        Flaky(example, role, name, side.results_at(first[id_]))
+        for id_, example in fetch(list(first)).items()
+        for name, scores in pairing.evaluators.items()
+        for role, side in zip(roles, (scores.candidate, scores.baseline), strict=True)
+        if side.flaky[first[id_]]
+    ]
 
 
 def outcome(

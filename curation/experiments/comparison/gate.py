@@ -64,15 +64,17 @@ def _finished(role: str, sheet: Sheet) -> Check:
 
 def _no_regression(rules: GateRules, scores: PairedScores, result: EvaluatorResult) -> Check:
     problem = _problem(rules, scores, result)
-    return Check(f"no regression in {result.name}", not problem, problem or _finding(result))
+    return Check(f"verdict on {result.name}", not problem, problem or _finding(result))
 
 
 def _problem(rules: GateRules, scores: PairedScores, result: EvaluatorResult) -> str | None:
     old, new = result.baseline, result.candidate
     if result.verdict == "worse":
         return _finding(result)
-    if new.crashed and not new.scored:
-        return f"The candidate has crashes ({new.crashed:,}) and not one result."
+    if scores.scale.meaning.pass_labels and not (old.mean or new.mean):
+        return "No result in either experiment has a label that passes. Check its spelling."
+    if (new.crashed or new.not_a_number) and not new.scored:
+        return "The candidate has only crashes or NaN, and not one result."
     if old.scored and not new.scored:
         return "The baseline has results, and the candidate has none."
     if result.relabelled:
@@ -83,9 +85,7 @@ def _problem(rules: GateRules, scores: PairedScores, result: EvaluatorResult) ->
     if rules.allow_unfinished:
         return None
     if lacking := int(scores.lacking.sum()):
-        return (
-            f"The candidate's result is missing or NaN on {lacking:,} of the baseline's examples."
-        )
+        return f"The candidate lacks a usable result on {lacking:,} of the baseline's examples."
     covered, wanted = scores.baseline.scored_examples.sum(), scores.candidate.scored_examples.sum()
     if _mostly_blind(scores):
         return f"The baseline has results on {covered:,} examples, and the candidate on {wanted:,}."

@@ -184,11 +184,11 @@ class Scores:
         return self.sheet.per_example(self.scored) > 0
 
     @cached_property
-    def label_sets(self) -> list[set[str | None]]:
-        """For each example, the labels that its runs got. A crash is None."""
-        sets: list[set[str | None]] = [set() for _ in self.sheet.example_ids]
-        labels = np.where(self.crashed, np.array(None), self._column.labels)[~self.unscored]
-        for place, label in zip(self.sheet.places[~self.unscored].tolist(), labels, strict=True):
+    def label_sets(self) -> list[set[str]]:
+        """For each example, the labels that its runs got."""
+        sets: list[set[str]] = [set() for _ in self.sheet.example_ids]
+        places, labels = self.sheet.places[self.scored], self._column.labels[self.scored]
+        for place, label in zip(places.tolist(), labels, strict=True):
             sets[place].add(label)
         return sets
 
@@ -203,11 +203,13 @@ class Scores:
         mean = mean_of(self.of_examples[within])
         return ScoreSummary(mean, scored, crashed, not_a_number, missing, common)
 
-    def results_at(self, place: int) -> list[float | str | None]:
+    def results_at(self, place: int) -> list[float | str]:
         """The score or label of each run of one example."""
         results = self._column.labels if self.scale.kind == "label" else self.of_runs
-        return list(results[(self.sheet.places == place) & ~self.unscored].tolist())
+        counted = self.scored if self.scale.kind == "label" else ~np.isnan(self.of_runs)
+        return list(results[(self.sheet.places == place) & counted].tolist())
 
+    @cached_property
     def flaky(self) -> Flags:
         """The examples whose repetitions disagree."""
         if self.scale.kind == "label":

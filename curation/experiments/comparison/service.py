@@ -92,7 +92,8 @@ class Comparisons:
         reports = []
         for candidate, pairing, groups in zip(setup.candidates, pairings, memberships, strict=True):
             results = pairing.results(alpha, tests)
-            flaky_count, flaky = examples.flaky_examples(pairing)
+            fetch = functools.partial(self._runs.examples, candidate.id)
+            flaky_count, flaky = examples.flaky_examples(pairing, fetch)
             sides = {"baseline": pairing.baseline, "candidate": pairing.candidate}
             reports.append(
                 CandidateReport(

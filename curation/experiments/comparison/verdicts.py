@@ -72,8 +72,10 @@ class PairedScores:
     @cached_property
     def lacking(self) -> Flags:
         """Examples where the baseline has a result, and some run of the candidate has none."""
-        unscored = self.candidate.sheet.per_example(self.candidate.unscored) > 0
-        return unscored & self.baseline.scored_examples
+        sheet, runs = self.candidate.sheet, self.candidate.unscored
+        if self.scale.kind == "label":  # No worst score can stand in for this evaluator's crash.
+            runs = ~self.candidate.scored & ~sheet.crashed
+        return (sheet.per_example(runs) > 0) & self.baseline.scored_examples
 
     def result(self, alpha: float, tests: int, within: Flags | None = None) -> EvaluatorResult:
         """`tests` is how many tests share `alpha`."""

@@ -1,7 +1,8 @@
 """A report in the terminal, as Markdown and as JUnit XML. Users' text stays text in each."""
 
+import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 
 from rich.text import Text
@@ -10,7 +11,7 @@ from spanmill.cli.comparison.report import Block, Cell, Diff, Heading, Notes, Qu
 from spanmill.cli.output import console, print_table, printable
 
 _CONTEXT_CHARACTERS = 80
-_DIFF_LINES = 12
+_DIFF_LINES = 20
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
@@ -37,16 +38,15 @@ def _plain(cell: Cell) -> str | int:
     return "".join(cell) if isinstance(cell, tuple) else cell
 
 
-def _diff_lines(pieces: Sequence[Record]) -> Iterator[str]:
-    if all(piece["change"] == "same" for piece in pieces):
-        sides = {" ": "same"}
-    else:
-        sides = {"-": "removed", "+": "added"}
-    for mark, change in sides.items():
-        kept = (piece for piece in pieces if piece["change"] in ("same", change))
-        lines = "".join(_shortened(piece["text"]) for piece in kept).splitlines()
-        lines = [*lines[:_DIFF_LINES], "…"] if len(lines) > _DIFF_LINES + 1 else lines
-        yield from (f"{mark} {printable(line)}" for line in lines)
+def _diff_lines(pieces: Sequence[Record]) -> list[str]:
+    """The lines that changed, with a line of context."""
+    old, new = (
+        "".join(_shortened(p["text"]) for p in pieces if p["change"] != other).split("\n")
+        for other in ("added", "removed")
+    )
+    changed = list(difflib.unified_diff(old, new, n=1))[3:] or [f" {line}" for line in new]
+    lines = ["  …" if line[0] == "@" else f"{line[0]} {printable(line[1:])}" for line in changed]
+    return [*lines[:_DIFF_LINES], "  …"] if len(lines) > _DIFF_LINES + 1 else lines
 
 
 def _shortened(text: str) -> str:

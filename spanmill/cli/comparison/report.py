@@ -41,6 +41,7 @@ class Diff:
 Block: TypeAlias = Heading | Notes | Table | Diff
 
 _MOST_FLAKY = 10
+_TASK_COMPLETED = "(task completed)"
 
 
 def quoted(value: Any) -> Quoted:
@@ -94,7 +95,9 @@ def _verdicts(comparison: Record, candidate: Record) -> Iterator[Block]:
     if not results:
         lines.append(("Neither experiment has evaluations.",))
     for result in results:
-        remarks = [result["remark"], *(_gaps(side, result) for side in ("baseline", "candidate"))]
+        remarks = [result["remark"]]
+        if result["name"] != _TASK_COMPLETED:  # The table of totals has its counts.
+            remarks += (_gaps(side, result) for side in ("baseline", "candidate"))
         lines += [(quoted(result["name"]), f": {remark}") for remark in remarks if remark]
     yield Notes(lines)
 
@@ -157,10 +160,15 @@ def _flaky(candidate: Record) -> Iterator[Block]:
     if count := candidate["flaky_count"]:
         yield Heading((f"{counted(count, 'flaky example')}",))
         rows = [
-            [row["example_id"], row["side"], quoted(row["evaluator"]), quoted(row["results"])]
+            [
+                *(quoted(row["example"][key]) for key in ("id", "input")),
+                row["side"],
+                quoted(row["evaluator"]),
+                quoted(", ".join(r if isinstance(r, str) else f"{r:.3g}" for r in row["results"])),
+            ]
             for row in candidate["flaky"][:_MOST_FLAKY]
         ]
-        yield Table(["Example", "In", "Evaluator", "Repetitions"], rows)
+        yield Table(["Example", "Input", "In", "Evaluator", "Repetitions"], rows)
 
 
 def _example(comparison: Record, row: Record) -> Iterator[Block]:

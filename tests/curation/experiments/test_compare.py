@@ -98,9 +98,12 @@ def test_repetitions_are_averaged_first_and_flaky_examples_listed(new_suite, cli
     found = report(client, old, new)
     right = found["evaluators"]["right"]
     assert (right["pairs"], right["candidate"]["mean"]) == (3, pytest.approx((0 + 2 / 3 + 1) / 3))
-    assert [pick(flaky, "example_id side results") for flaky in found["flaky"]] == [
-        (suite.examples[1]["node_id"], "candidate", [1, 0, 1])
-    ]
+    [flaky] = found["flaky"]
+    assert (flaky["example"]["id"], flaky["side"], flaky["results"]) == (
+        "e1",
+        "candidate",
+        [1, 0, 1],
+    )
     assert shown(client, old, new, show="flaky") == ["e1"]
 
 

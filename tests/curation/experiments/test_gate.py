@@ -31,12 +31,14 @@ REFUSED = {
     "unfinished candidate": ({"a": GOOD}, HALF_RUN, "candidate is unfinished: it has 4 of 8"),
     "unfinished baseline": (HALF_RUN, {"a": GOOD}, "baseline is unfinished"),
     "dropped evaluator": ({"a": GOOD, "b": GOOD}, {"a": GOOD}, "the candidate has none"),
-    "unfinished evaluation": ({"a": GOOD}, {"a": [1] + [ABSENT] * 7}, "missing or NaN on 7"),
-    "NaN": ({"a": GOOD}, {"a": [1] + [math.nan] * 7}, "missing or NaN on 7"),
+    "unfinished evaluation": ({"a": GOOD}, {"a": [1] + [ABSENT] * 7}, "lacks a usable result on 7"),
+    "NaN": ({"a": GOOD}, {"a": [1] + [math.nan] * 7}, "lacks a usable result on 7"),
     "blind baseline": ({"a": [1] + [ABSENT] * 7}, {"a": [1] + [0] * 7}, "results on 1 examples"),
     "judge broken in both": ({"a": GOOD, "b": [CRASH] * 8},) * 2 + ("not one result",),
     "judge broken before": ({"a": GOOD, "b": [CRASH] * 8}, {"a": GOOD, "b": GOOD}, "results on 0"),
     "changed label": ({"a": ["good"] * 8}, {"a": ["bad"] + ["good"] * 7}, "label changed on 1"),
+    "crashed labeller": ({"a": ["good"] * 8}, {"a": ["good"] + [CRASH] * 7}, "usable result on 7"),
+    "NaN in both": ({"a": GOOD, "b": [math.nan] * 8},) * 2 + ("not one result",),
     "no evaluators": ({}, {}, "No evaluator has results in both"),
     "crashes that a poor score hides": (
         {"a": [0] * 8},
@@ -70,6 +72,11 @@ def test_accepted(failures, old, new):
 def test_gaps_and_dropped_evaluators_can_be_allowed(failures):
     rules = {"fail_on_regression": True, "allow_unfinished": True, "min_scores": {"a": 1}}
     assert failures({"a": GOOD, "b": GOOD}, HALF_RUN, ignore=["b"], **rules) == ""
+
+
+def test_a_mistyped_pass_label_does_not_hide_a_regression(failures):
+    rules = {"fail_on_regression": True, "pass_labels": {"a": ["Good"]}}
+    assert "label that passes" in failures({"a": ["good"] * 8}, {"a": ["bad"] * 8}, **rules)
 
 
 def test_no_common_examples(new_suite, client):

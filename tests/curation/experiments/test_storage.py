@@ -69,7 +69,7 @@ def test_lists_are_paged(new_suite, server):
     second = server.http.get(path, params={"limit": 2, "cursor": first["next_cursor"]}).json()
     assert [experiment["id"] for experiment in first["data"] + second["data"]] == made[::-1]
     assert second["next_cursor"] is None
-    assert server.http.get(path, params={"cursor": "7"}).status_code == 422
+    assert server.http.get(path, params={"cursor": "x"}).status_code == 422
 
 
 def test_a_tag_moves_and_is_looked_up_in_the_candidates_dataset(new_suite, server, client, project):

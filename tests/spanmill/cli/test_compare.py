@@ -54,10 +54,8 @@ def test_users_text_stays_text_in_every_format(server, project, tmp_path):
 
     [cases] = ElementTree.parse(junit).getroot()
     failed = [case.get("name") for case in cases if case.find("failure") is not None]
-    assert failed == [
-        f"no regression in {text}" for text in (name.replace("\uffff", "\ufffd"), "tone")
-    ]
-    assert (cases.get("tests"), cases.get("failures")) == (str(len(cases)), "2")
+    assert failed == ["verdict on " + name.replace("\uffff", "\ufffd")]
+    assert (cases.get("tests"), cases.get("failures")) == (str(len(cases)), "1")
 
 
 def test_list_show_tag_mark_and_delete(server, client, suite, project):
