@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
+from collector.analysis.attributes import parsed
+
 Record = dict[str, Any]
 
 _INDEXED_KEY = re.compile(r"(.+?)\.(\d{1,9})\.(.+)", re.ASCII)
-_decode = msgspec.json.Decoder().decode
 
 
 @lru_cache(maxsize=8192)
@@ -32,16 +33,6 @@ def indexed_lists(attributes: Mapping[str, Any]) -> dict[str, list[Record]]:
             else:
                 items[index] = {field: value}
     return {name: [items[index] for index in sorted(items)] for name, items in lists.items()}
-
-
-def parsed(value: Any) -> Any:
-    """What JSON text holds, parsed once. Anything else comes back as it is."""
-    if not isinstance(value, str):
-        return value
-    try:
-        return _decode(value)
-    except (msgspec.DecodeError, RecursionError):
-        return value
 
 
 def parsed_object(value: Any) -> Record:

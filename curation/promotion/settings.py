@@ -1,7 +1,40 @@
 """The `[promotion]` part of the configuration."""
 
-from pydantic import BaseModel
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+
+from curation.promotion.options import Patterns, Redaction, RuleDefinition
+
+_BAD = (
+    "bad wrong incorrect fail failed failure error negative thumbs_down downvote dislike unhelpful "
+    "poor hallucinated hallucination unfaithful irrelevant unrelated toxic unsafe rejected 👎"
+)
+_GOOD = (
+    "good right correct pass passed success ok positive thumbs_up upvote like helpful "
+    "factual faithful relevant non_toxic safe accepted 👍"
+)
+
+
+def plain_label(label: str) -> str:
+    return "_".join(label.casefold().replace("-", " ").split())
+
+
+Labels = frozenset[Annotated[str, AfterValidator(plain_label)]]
 
 
 class PromotionSettings(BaseModel, extra="forbid"):
-    pass
+    redact: Redaction = "secrets"
+    """For a promotion or a rule that does not say."""
+    patterns: Patterns = {}
+    """Masked in addition, unless `redact` is `none`."""
+    phone_regions: tuple[Annotated[str, StringConstraints(pattern="^[A-Z]{2}$")], ...] = ("US",)
+    """The countries whose numbers are recognised without a `+` and a country code."""
+    bad_labels: Labels = frozenset(_BAD.split())
+    good_labels: Labels = frozenset(_GOOD.split())
+    bad_below_score: float = 0.5
+    """An annotation with a lower score marks its span bad, unless its label is a good one."""
+    max_megabytes: int = Field(1024, ge=1)
+    """Of examples in one promotion, which holds them in memory until it writes its version."""
+    rule_interval_seconds: float = Field(1, ge=0.05, le=3600)
+    rules: list[RuleDefinition] = []

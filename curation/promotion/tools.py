@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from curation.promotion.payloads import Record, parsed, parsed_object
+from collector.analysis.attributes import parsed
+from curation.promotion.payloads import Record, parsed_object
 
 # Anthropic; OpenAI's Responses API and Gemini; Vercel, MCP and Bedrock; Gemini's other field.
 _SCHEMA_FIELDS = (

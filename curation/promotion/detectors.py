@@ -1,0 +1,147 @@
+"""Finds secrets and personal data in UTF-8 text. Every pattern runs on RE2, in linear time."""
+
+import ipaddress
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import re2  # type: ignore[import-untyped]
+
+from collector.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
+
+SECRET = "secret"
+
+
+@dataclass(frozen=True)
+class Detector:
+    kind: str
+    pattern: str
+    """Its first group, or else the whole match, is the value."""
+    identify: Callable[[str], str | None] = str
+    """The value's canonical form, which picks its placeholder. None refuses the match."""
+
+
+@lru_cache(maxsize=256)
+def compiled(pattern: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    return re2.compile(b"(?m)" + pattern.encode(), options)
+
+
+def user_detector(name: str, pattern: str) -> Detector:
+    try:
+        matches_nothing = compiled(pattern).fullmatch(b"")
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace").replace("(?m)", "")
+        raise InvalidInputError(
+            f"The pattern {name!r} is not valid: {cause}. "
+            "Patterns use RE2 syntax, which has no look-around and no back-references."
+        ) from error
+    if matches_nothing:
+        raise InvalidInputError(f"The pattern {name!r} matches empty text. Use + in place of *.")
+    return Detector(name, pattern)
+
+
+@cache
+def key_scanner() -> "Scanner":
+    """Kingfisher's catalog of providers' key formats. It works offline, and loads slowly."""
+    from kingfisher_sdk import Scanner
+
+    return Scanner()
+
+
+def provider_keys(text: bytes) -> Iterator[tuple[int, int]]:
+    for finding in key_scanner().scan(text):
+        if finding.visible:
+            place = finding.location
+            yield place["start_offset"], place["end_offset"]
+
+
+def _if_random(value: str) -> str | None:
+    """Tells a token from a word, as in `Bearer authentication`."""
+    return value if re.search(r"\d", value) or re.search(r"[a-z][A-Z]{2}", value) else None
+
+
+def _unless_blanked(value: str) -> str | None:
+    return None if re.fullmatch(r"[*x.\s]+|<.*>|\[.*\]|\$?\{.*\}", value) else value
+
+
+_SECRET_NAME = (
+    r"(?i:passw(?:or)?d|api[_-]?key|(?:secret|private|access)[_-]?key|(?:client|api|app)[_-]?secret"
+    r"|(?:access|auth|api|refresh|session)[_-]?token)"
+)
+
+# The catalog wants a key in its provider's exact form. These go by the general shape or the name.
+SECRETS = (
+    Detector(
+        SECRET,
+        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
+        r"(?:(?:[\w\s+/=:,.]|-\w)*-----END [A-Z0-9 ]*-----|(?:\s*[\w+/=]+)+)",
+    ),
+    Detector(SECRET, r"\b(?i:bearer)[ \t]+([\w~+/-][\w.~+/-]{10,}[\w~+/-]=*)", _if_random),
+    Detector(SECRET, r"\b(?i:authorization)[\s\"':=]+(?i:basic|token)[ \t]+([\w+/-]{8,}=*)"),
+    Detector(SECRET, r"\bsk-[\w-]{20,}", _if_random),
+    Detector(SECRET, r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    Detector(SECRET, r"\b(?:gh[pousr]_|github_pat_|[sr]k_live_|xox[abprs]-)[\w-]{20,}"),
+    Detector(SECRET, r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
+    Detector(SECRET, r"://[^\s:/?#@\"]*:([^\s/?#@\"]+)@", _unless_blanked),
+    # A field of that name, in JSON or in the layout of `redaction.py`; then an assignment in text.
+    Detector(SECRET, _SECRET_NAME + r'(?:\n:\n| *"\s*:\s*")([^"\n]{3,}[^"\s])', _unless_blanked),
+    Detector(SECRET, _SECRET_NAME + r"""['" ]*[:=]['" ]*([^\s"'`,;&<>{}()\[\]]{8,})""", _if_random),
+)
+
+
+def _card(value: str) -> str | None:
+    from stdnum import luhn
+
+    digits = re.sub(r"\D", "", value)
+    return digits if luhn.is_valid(digits) else None
+
+
+def _ip_address(value: str) -> str | None:
+    try:
+        address = ipaddress.ip_address(value)
+    except ValueError:
+        return None
+    # `a::b` and `[1::2]` are code far more often than they are addresses.
+    too_short = address.version == 6 and len(re.findall(r"\w+", value)) < 3
+    return None if too_short or address.is_loopback or address.is_unspecified else str(address)
+
+
+@lru_cache(maxsize=4096)
+def _phone(value: str, regions: tuple[str, ...]) -> str | None:
+    import phonenumbers
+
+    if re.fullmatch(r"\+?\d+\.\d+|\d{4}-\d\d-\d\d.*", value):
+        return None
+    # Written like this it is a phone number, even in a range that is not in use.
+    unmistakable = value[0] == "+" or re.fullmatch(r"(1[ .-])?\(?\d{3}\)?[ .-]\d{3}[.-]\d{4}", value)
+    leniency = phonenumbers.Leniency.POSSIBLE if unmistakable else phonenumbers.Leniency.VALID
+    for region in regions or (None,):
+        for match in phonenumbers.PhoneNumberMatcher(value, region, leniency):
+            return phonenumbers.format_number(match.number, phonenumbers.PhoneNumberFormat.E164)
+    return None
+
+
+def personal_data(phone_regions: tuple[str, ...]) -> tuple[Detector, ...]:
+    name = r"[\p{Latin}0-9]"
+    return (
+        Detector("email", rf"{name}(?:{name}|[_.%+'-])*@(?:(?:{name}|-)+\.)+[A-Za-z]{{2,}}", str.lower),
+        Detector(
+            "card",
+            r"(?:^|[^\w.-]|\D[.-])([2-6]\d{13,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})\b",
+            _card,
+        ),
+        Detector("ip", r"\b\d{1,3}(?:\.\d{1,3}){3,}\b", _ip_address),
+        Detector("ip", r"(?i)\b[0-9a-f]{1,4}(?:::?[0-9a-f]{1,4}){2,7}\b", _ip_address),
+        Detector(
+            "phone",
+            r"(?:\+\(?|\(|\b)\d(?:(?:[ ./-]|\) ?|\)-| ?\()?\d){7,}\b",
+            lambda value: _phone(value, phone_regions),
+        ),
+    )
