@@ -24,7 +24,7 @@ class Recipe(BaseModel, extra="forbid"):
 
     project: Name = "default"
     where: Expression = Field("", description="A filter. Blank selects every span.")
-    dataset: Name = Field(description="Its name. It is created with its first example.")
+    dataset: Name = Field(description="Its name. It is created if it does not exist.")
     root: bool = Field(False, description="Promote the root of each matching span's trace.")
     input: Fields = Field({}, description="Keys and their paths, in place of the default input.")
     output: Fields = Field({}, description="Keys and their paths, in place of the default output.")

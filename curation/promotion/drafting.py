@@ -1,0 +1,160 @@
+"""Makes the example for each span: maps it, decides whether it needs review, and masks it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from collector.analysis.attributes import is_too_deep
+from collector.errors import InvalidInputError, TooLargeError
+from collector.store.finder import SpanFinder
+from collector.store.interface import Annotation
+from collector.store.span import Span, spans_from
+from curation.datasets.admission import Candidate
+from curation.datasets.content import input_hash, is_blank, json_text
+from curation.datasets.model import OBSERVED_OUTPUT, Content, Link, Review
+from curation.promotion.feedback import annotations_by_id, annotations_json, error_of, marks_bad
+from curation.promotion.mapping import default_example, is_truncated, own_metadata
+from curation.promotion.payloads import Record, as_text
+from curation.promotion.plan import Plan
+from curation.promotion.sampling import split_of
+from curation.promotion.targets import Targets
+
+_BATCH_SPANS = 500
+
+
+class Mapped(NamedTuple):
+    span: Span
+    computed: Mapping[str, Any]
+    """The values that the store worked out for a custom mapping."""
+    input: Record
+    output: Record
+    """By the default mapping."""
+    facts: Record
+    input_hash: str
+    """Of the input before masking, so that masking has no say in what is a duplicate."""
+
+
+def mapped_batches(finder: SpanFinder, plan: Plan, targets: Targets) -> Iterator[list[Mapped]]:
+    """Spans with no input are left out."""
+    columns = plan.columns
+    for chunk in finder.fetch(plan.recipe.project, targets.rows, columns):
+        for offset in range(0, chunk.num_rows, _BATCH_SPANS):
+            rows = chunk.slice(offset, _BATCH_SPANS)
+            extras = rows.select(list(columns)).to_pylist() if columns else [{}] * rows.num_rows
+            batch = []
+            for span, computed in zip(spans_from(rows), extras, strict=True):
+                given, observed, facts = default_example(span)
+                if plan.input:
+                    given = plan.input.read(span, computed)
+                if not is_blank(given):
+                    batch.append(Mapped(span, computed, given, observed, facts, input_hash(given)))
+            yield batch
+
+
+class Drafts:
+    """The candidates for one version. Spans with equal inputs share the first one's example."""
+
+    def __init__(self, finder: SpanFinder, plan: Plan, targets: Targets) -> None:
+        self.candidates: list[Candidate] = []
+        self.masked: dict[str | None, Counter[str]] = {}
+        """By example key."""
+        self.truncated: list[str] = []
+        self._plan, self._causes = plan, targets.causes
+        self._contents: dict[str, Content] = {}
+        self._bytes = 0
+        if targets.rows.num_rows:
+            store, trace_ids = finder.store, targets.rows["trace_id"].unique().to_pylist()
+            self._span_annotations = annotations_by_id(store, "span", targets.span_ids)
+            self._trace_annotations = annotations_by_id(store, "trace", trace_ids)
+            for batch in mapped_batches(finder, plan, targets):
+                self._add(batch)
+
+    def _add(self, batch: list[Mapped]) -> None:
+        recipe = self._plan.recipe
+        identities = [item.input_hash if recipe.dedupe else item.span.span_id for item in batch]
+        firsts: dict[str, Mapped] = {}
+        for identity, item in zip(identities, batch, strict=True):
+            if identity not in self._contents:
+                firsts.setdefault(identity, item)
+        self._contents.update(zip(firsts, self._masked_contents(list(firsts.values())), strict=True))
+        for identity, (span, *_) in zip(identities, batch, strict=True):
+            link = Link(span.span_id, span.trace_id, recipe.project)
+            self.candidates.append(Candidate(self._contents[identity], link))
+            if is_truncated(span):
+                self.truncated.append(span.span_id)
+
+    def _masked_contents(self, items: list[Mapped]) -> list[Content]:
+        plan = self._plan
+        examples = [self._example(item) for item in items]
+        texts = [_texts(parts) for parts, _ in examples]
+        documents = [" ".join(parts).encode() for parts in texts]
+        self._bytes += sum(map(len, documents))
+        if self._bytes > plan.settings.max_mib * 2**20:
+            raise TooLargeError(
+                f"The examples come to over {plan.settings.max_mib} MiB, the limit for one promotion. "
+                "Narrow the filter, take a sample, or make a rule with backfill, which works in steps."
+            )
+        keys = [f"span-{item.span.span_id}" for item in items]
+        for place in plan.redactor.suspects(documents):
+            parts, self.masked[keys[place]] = plan.redactor.mask(examples[place][0])
+            texts[place] = _texts(parts)
+        shares = plan.recipe.splits
+        return [
+            Content(key, item.input_hash, review, split_of(item.input_hash, shares), *parts)
+            for key, item, (_, review), parts in zip(keys, items, examples, texts, strict=True)
+        ]
+
+    def _example(self, item: Mapped) -> tuple[list[Record], Review | None]:
+        """The input, output and metadata, and how the example starts."""
+        plan, span, facts = self._plan, item.span, item.facts
+        went_wrong = self._note_outcome(span, facts)
+        expected = observed = item.output
+        if plan.output:
+            expected = plan.output.read(span, item.computed)
+            labels = {key: expected[key] for key in expected if key in plan.output.labels}
+            # A label is someone's answer, so it stands even though the span went wrong.
+            doubted = went_wrong and len(labels) < len(expected)
+            went_wrong = doubted or any(map(is_blank, labels.values()))
+            if len(labels) < len(expected) or not is_blank(expected):
+                observed = expected
+        review: Review | None = None
+        if plan.recipe.review == "all" or (went_wrong and plan.recipe.review == "auto"):
+            review, expected, facts[OBSERVED_OUTPUT] = "needs_review", {}, observed
+        if is_truncated(span):
+            facts["truncated"] = True
+        own = own_metadata(span)
+        metadata = own | facts
+        if len(metadata) < len(own) + len(facts):
+            metadata["span_metadata"] = {key: own[key] for key in facts if key in own}
+        if plan.metadata:
+            metadata |= plan.metadata.read(span, item.computed)
+        return [item.input, expected, metadata], review
+
+    def _note_outcome(self, span: Span, facts: Record) -> bool:
+        """Add the error and the annotations to `facts`, and tell whether the span went wrong."""
+        status = span.status_code, span.status_message, span.exception_type, span.exception_message
+        if error := error_of(*status):
+            facts["error"] = error
+        said: list[Annotation] = []
+        for name, found in (
+            ("annotations", self._span_annotations.get(span.span_id)),
+            ("trace_annotations", self._trace_annotations.get(span.trace_id)),
+        ):
+            if found:
+                facts[name] = annotations_json(found)
+                said += found
+        is_root = self._plan.recipe.root or span.parent_id is None
+        cause = self._causes.get(span.trace_id) if is_root else None
+        if cause and cause["span_id"] != span.span_id:
+            facts["cause"] = cause
+        return bool(error or cause) or any(marks_bad(item, self._plan.settings) for item in said)
+
+
+def _texts(parts: Sequence[Record]) -> list[str]:
+    try:
+        return [json_text(part) for part in parts]
+    except InvalidInputError:  # One value that nests too deeply must not sink the promotion.
+        return [
+            json_text({key: as_text(v) if is_too_deep([v]) else v for key, v in part.items()})
+            for part in parts
+        ]

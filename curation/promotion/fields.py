@@ -1,0 +1,50 @@
+"""A custom mapping: keys whose values come from paths in the filter language."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from openinference.semconv.trace import SpanAttributes as Key
+
+from collector.analysis.attributes import PathReader
+from collector.query.language import attribute_path, reads_annotations
+from collector.query.tree import Node
+from collector.store.span import Span
+from curation.promotion.mapping import Side, payload
+from curation.promotion.payloads import Record
+
+_PAYLOADS: dict[str, Side] = {Key.INPUT_VALUE: "input", Key.OUTPUT_VALUE: "output"}
+
+
+class Fields:
+    """An attribute is read from the span, with its type and structure. The store computes the rest."""
+
+    def __init__(self, section: str, nodes: Mapping[str, Node]) -> None:
+        self.columns: dict[str, Node] = {}
+        """What to fetch beside each span."""
+        self.labels = {key for key, node in nodes.items() if reads_annotations(node)}
+        """The keys that hold someone's judgement, as opposed to what the span did."""
+        self._sources: dict[str, str | tuple[Side] | PathReader] = {}
+        for number, (key, node) in enumerate(nodes.items()):
+            path = attribute_path(node)
+            if path is None:
+                self._sources[key] = column = f"{section}_field_{number}"
+                self.columns[column] = node
+            elif side := _PAYLOADS.get(".".join(map(str, path))):
+                self._sources[key] = (side,)
+            else:
+                self._sources[key] = PathReader(path)
+
+    def __bool__(self) -> bool:
+        return bool(self._sources)
+
+    def read(self, span: Span, computed: Mapping[str, Any]) -> Record:
+        values: Record = {}
+        for key, source in self._sources.items():
+            if isinstance(source, str):
+                values[key] = computed[source]
+            elif isinstance(source, PathReader):
+                needed = {name: v for name, v in span.attributes.items() if source.needs(name)}
+                values[key] = source.read(needed)
+            else:
+                values[key] = payload(span, *source)
+        return values

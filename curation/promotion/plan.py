@@ -1,0 +1,53 @@
+"""A recipe whose filter, paths and patterns have been checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from collector.query.language import Filter
+from collector.query.tree import Node
+from collector.store.finder import SpanFinder
+from curation.datasets.content import checked_name, checked_splits
+from curation.promotion.detectors import SECRETS, Detector, personal_data, user_detector
+from curation.promotion.fields import Fields
+from curation.promotion.options import Recipe
+from curation.promotion.redaction import Redactor
+from curation.promotion.settings import PromotionSettings
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    filter: Filter
+    input: Fields
+    output: Fields
+    metadata: Fields
+    redactor: Redactor
+    settings: PromotionSettings
+
+    @property
+    def columns(self) -> dict[str, Node]:
+        return self.input.columns | self.output.columns | self.metadata.columns
+
+
+def make_plan(
+    recipe: Recipe, finder: SpanFinder, settings: PromotionSettings, masking_key: bytes
+) -> Plan:
+    def fields(section: str, paths: Mapping[str, str]) -> Fields:
+        return Fields(section, {key: finder.value(recipe.project, p) for key, p in paths.items()})
+
+    checked_name("dataset name", recipe.dataset)
+    checked_splits(recipe.splits)
+    level = recipe.redact or settings.redact
+    built_in: tuple[Detector, ...] = () if level == "none" else SECRETS
+    if level == "pii":
+        built_in += personal_data(settings.phone_regions)
+    patterns = [*(settings.patterns.items() if level != "none" else ()), *recipe.patterns.items()]
+    return Plan(
+        recipe,
+        finder.filter(recipe.project, recipe.where),
+        fields("input", recipe.input),
+        fields("output", recipe.output),
+        fields("metadata", recipe.metadata),
+        Redactor(masking_key, built_in, [user_detector(*pattern) for pattern in patterns]),
+        settings,
+    )
