@@ -120,7 +120,9 @@ def _phone(value: str, regions: tuple[str, ...]) -> str | None:
     if re.fullmatch(r"\+?\d+\.\d+|\d{4}-\d\d-\d\d.*", value):
         return None
     # Written like this it is a phone number, even in a range that is not in use.
-    unmistakable = value[0] == "+" or re.fullmatch(r"(1[ .-])?\(?\d{3}\)?[ .-]\d{3}[.-]\d{4}", value)
+    unmistakable = value[0] == "+" or re.fullmatch(
+        r"(1[ .-])?\(?\d{3}\)?[ .-]\d{3}[.-]\d{4}", value
+    )
     leniency = phonenumbers.Leniency.POSSIBLE if unmistakable else phonenumbers.Leniency.VALID
     for region in regions or (None,):
         for match in phonenumbers.PhoneNumberMatcher(value, region, leniency):
@@ -131,7 +133,9 @@ def _phone(value: str, regions: tuple[str, ...]) -> str | None:
 def personal_data(phone_regions: tuple[str, ...]) -> tuple[Detector, ...]:
     name = r"[\p{Latin}0-9]"
     return (
-        Detector("email", rf"{name}(?:{name}|[_.%+'-])*@(?:(?:{name}|-)+\.)+[A-Za-z]{{2,}}", str.lower),
+        Detector(
+            "email", rf"{name}(?:{name}|[_.%+'-])*@(?:(?:{name}|-)+\.)+[A-Za-z]{{2,}}", str.lower
+        ),
         Detector(
             "card",
             r"(?:^|[^\w.-]|\D[.-])([2-6]\d{13,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})\b",

@@ -76,7 +76,9 @@ class Drafts:
         for identity, item in zip(identities, batch, strict=True):
             if identity not in self._contents:
                 firsts.setdefault(identity, item)
-        self._contents.update(zip(firsts, self._masked_contents(list(firsts.values())), strict=True))
+        self._contents.update(
+            zip(firsts, self._masked_contents(list(firsts.values())), strict=True)
+        )
         for identity, (span, *_) in zip(identities, batch, strict=True):
             link = Link(span.span_id, span.trace_id, recipe.project)
             self.candidates.append(Candidate(self._contents[identity], link))

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from openinference.semconv.trace import SpanAttributes as Key
 
 from collector.analysis.attributes import PathReader
 from collector.query.language import attribute_path, reads_annotations
-from collector.query.tree import Node
+from collector.query.tree import Node, Type
 from collector.store.span import Span
 from curation.promotion.mapping import Side, payload
 from curation.promotion.payloads import Record
@@ -41,10 +42,15 @@ class Fields:
         values: Record = {}
         for key, source in self._sources.items():
             if isinstance(source, str):
-                values[key] = computed[source]
+                value, is_time = computed[source], self.columns[source].type is Type.TIME
+                values[key] = _iso_time(value) if is_time and value is not None else value
             elif isinstance(source, PathReader):
                 needed = {name: v for name, v in span.attributes.items() if source.needs(name)}
                 values[key] = source.read(needed)
             else:
                 values[key] = payload(span, *source)
         return values
+
+
+def _iso_time(nanoseconds: int) -> str:
+    return f"{np.datetime64(nanoseconds // 1000, 'us')}+00:00"

@@ -42,6 +42,8 @@ def default_example(span: Span) -> tuple[Record, Record, Record]:
     if span.span_kind != "LLM":
         return _other_input(span), _other_output(span), facts
     call = chat_call(span)
+    if call.model:  # A call that failed has only the model that it asked for.
+        facts.setdefault("model", call.model)
     if call.parameters:
         facts["invocation_parameters"] = call.parameters
     output = _messages(call.reply) or _wrapped(span, "output")

@@ -1,7 +1,6 @@
 """What a promotion or a rule is asked to do. REST bodies and the configuration share these."""
 
 import math
-from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
@@ -53,8 +52,6 @@ class Promotion(Recipe):
     span_ids: list[SpanId] | None = Field(
         None, max_length=100_000, description="Only these spans. Each must exist."
     )
-    start_time: datetime | None = Field(None, description="Only spans that start then or later.")
-    end_time: datetime | None = Field(None, description="Only spans that start before then.")
     sample: int | None = Field(None, ge=1, lt=2**31, description="At most this many examples.")
     sample_by: Expression | None = Field(
         None, description="The path to spread the sample over, in place of the failure signature."

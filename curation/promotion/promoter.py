@@ -1,10 +1,9 @@
 """Promotes spans into a dataset."""
 
 import secrets
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
 
-from collector.api.wire import epoch_ns
 from collector.errors import NotFoundError
 from collector.query.language import all_of, expr
 from collector.query.select import Query
@@ -48,11 +47,11 @@ class Promoter:
         self.datasets, self.finder, self._settings = datasets, finder, settings
         self._masking_key = _masking_key(datasets.database)
 
-    def promote(self, promotion: Promotion) -> Report:
-        """As one version, all or nothing."""
+    def promote(self, promotion: Promotion, within: Node | None = None) -> Report:
+        """As one version, all or nothing. `within` narrows the match, to a time range for one."""
         project = self.finder.project(promotion.project).name
         plan = self.plan(promotion)
-        where = all_of(plan.filter.condition, *self._bounds(promotion))
+        where = all_of(plan.filter.condition, self._listed_spans(promotion), within)
         group_by: list[Node] = []
         if promotion.sample_by:
             group_by = [self.finder.value(project, promotion.sample_by)]
@@ -72,10 +71,10 @@ class Promoter:
             report.counts.matched += report.counts.unexamined
         return report
 
-    def preview(self, promotion: Promotion) -> Report:
+    def preview(self, promotion: Promotion, within: Node | None = None) -> Report:
         """A dry run that stays quick however many spans match."""
         quick = {"dry_run": True, "examine": promotion.examine or PREVIEW_SPANS}
-        return self.promote(promotion.model_copy(update=quick))
+        return self.promote(promotion.model_copy(update=quick), within)
 
     def plan(self, recipe: Recipe) -> Plan:
         """Raises `InvalidInputError` for a bad filter, path, pattern or name."""
@@ -104,8 +103,10 @@ class Promoter:
                 counts.sampled_out += targets.matches(span_id)
         wanted = targets.only([span not in known and span not in passed_over for span in span_ids])
         drafts = Drafts(self.finder, plan, wanted)
-        drafted: Iterable[str] = (link.span_id for _, link in drafts.candidates)
-        counts.empty = sum(map(targets.matches, wanted.span_ids)) - sum(map(targets.matches, drafted))
+        drafted = (link.span_id for _, link in drafts.candidates)
+        counts.empty = sum(map(targets.matches, wanted.span_ids)) - sum(
+            map(targets.matches, drafted)
+        )
         return Prepared(plan, targets, drafts, counts)
 
     def commit(
@@ -152,24 +153,19 @@ class Promoter:
             )
         return report
 
-    def _bounds(self, promotion: Promotion) -> list[Node]:
-        bounds = []
-        if promotion.start_time:
-            bounds.append(expr("start_time >= since", since=epoch_ns(promotion.start_time)))
-        if promotion.end_time:
-            bounds.append(expr("start_time < until", until=epoch_ns(promotion.end_time)))
-        if promotion.span_ids is not None:
-            listed = expr("span_id in ids", ids=promotion.span_ids)
-            query = Query(promotion.project, listed, {"span_id": expr("span_id")})
-            stored = self.finder.store.select(query)["span_id"].to_pylist()
-            if missing := sorted(set(promotion.span_ids).difference(stored)):
-                more = f" and {len(missing) - 5:,} more" if len(missing) > 5 else ""
-                raise NotFoundError(
-                    f"The project {promotion.project!r} has no span {', '.join(missing[:5])}{more}. "
-                    "Nothing was promoted."
-                )
-            bounds.append(listed)
-        return bounds
+    def _listed_spans(self, promotion: Promotion) -> Node | None:
+        if promotion.span_ids is None:
+            return None
+        listed = expr("span_id in ids", ids=promotion.span_ids)
+        query = Query(promotion.project, listed, {"span_id": expr("span_id")})
+        stored = self.finder.store.select(query)["span_id"].to_pylist()
+        if missing := sorted(set(promotion.span_ids).difference(stored)):
+            more = f" and {len(missing) - 5:,} more" if len(missing) > 5 else ""
+            raise NotFoundError(
+                f"The project {promotion.project!r} has no span {', '.join(missing[:5])}{more}. "
+                "Nothing was promoted."
+            )
+        return listed
 
     def _not_sampled(self, plan: Plan, targets: Targets, size: int) -> set[str]:
         """The draw is among distinct inputs, so that repeats neither crowd it nor lose their link."""

@@ -107,7 +107,9 @@ def _causes(store: SpanStore, plan: Plan, spans: pa.Table) -> dict[str, Record]:
     annotations = annotations_by_id(store, "span", spans["span_id"].to_pylist())
     causes: dict[str, Record] = {}
     names = ("span_id", "trace_id", "name", *ERROR_COLUMNS)
-    for span_id, trace_id, name, *status in zip(*(spans[n].to_pylist() for n in names), strict=True):
+    for span_id, trace_id, name, *status in zip(
+        *(spans[n].to_pylist() for n in names), strict=True
+    ):
         error, said = error_of(*status), annotations.get(span_id, ())
         if trace_id not in causes and (error or any(marks_bad(a, plan.settings) for a in said)):
             cause = causes[trace_id] = {"span_id": span_id, "span_name": name}
