@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import pyarrow as pa
@@ -74,6 +75,15 @@ class SpanStore(Protocol):
     def delete(self, project: str, where: Node | None) -> int:
         """Remove the matching spans, and the annotations that this leaves without a target."""
 
+    def expire(self, project: str, trace_ids: Collection[str]) -> int:
+        """Remove the project's spans of these traces, and return how many spans that was.
+
+        A trace that is among `annotated_traces` at that very moment stays.
+        """
+
+    def annotated_traces(self, project: str) -> set[str]:
+        """Those with an annotation on the trace, or on a span, document or session of theirs."""
+
     def watermark(self) -> int:
         """Every write with an arrival up to this is visible, and each later one is above it."""
 
@@ -97,5 +107,14 @@ class SpanStore(Protocol):
 
     def delete_project(self, name: str) -> None:
         """Remove a project with its spans, their annotations and its catalog."""
+
+    def compact(self) -> None:
+        """Leave no byte of what was deleted on disk, nor its names in the catalog."""
+
+    def copy_to(self, path: Path) -> bool:
+        """Write a consistent copy of what is stored now to a new file, while writes go on.
+
+        A store that keeps its data outside the data folder writes nothing and returns False.
+        """
 
     def close(self) -> None: ...

@@ -1,9 +1,12 @@
-"""Connections to the DuckDB file, and the translation of its errors into ours."""
+"""Connections to the DuckDB file, recovery from its failures, and its errors as ours."""
 
+import logging
+import os
 import queue
+import shutil
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -12,6 +15,9 @@ import duckdb
 import pyarrow as pa
 
 from collector.errors import TooLargeError, UnavailableError
+from collector.store.duckdb.gate import Gate
+
+log = logging.getLogger(__name__)
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -24,61 +30,53 @@ class QueryLimits:
 
 
 class Database:
-    """One writer at a time, and any number of readers that neither wait for it nor hold it up."""
+    """One writer at a time, and any number of readers that neither wait for it nor hold it up.
 
-    def __init__(self, path: Path, limits: QueryLimits) -> None:
-        self._limits = limits
-        self._root = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "checkpoint_threshold": "64MB",
-                "memory_limit": f"{limits.memory_mib}MiB",
-                "temp_directory": f"{path}.tmp",
-            }
-        )
-        # Small row groups keep checkpoints short, and let zone maps skip more. The storage
-        # version is named, so that upgrading DuckDB does not change the data format by itself.
-        self._root.execute(
-            f"ATTACH {_quoted(str(path))} AS spanmill"
-            " (ROW_GROUP_SIZE 8192, STORAGE_VERSION 'v2.0.0')"
-        )
-        self._writer = self._connect()
+    After a failed checkpoint DuckDB refuses all work. The next use then opens the file again,
+    which replays its log. `on_open` runs each time, before anything else can use the file.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        limits: QueryLimits,
+        on_open: Callable[[Connection], None] = lambda _: None,
+    ) -> None:
+        self.path, self._limits, self._on_open = path, limits, on_open
+        # Whoever needs both shuts the gate first.
+        self._gate = Gate()
         self._write_lock = threading.RLock()
-        self._idle_readers: queue.SimpleQueue[Connection] = queue.SimpleQueue()
-        with self.transaction() as connection:
-            connection.execute(resources.files(__package__).joinpath("tables.sql").read_text())
+        self._writing_thread: int | None = None
+        self._broken = self._closed = False
+        self._open()
 
-    @contextmanager
-    def read(self) -> Iterator[Connection]:
-        try:
-            reader = self._idle_readers.get_nowait()
-        except queue.Empty:
-            reader = self._connect()
-            reader.execute(f"SET SESSION max_execution_time = {round(self._limits.seconds * 1000)}")
-        try:
-            yield reader
-        except duckdb.InterruptException as error:
-            raise TooLargeError(
-                f"The query ran past the limit of {self._limits.seconds:g} s. "
-                "Narrow its time range, or raise limits.query_seconds."
-            ) from error
-        except duckdb.OutOfMemoryException as error:
-            raise TooLargeError(
-                f"The query needs more than the limit of {self._limits.memory_mib} MiB. "
-                "Narrow it, or raise limits.query_memory_mib."
-            ) from error
-        finally:
-            self._idle_readers.put(reader)
+    def read(
+        self,
+        sql: str,
+        parameters: Sequence[object] = (),
+        tables: Mapping[str, pa.Table] | None = None,
+    ) -> pa.Table:
+        with suppress(UnavailableError):
+            return self._read(sql, parameters, tables or {})
+        return self._read(sql, parameters, tables or {})  # on the reopened file
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """The writer's turn. Each statement commits by itself."""
+        if self._writing_thread == threading.get_ident():
+            yield self._writer
+            return
+        self._recover()
         with self._write_lock:
+            self._writing_thread = threading.get_ident()
             try:
                 yield self._writer
-            except (duckdb.OperationalError, duckdb.FatalException) as error:
-                raise UnavailableError(f"Nothing was stored: {error}") from error
+            except duckdb.Error as error:
+                if self._has_broken() or isinstance(error, duckdb.OperationalError):
+                    raise UnavailableError(f"The span store cannot write: {error}") from error
+                raise
+            finally:
+                self._writing_thread = None
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
@@ -87,13 +85,118 @@ class Database:
             try:
                 yield writer
             except BaseException:
-                writer.rollback()
+                with suppress(duckdb.Error):  # The first error says why.
+                    writer.rollback()
                 raise
             writer.commit()
 
+    @contextmanager
+    def replaced_by(self, path: Path) -> Iterator[None]:
+        """Hold everyone off while the block completes another file, which then takes over."""
+        self._recover()
+        with self._gate.shut(), self._write_lock:
+            yield
+            try:
+                # A log that outlived its file would be replayed into the new one.
+                self._writer.execute("CHECKPOINT")
+                self._root.execute("DETACH spanmill")
+                self._root.close()
+                _log_of(self.path).unlink(missing_ok=True)
+                path.replace(self.path)
+                _sync_folder(self.path.parent)
+            except (duckdb.Error, OSError) as error:
+                raise UnavailableError(f"The span store was left as it was: {error}") from error
+            finally:
+                self._reopen()
+
     def close(self) -> None:
         with self._write_lock:
+            self._closed = True
             self._root.close()
+
+    def _read(
+        self, sql: str, parameters: Sequence[object], tables: Mapping[str, pa.Table]
+    ) -> pa.Table:
+        self._recover()
+        with self._gate.entered():
+            try:
+                with self._reader() as reader, registered(reader, tables):
+                    return reader.sql(sql, params=parameters).to_arrow_table()
+            except duckdb.InterruptException as error:
+                raise TooLargeError(
+                    f"The query ran past the limit of {self._limits.seconds:g} s. "
+                    "Narrow its time range, or raise limits.query_seconds."
+                ) from error
+            except duckdb.OutOfMemoryException as error:
+                raise TooLargeError(
+                    f"The query needs more than the limit of {self._limits.memory_mib} MiB. "
+                    "Narrow it, or raise limits.query_memory_mib."
+                ) from error
+            except duckdb.Error as error:
+                if self._has_broken() or isinstance(error, duckdb.IOException):
+                    raise UnavailableError(f"The span store cannot read: {error}") from error
+                raise
+
+    @contextmanager
+    def _reader(self) -> Iterator[Connection]:
+        try:
+            reader = self._idle_readers.get_nowait()
+        except queue.Empty:
+            reader = self._connect()
+            reader.execute(f"SET SESSION max_execution_time = {round(self._limits.seconds * 1000)}")
+        try:
+            yield reader
+        finally:
+            self._idle_readers.put(reader)
+
+    def _has_broken(self) -> bool:
+        try:
+            with self._connect() as probe:
+                probe.execute("FROM projects LIMIT 1").fetchall()
+        except duckdb.Error:
+            self._broken = True
+        return self._broken
+
+    def _recover(self) -> None:
+        if self._broken and not self._gate.is_mine():
+            with self._gate.shut(), self._write_lock:
+                if self._broken:
+                    log.warning("Reopening the span store after a failure.")
+                    self._reopen()
+
+    def _reopen(self) -> None:
+        if self._closed:
+            raise UnavailableError("The server is shutting down. Retry.")
+        self._broken = True
+        try:
+            self._root.close()
+            self._open()
+        except duckdb.Error as error:
+            raise UnavailableError(f"The span store cannot be opened: {error}") from error
+        self._broken = False
+
+    def _open(self) -> None:
+        shutil.rmtree(_spill_of(self.path), ignore_errors=True)
+        self._root = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "checkpoint_threshold": "64MB",
+                "memory_limit": f"{self._limits.memory_mib}MiB",
+                "temp_directory": str(_spill_of(self.path)),
+            }
+        )
+        # Small row groups keep checkpoints short, and let zone maps skip more. The storage
+        # version is named, so that upgrading DuckDB does not change the data format by itself.
+        self._root.execute(
+            f"ATTACH {_quoted(str(self.path))} AS spanmill"
+            " (ROW_GROUP_SIZE 8192, STORAGE_VERSION 'v2.0.0')"
+        )
+        self._idle_readers: queue.SimpleQueue[Connection] = queue.SimpleQueue()
+        self._writer = self._connect()
+        tables = resources.files(__package__).joinpath("tables.sql").read_text()
+        self._writer.execute(f"BEGIN; {tables}; COMMIT")
+        self._on_open(self._writer)
 
     def _connect(self) -> Connection:
         return self._root.cursor().execute(
@@ -110,7 +213,38 @@ def registered(connection: Connection, tables: Mapping[str, pa.Table]) -> Iterat
         yield
     finally:
         for name in tables:
-            connection.unregister(name)
+            with suppress(duckdb.Error):  # It fails with the database, whose error says why.
+                connection.unregister(name)
+
+
+def insert(connection: Connection, table: str, rows: Sequence[tuple[str | None, ...]]) -> None:
+    if rows:
+        columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
+        names = [str(place) for place in range(len(columns))]
+        connection.from_arrow(pa.table(columns, names)).insert_into(table)
+
+
+def remove_database(path: Path) -> None:
+    shutil.rmtree(_spill_of(path), ignore_errors=True)
+    for file in (path, *path.parent.glob(f"{path.name}.wal*")):
+        file.unlink(missing_ok=True)
+
+
+def _log_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.wal")
+
+
+def _spill_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.tmp")
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _quoted(text: str) -> str:

@@ -1,14 +1,16 @@
 """`SpanStore` on DuckDB."""
 
+import threading
 import time
-from collections.abc import Collection, Sequence
-from contextlib import nullcontext
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from collector.errors import UnavailableError
 from collector.metrics import QUERY_SECONDS
 from collector.query.catalog import Catalog
 from collector.query.duckdb_sql import duckdb_statement
@@ -17,7 +19,16 @@ from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.tree import Node
 from collector.store.annotation_rows import ANNOTATIONS, annotation_rows, annotations_from
-from collector.store.duckdb.database import Connection, Database, QueryLimits, registered
+from collector.store.duckdb.copy import Copy
+from collector.store.duckdb.database import (
+    Connection,
+    Database,
+    QueryLimits,
+    insert,
+    registered,
+    remove_database,
+)
+from collector.store.duckdb.room import room_beside
 from collector.store.interface import DEFAULT_PROJECT, Annotation, Project, Target
 from collector.store.names import Name, Names
 from collector.store.schema import IDENTITY
@@ -30,30 +41,25 @@ _WITH_NUMERIC_IDS = """* REPLACE (
 # An annotation's target is whichever of these it has.
 _TARGET_COLUMNS = ("span_id", "trace_id", "session_id")
 _FEW = 64
+_CATCH_UP_ROUNDS = 5
+_PATIENCE_S = 30
 
 
 class DuckDbStore:
     def __init__(self, path: Path, prices: Prices, limits: QueryLimits | None = None) -> None:
-        self._database = Database(path, limits or QueryLimits())
         self._prices = prices
-        with self._database.write() as connection:
-            names = connection.execute(
-                "FROM catalog_names"
-                " UNION ALL SELECT DISTINCT NULL, 'annotation_names', name FROM annotations"
-            ).fetchall()
-            projects = connection.execute("FROM projects").fetchall()
-            [(arrival,)] = connection.execute(
-                "SELECT greatest(max(arrival), (SELECT max(updated_at) FROM annotations))"
-                " FROM spans"
-            ).fetchall()
-        self._names = Names(map(Name._make, names))
-        self._projects = {DEFAULT_PROJECT: None} | dict(projects)
-        self._watermark: int = max(arrival or 0, time.time_ns())
+        self._watermark = time.time_ns()
+        # Held while spans are copied or deleted, so that a copy only ever falls behind by appends.
+        self._no_deletes = threading.Lock()
+        self._has_deleted = False
+        remove_database(_compacted(path))
+        self._database = Database(path, limits or QueryLimits(), self._load)
 
     def write(self, spans: pa.Table) -> int:
         if not spans.num_rows:
             return 0
         with self._database.write() as connection:
+            self._check_room(connection)
             spans = _without_resends(connection, spans)
             if not spans.num_rows:
                 return 0
@@ -63,8 +69,8 @@ class DuckDbStore:
                 self._names.saving(spans) as names,
                 self._database.transaction() if names or projects else nullcontext(),
             ):
-                _insert(connection, "catalog_names", names)
-                _insert(connection, "projects", [(name, None) for name in projects])
+                insert(connection, "catalog_names", names)
+                insert(connection, "projects", [(name, None) for name in projects])
                 rows = connection.from_arrow(spans.append_column("arrival", pa.array(arrivals)))
                 rows.project(_WITH_NUMERIC_IDS).insert_into("spans")
             if projects:
@@ -75,17 +81,28 @@ class DuckDbStore:
     @QUERY_SECONDS.time()
     def select(self, query: Query) -> pa.Table:
         statement = duckdb_statement(query, self.catalog(query.project), self._prices)
-        with self._database.read() as connection, registered(connection, statement.tables):
-            return _fetch(connection, statement.sql, statement.parameters)
+        return self._database.read(statement.sql, statement.parameters, statement.tables)
 
     def delete(self, project: str, where: Node | None) -> int:
         doomed = self.select(Query(project, where, {"arrival": expr("arrival")}))
-        with (
-            self._database.write() as connection,
-            registered(connection, {"doomed": doomed}),
-            self._database.transaction(),
-        ):
+        with self._deleting(doomed) as connection:
             return _delete_spans(connection, "arrival IN (FROM doomed)", [])
+
+    def expire(self, project: str, trace_ids: Collection[str]) -> int:
+        doomed = pa.table({"id": pa.array(list(trace_ids), pa.string())})
+        chosen = "project = $1 AND trace_id IN (SELECT id::UUID FROM doomed)"
+        # The search of the whole table is done before the writer's turn is taken.
+        searched = self._watermark
+        sql = f"SELECT coalesce(max(arrival), 0) FROM spans WHERE {chosen}"
+        last = self._database.read(sql, [project], {"doomed": doomed})[0][0].as_py()
+        chosen += f" AND (arrival <= {last} OR arrival > {searched})"
+        with self._deleting(doomed) as connection:
+            sql = f"DELETE FROM spans WHERE {chosen} AND trace_id NOT IN ({_annotated(chosen)})"
+            return int(connection.execute(sql, [project]).fetchall()[0][0])
+
+    def annotated_traces(self, project: str) -> set[str]:
+        sql = f"SELECT replace(trace_id::VARCHAR, '-', '') FROM ({_annotated('project = $1')})"
+        return set(self._database.read(sql, [project])[0].to_pylist())
 
     def watermark(self) -> int:
         return self._watermark
@@ -96,8 +113,8 @@ class DuckDbStore:
     def annotate(self, annotations: Sequence[Annotation]) -> None:
         if not annotations:
             return
-        self._names.add(Name(None, "annotation_names", item.name) for item in annotations)
         with self._database.write() as connection:
+            self._names.add(Name(None, "annotation_names", item.name) for item in annotations)
             rows = annotation_rows(annotations, self._next_arrival())
             with registered(connection, {"given": rows}), self._database.transaction():
                 connection.execute(_UPSERT_ANNOTATIONS)
@@ -113,8 +130,7 @@ class DuckDbStore:
                 {"" if target_ids is None else "AND target_id IN (FROM wanted)"}
             ORDER BY created_at
         """
-        with self._database.read() as connection, registered(connection, wanted):
-            return annotations_from(_fetch(connection, sql, [target, updated_after]))
+        return annotations_from(self._database.read(sql, [target, updated_after], wanted))
 
     def delete_annotations(self, ids: Collection[int]) -> int:
         with self._database.write() as connection:
@@ -128,11 +144,11 @@ class DuckDbStore:
         with self._database.write() as connection:
             with self._database.transaction():
                 connection.execute("DELETE FROM projects WHERE name = ?", [project.name])
-                _insert(connection, "projects", [(project.name, project.description)])
+                insert(connection, "projects", [(project.name, project.description)])
             self._projects = self._projects | {project.name: project.description}
 
     def delete_project(self, name: str) -> None:
-        with self._database.write() as connection:
+        with self._between_copies(), self._database.write() as connection:
             with self._database.transaction():
                 _delete_spans(connection, "project = ?", [name])
                 connection.execute("DELETE FROM projects WHERE name = ?", [name])
@@ -141,8 +157,77 @@ class DuckDbStore:
             self._projects = {DEFAULT_PROJECT: None} | others
             self._names.forget(name)
 
+    def compact(self) -> None:
+        path = _compacted(self._database.path)
+        with self._between_copies(), Copy(self._database, path) as copy:
+            for _ in range(_CATCH_UP_ROUNDS):
+                copy.add_spans(self._watermark)
+            with self._database.replaced_by(path):
+                copy.add_spans(self._watermark)
+                copy.add_annotations_and_projects()
+                copy.finish()
+
+    def copy_to(self, path: Path) -> bool:
+        with self._between_copies(), Copy(self._database, path) as copy:
+            # First, so that the spans which the annotations are about are in the copy.
+            copy.add_annotations_and_projects()
+            with self._database.write():
+                until = self._watermark
+            copy.add_spans(until)
+            copy.finish()
+        return True
+
     def close(self) -> None:
         self._database.close()
+
+    def _load(self, connection: Connection) -> None:
+        """Whenever the file is opened. A write that failed may turn out to be in it."""
+        names = connection.execute(
+            "FROM catalog_names"
+            " UNION ALL SELECT DISTINCT NULL, 'annotation_names', name FROM annotations"
+        ).fetchall()
+        projects = connection.execute("FROM projects").fetchall()
+        [(arrival,)] = connection.execute(
+            "SELECT greatest(max(arrival), (SELECT max(updated_at) FROM annotations)) FROM spans"
+        ).fetchall()
+        self._names = Names(map(Name._make, names))
+        self._projects: dict[str, str | None] = {DEFAULT_PROJECT: None} | dict(projects)
+        self._watermark = max(arrival or 0, self._watermark)
+
+    def _check_room(self, connection: Connection) -> None:
+        """Deleting does not shrink the file. It frees blocks inside, at the next checkpoint."""
+        if (room := room_beside(self._database.path)) > 0:
+            return
+        if self._has_deleted:
+            self._has_deleted = False
+            connection.execute("CHECKPOINT")
+        sql = "SELECT sum(free_blocks * block_size) FROM pragma_database_size()"
+        if room + connection.execute(sql).fetchall()[0][0] <= 0:
+            raise UnavailableError(
+                "The data folder's disk is full. Free some space, or turn on retention."
+            )
+
+    @contextmanager
+    def _between_copies(self) -> Iterator[None]:
+        if not self._no_deletes.acquire(timeout=_PATIENCE_S):
+            raise UnavailableError(
+                "A backup, compaction or deletion is under way. Try again later."
+            )
+        try:
+            yield
+        finally:
+            self._has_deleted = True
+            self._no_deletes.release()
+
+    @contextmanager
+    def _deleting(self, doomed: pa.Table) -> Iterator[Connection]:
+        with (
+            self._between_copies(),
+            self._database.write() as connection,
+            registered(connection, {"doomed": doomed}),
+            self._database.transaction(),
+        ):
+            yield connection
 
     def _next_arrival(self) -> int:
         return max(self._watermark + 1, time.time_ns())
@@ -162,15 +247,16 @@ _UPSERT_ANNOTATIONS = """
 """
 
 
-def _fetch(connection: Connection, sql: str, parameters: Sequence[object]) -> pa.Table:
-    return connection.sql(sql, params=parameters).to_arrow_table()
+def _compacted(path: Path) -> Path:
+    return path.with_name(f"{path.name}.new")
 
 
-def _insert(connection: Connection, table: str, rows: Sequence[tuple[str | None, ...]]) -> None:
-    if rows:
-        columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
-        names = [str(place) for place in range(len(columns))]
-        connection.from_arrow(pa.table(columns, names)).insert_into(table)
+def _annotated(condition: str) -> str:
+    return " UNION ".join(
+        f"SELECT trace_id FROM spans WHERE {condition}"
+        f" AND {column} IN (SELECT {column} FROM annotations WHERE {column} IS NOT NULL)"
+        for column in _TARGET_COLUMNS
+    )
 
 
 def _without_resends(connection: Connection, spans: pa.Table) -> pa.Table:

@@ -1,0 +1,78 @@
+"""Copies what is stored into a new file, which so holds nothing that was deleted."""
+
+from pathlib import Path
+from typing import Self
+
+from collector.errors import UnavailableError
+from collector.store.duckdb.database import Database, QueryLimits, insert, remove_database
+from collector.store.duckdb.room import room_beside
+from collector.store.names import Names
+
+_STEP_ROWS = 8192
+_STEP_BYTES = 16 * 2**20
+
+_END_OF_STEP = f"""
+    SELECT max(arrival) FROM (
+        SELECT arrival, sum(size) OVER (ORDER BY arrival) - size AS bytes_before FROM (
+            SELECT arrival, size FROM spans WHERE arrival > ? AND arrival <= ?
+            ORDER BY arrival LIMIT {_STEP_ROWS}
+        )
+    ) WHERE bytes_before < {_STEP_BYTES}
+"""
+
+
+class Copy:
+    """It goes in short steps, and has a DuckDB of its own, whose trouble cannot reach ingest.
+
+    No span may be deleted meanwhile. Unless the block ends well, the new file is removed.
+    """
+
+    def __init__(self, source: Database, path: Path) -> None:
+        self._source, self._path = source, path
+        self._names = Names()
+        self._copied = 0
+
+    def __enter__(self) -> Self:
+        self._check_room()
+        remove_database(self._path)
+        self._target = Database(self._path, QueryLimits())
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self._target.close()
+        if failure:
+            remove_database(self._path)
+
+    def add_spans(self, until: int) -> None:
+        """Those not yet copied, up to an arrival. The catalog is made anew from them."""
+        while end := self._source.read(_END_OF_STEP, [self._copied, until])[0][0].as_py():
+            self._check_room()
+            spans = self._source.read(
+                "FROM spans WHERE arrival > ? AND arrival <= ?", [self._copied, end]
+            )
+            with self._target.transaction() as connection, self._names.saving(spans) as names:
+                insert(connection, "catalog_names", names)
+                connection.from_arrow(spans).insert_into("spans")
+            self._copied = end
+
+    def add_annotations_and_projects(self) -> None:
+        for table in ("annotations", "projects"):
+            rows = self._source.read(f"FROM {table}")
+            with self._target.write() as connection:
+                connection.from_arrow(rows).insert_into(table)
+
+    def finish(self) -> None:
+        """Leave one file, complete and on disk."""
+        with self._target.write() as connection:
+            connection.execute(
+                "INSERT INTO projects SELECT DISTINCT project, NULL FROM spans"
+                " WHERE project NOT IN (SELECT name FROM projects)"
+            )
+            connection.execute("CHECKPOINT")
+        self._target.close()
+
+    def _check_room(self) -> None:
+        if room_beside(self._path) <= 0:
+            raise UnavailableError(
+                "The data folder's disk has no room for a copy of the spans. Free some space."
+            )
