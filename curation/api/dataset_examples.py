@@ -69,7 +69,20 @@ def example_routes(datasets: Datasets) -> APIRouter:
             reply["source"] |= vars(source)
         return replies
 
-    @router.get("/{dataset:path}/examples")
+    @router.get("/{dataset:name}/examples/{example:path}")
+    def get_example(dataset: str, example: str, version_id: VersionName = None) -> Json:
+        version = version_of(datasets, dataset, version_id)
+        return one(with_status([datasets.examples.get(version, example_ref(example))])[0])
+
+    @router.patch("/{dataset:name}/examples/{example:path}")
+    def edit_example(dataset: str, example: str, body: ExampleChanges) -> Json:
+        return edit_examples(dataset, BulkChanges(examples=[example], **dict(body)))
+
+    @router.delete("/{dataset:name}/examples/{example:path}")
+    def delete_example(dataset: str, example: str) -> Json:
+        return delete_examples(dataset, ChosenExamples(examples=[example]))
+
+    @router.get("/{dataset:name}/examples")
     def list_examples(
         dataset: str,
         selection: Selected,
@@ -92,7 +105,7 @@ def example_routes(datasets: Datasets) -> APIRouter:
         }
         return page(data, next_cursor(found, limit, lambda e: e.id) if limit else None)
 
-    @router.patch("/{dataset:path}/examples")
+    @router.patch("/{dataset:name}/examples")
     def edit_examples(dataset: str, body: BulkChanges) -> Json:
         """Replace the given parts of each example."""
         parts = {name: value for name, value in body if name != "examples"}
@@ -100,12 +113,12 @@ def example_routes(datasets: Datasets) -> APIRouter:
         change = datasets.edits.edit(dataset_id, map(example_ref, body.examples), **parts)
         return one(change_json(change))
 
-    @router.post("/{dataset:path}/examples/delete")
+    @router.post("/{dataset:name}/examples/delete")
     def delete_examples(dataset: str, body: ChosenExamples) -> Json:
         dataset_id = version_of(datasets, dataset).dataset_id
         return one(change_json(datasets.edits.delete(dataset_id, map(example_ref, body.examples))))
 
-    @router.post("/{dataset:path}/review")
+    @router.post("/{dataset:name}/review")
     def review_examples(dataset: str, body: Verdict) -> Json:
         """Accept, correct, reject or reopen the `examples`, or all that are `pending`."""
         if (body.examples is None) == (body.pending is None):
@@ -118,7 +131,7 @@ def example_routes(datasets: Datasets) -> APIRouter:
         change = datasets.edits.review(version.dataset_id, which, body.decision, body.output)
         return one(change_json(change))
 
-    @router.get("/{dataset:path}/sources")
+    @router.get("/{dataset:name}/sources")
     def list_example_sources(
         dataset: str,
         example: str,
@@ -132,27 +145,14 @@ def example_routes(datasets: Datasets) -> APIRouter:
         sources = datasets.links.of_example(version, found.id, cursor, limit)
         return page(sources, str(cursor + limit) if cursor + limit < found.span_count else None)
 
-    @router.get("/{dataset:path}/examples/{example:path}")
-    def get_example(dataset: str, example: str, version_id: VersionName = None) -> Json:
-        version = version_of(datasets, dataset, version_id)
-        return one(with_status([datasets.examples.get(version, example_ref(example))])[0])
-
-    @router.patch("/{dataset:path}/examples/{example:path}")
-    def edit_example(dataset: str, example: str, body: ExampleChanges) -> Json:
-        return edit_examples(dataset, BulkChanges(examples=[example], **dict(body)))
-
-    @router.delete("/{dataset:path}/examples/{example:path}")
-    def delete_example(dataset: str, example: str) -> Json:
-        return delete_examples(dataset, ChosenExamples(examples=[example]))
-
     return router
 
 
 def link_routes(datasets: Datasets) -> APIRouter:
     router = APIRouter(tags=["datasets"])
 
-    @router.get("/v1/spans/{span_id}/datasets")
-    def list_span_datasets(span_id: str) -> Json:
+    @router.get("/v1/dataset_links")
+    def list_dataset_links(span_id: str) -> Json:
         """The examples, in each dataset's latest version, that link to a span."""
         plain = node_key("Span", span_id) or span_id.lower()
         return page(

@@ -1,7 +1,7 @@
 """Routes for uploading a dataset and exporting it."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import IO, Annotated, Any, TypeVar
 from urllib.parse import quote
@@ -15,7 +15,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Message
 
 from collector.api.wire import Json, one
-from collector.errors import InvalidInputError, UnsupportedMediaError
+from collector.errors import InvalidInputError, UnavailableError, UnsupportedMediaError
 from curation.api.dataset_requests import Selected, VersionName, dataset_router, version_of
 from curation.api.dataset_wire import (
     change_json,
@@ -101,7 +101,7 @@ def file_routes(datasets: Datasets) -> APIRouter:
         if len(values) != 1:
             raise InvalidInputError("The body must be one JSON object.")
         upload = _validated(JsonUpload, values[0])
-        lists = {
+        lists: dict[str, Sequence[Any]] = {
             "input": upload.inputs,
             "output": upload.outputs or [],
             "metadata": upload.metadata or [],
@@ -141,7 +141,7 @@ def file_routes(datasets: Datasets) -> APIRouter:
                 return await run_in_threadpool(upload_file, form)
         raise UnsupportedMediaError("Send application/json, or a file as multipart/form-data.")
 
-    @router.get("/{dataset:path}/export")
+    @router.get("/{dataset:name}/export")
     def export_dataset(
         dataset: str,
         selection: Selected,
@@ -153,7 +153,11 @@ def file_routes(datasets: Datasets) -> APIRouter:
         datasets.examples.check_splits(version, selection.splits)
         # Written out first, so that the counts can go in headers and a fault is an error reply.
         out = tempfile.TemporaryFile(dir=datasets.database.path.parent)  # noqa: SIM115
-        exported = export(datasets.examples, version, selection, kind, example_node_id, out)
+        try:
+            exported = export(datasets.examples, version, selection, kind, example_node_id, out)
+            out.flush()
+        except OSError as error:
+            raise UnavailableError(f"The export could not be written: {error}.") from error
         suffix = "openai.jsonl" if kind == "openai" else kind
         name = f"{datasets.get(version.dataset_id).name}-v{version.number}.{suffix}"
         headers = {

@@ -35,7 +35,7 @@ class Restore(BaseModel, extra="forbid"):
 def version_routes(datasets: Datasets) -> APIRouter:
     router = dataset_router()
 
-    @router.get("/{dataset:path}/versions")
+    @router.get("/{dataset:name}/versions")
     def list_dataset_versions(
         dataset: str,
         example: Annotated[str | None, Query(description="Only those that changed it.")] = None,
@@ -49,19 +49,19 @@ def version_routes(datasets: Datasets) -> APIRouter:
         following = next_cursor(found, limit, lambda version: version.number)
         return page([version_json(version) for version in found[:limit]], following)
 
-    @router.put("/{dataset:path}/tags/{tag:path}")
+    @router.put("/{dataset:name}/tags/{tag:path}")
     def tag_dataset_version(dataset: str, tag: str, body: ChosenVersion) -> Json:
         """A tag that is on another version moves."""
         version = version_of(datasets, dataset, body.version)
         datasets.history.tag(version, tag)
         return one(version_json(datasets.version(version.dataset_id, version.id)))
 
-    @router.delete("/{dataset:path}/tags/{tag:path}", status_code=204)
+    @router.delete("/{dataset:name}/tags/{tag:path}", status_code=204)
     def delete_dataset_tag(dataset: str, tag: str) -> Response:
         datasets.history.untag(version_of(datasets, dataset).dataset_id, tag)
         return Response(status_code=204)
 
-    @router.get("/{dataset:path}/diff")
+    @router.get("/{dataset:name}/diff")
     def diff_dataset_versions(
         dataset: str,
         old: Annotated[str | None, Query(description="By default the one before `new`.")] = None,
@@ -94,14 +94,14 @@ def version_routes(datasets: Datasets) -> APIRouter:
         }
         return page(data, next_cursor(diff.differences, limit, lambda d: d.example_id))
 
-    @router.post("/{dataset:path}/restore")
+    @router.post("/{dataset:name}/restore")
     def restore_dataset_version(dataset: str, body: Restore) -> Json:
         """Make a new version in which the examples, by default all, are as they were."""
         version = version_of(datasets, dataset, body.version)
         examples = None if body.examples is None else map(example_ref, body.examples)
         return one(change_json(datasets.history.restore(version, examples)))
 
-    @router.post("/{dataset:path}/undo")
+    @router.post("/{dataset:name}/undo")
     def undo_dataset_version(dataset: str, body: ChosenVersion) -> Json:
         """Make a new version that takes back what one version did, by default the latest."""
         return one(change_json(datasets.history.undo(version_of(datasets, dataset, body.version))))

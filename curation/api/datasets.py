@@ -61,22 +61,22 @@ def _dataset_routes(datasets: Datasets) -> APIRouter:
         """An empty one."""
         return one(dataset_json(datasets.create(body.name, body.description, body.metadata)))
 
-    @router.get("/{dataset:path}/summary")
+    @router.get("/{dataset:name}/summary")
     def summarise_dataset(dataset: str, version_id: VersionName = None) -> Json:
         """A version, with its examples counted by split and by review state."""
         version = version_of(datasets, dataset, version_id)
         return one(version_json(version) | vars(datasets.examples.summary(version)))
 
-    @router.get("/{dataset:path}")
+    @router.get("/{dataset:name}")
     def get_dataset(dataset: str) -> Json:
         return one(dataset_json(datasets.get(dataset_ref(dataset))))
 
-    @router.patch("/{dataset:path}")
+    @router.patch("/{dataset:name}")
     def update_dataset(dataset: str, body: DatasetChanges) -> Json:
         found = datasets.get(dataset_ref(dataset))
         return one(dataset_json(datasets.update(found.id, **dict(body))))
 
-    @router.delete("/{dataset:path}", status_code=204)
+    @router.delete("/{dataset:name}", status_code=204)
     def delete_dataset(dataset: str) -> Response:
         """With all of its versions and the experiments on them."""
         datasets.delete(datasets.get(dataset_ref(dataset)).id)

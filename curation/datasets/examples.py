@@ -63,6 +63,8 @@ class Examples:
         """Those with an id above `after`, by default all of them."""
         with self._database.read() as db:
             where, bound = _condition(db, version, selection)
+            # Given a range as well as a list of ids, SQLite would scan the range.
+            where += f" AND {'' if selection.ids is None else '+'}r.example_id > :after"
             review = "'rejected'" if selection.review == "rejected" else "r.review"
             rows = db.execute(
                 f"""SELECT {CONTENT.replace("r.review", review)}, r.example_id, r.created_at,
@@ -70,7 +72,7 @@ class Examples:
                         CASE WHEN k.rowid IS NULL THEN 0 ELSE (SELECT count(*) FROM {_LINKS}) END
                     FROM {REVISIONS} LEFT JOIN example_links AS k
                         ON k.rowid = (SELECT rowid FROM {_LINKS} ORDER BY since, rowid LIMIT 1)
-                    WHERE {where} AND r.example_id > :after ORDER BY r.example_id LIMIT :limit""",
+                    WHERE {where} ORDER BY r.example_id LIMIT :limit""",
                 bound | {"after": after, "limit": limit},
             )
             rows.row_factory = None

@@ -80,9 +80,9 @@ def ever_had(
     """By value, the examples that have it or once had it, oldest first."""
     index = "revisions_by_key" if column == "key" else "revisions_by_input"
     rows = db.execute(
-        f"""SELECT DISTINCT {column}, example_id FROM example_revisions INDEXED BY {index}
-            WHERE dataset_id = :dataset AND {column} IN {each("values")} AND {column} IS NOT NULL
-            ORDER BY example_id""",
+        f"""SELECT DISTINCT r.{column}, example_id
+            FROM json_each(:values) AS wanted CROSS JOIN example_revisions AS r INDEXED BY {index}
+            WHERE dataset_id = :dataset AND r.{column} = wanted.value ORDER BY example_id""",
         {"dataset": dataset_id, "values": listed(values)},
     )
     found: dict[str, list[int]] = {}

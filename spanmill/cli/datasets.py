@@ -95,9 +95,8 @@ def show(
     examples = list(client.datasets.examples(*pinned, limit=limit + 1, check_sources=True, **only))
 
     tags = f" ({', '.join(summary['tags'])})" if summary["tags"] else ""
-    say(
-        f"{about['name']} v{summary['number']}{tags}: {counted(summary['example_count'], 'example')}"
-    )
+    holds = counted(summary["example_count"], "example")
+    say(f"{about['name']} v{summary['number']}{tags}: {holds}")
     if about["description"]:
         say(about["description"])
     if summary["splits"]:
@@ -131,7 +130,7 @@ def _source(example: dict[str, Any]) -> str:
         return ""
     status = "" if source["status"] == "stored" else f"({source['status']})"
     others = f"+{example['span_count'] - 1}" if example["span_count"] > 1 else ""
-    return source["span_id"] + status + others
+    return f"{source['span_id']}{status}{others}"
 
 
 @datasets.command()

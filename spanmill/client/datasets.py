@@ -153,7 +153,8 @@ class Datasets:
             self._connection.stream("GET", self._path(dataset, "export"), None, params) as reply,
             Path(to).open("wb") if isinstance(to, str | os.PathLike) else nullcontext(to) as out,
         ):
-            out.writelines(reply.iter_bytes())
+            for chunk in reply.iter_bytes():
+                out.write(chunk)
         counts = "written", "unreviewed", "incomplete"
         return {what: int(reply.headers[f"x-examples-{what}"]) for what in counts}
 
@@ -194,7 +195,7 @@ class Datasets:
 
     def holding(self, span_id: str) -> Iterator[Record]:
         """The datasets, and the examples in them, that link to a span."""
-        return self._connection.pages(f"/v1/spans/{segment(span_id)}/datasets")
+        return self._connection.pages("/v1/dataset_links", span_id=span_id)
 
     def edit(
         self,

@@ -104,7 +104,8 @@ class Layout:
         return cls(
             sections,
             [found[name] for name in columns.splits],
-            *(found.get(name or "") for name in (columns.span_id, columns.example_id)),
+            found.get(columns.span_id or ""),
+            found.get(columns.example_id or ""),
             found.get(columns.review or ""),
             unused=[name for name in header if name not in used],
             exported="id" in header and any(f.cells != "text" for f in sections["input"]),
@@ -144,15 +145,14 @@ def _field(section: str, name: str, column: str) -> Field:
 def _checked(fields: list[Field]) -> list[Field]:
     """Beside others, a column named `input` is one more key. No two may claim the same place."""
     if len(fields) > 1:
-        fields = [f if f.path else replace(f, path=(_bare(f.column),)) for f in fields]
-    ordered = sorted(fields, key=lambda field: field.path)
+        fields = [
+            f if f.path or f.cells == "json" else replace(f, path=(f.column.strip(),))
+            for f in fields
+        ]
+    ordered = sorted((field for field in fields if field.path), key=lambda field: field.path)
     for first, second in pairwise(ordered):
         if second.path[: len(first.path)] == first.path:
             raise InvalidInputError(
                 f"The columns {first.column!r} and {second.column!r} would fill the same key."
             )
     return fields
-
-
-def _bare(column: str) -> str:
-    return column.strip().removesuffix(JSON_MARK)

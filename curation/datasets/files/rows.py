@@ -16,6 +16,7 @@ from curation.datasets.model import Ref, Review
 from curation.datasets.upload import Row
 
 _SPAN_ID = re.compile(r"(?:0x)?([0-9a-f]{16})")
+_TOTAL = re.compile(r"\s*(?:grand )?totals?:?\s*", re.IGNORECASE)
 _ABSENT = object()
 
 
@@ -25,14 +26,16 @@ def rows_from(table: Table, layout: Layout, example_ref: Callable[[str], Ref]) -
     used = [name for name in table.columns if name not in unused]
     for number, record in table.records:
         try:
-            if not table.typed:
-                _prepare_cells(record, used, layout.exported)
+            if not (table.typed or _prepare_cells(record, used, layout.exported)):
+                continue
             rows.append(_row(number, record, layout, table.typed, example_ref))
         except InvalidInputError as error:
             raise InvalidInputError(f"Row {number}: {error}") from error
         check_rows(len(rows))
     if not rows:
         raise InvalidInputError("The upload has no rows.")
+    if not (table.typed or layout.exported):
+        _check_sheet(rows)
     return rows
 
 
@@ -59,13 +62,30 @@ def parsed_cell(cell: str) -> Any:
         return cell
 
 
-def _prepare_cells(record: dict[str, Any], used: Sequence[str], escaped: bool) -> None:
+def _prepare_cells(record: dict[str, Any], used: Sequence[str], escaped: bool) -> bool:
+    """Returns whether any of the used cells is filled in."""
+    filled = False
     for name in used:
         cell = record[name]
         if isinstance(cell, Unusable):
             raise InvalidInputError(f"In the column {name!r}, {cell.why}.")
         if escaped:
             record[name] = unescape(cell)
+        filled = filled or bool(cell.strip())
+    return filled
+
+
+def _check_sheet(rows: list[Row]) -> None:
+    """Refuses what is in a spreadsheet by mistake or for its readers, and is no example."""
+    if all(is_blank(row.content.input) for row in rows):
+        raise InvalidInputError("The input is blank in every row. Is it the right column?")
+    last = rows[-1]
+    texts = [str(value) for value in last.content.input.values() if not is_blank(value)]
+    if len(rows) > 1 and texts and _TOTAL.fullmatch(texts[0]) and is_blank(last.content.output):
+        raise InvalidInputError(
+            f"Row {last.number} looks like a total under the table. Delete it, or, "
+            "if it is an example, move it up."
+        )
 
 
 def _row(
@@ -95,6 +115,7 @@ def _row(
 def _section(
     name: str, fields: Sequence[Field], record: dict[str, Any], typed: bool
 ) -> dict[str, Any]:
+    whole: dict[str, Any] = {}
     section: dict[str, Any] = {}
     for field in fields:
         value = record.get(field.column, _ABSENT)
@@ -103,12 +124,13 @@ def _section(
         if value is _ABSENT:
             continue
         if not field.path:
-            return value if isinstance(value, dict) else {} if value is None else {name: value}
+            whole = value if isinstance(value, dict) else {} if value is None else {name: value}
+            continue
         place = section
         for key in field.path[:-1]:
             place = place.setdefault(key, {})
         place[field.path[-1]] = value
-    return section
+    return whole | section
 
 
 def _cell_value(cell: str, field: Field) -> Any:

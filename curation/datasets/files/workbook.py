@@ -49,7 +49,9 @@ def read_workbook(data: bytes, sheet_name: str | None, recognise: Recogniser) ->
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
         ]
         names = visible if sheet_name is None else [sheet_name]
-        grids = {name: _grid(book.get_sheet_by_name(name)) for name in names}
+        grids = {
+            name: _grid(book.get_sheet_by_name(name, load_merged_cells=True)) for name in names
+        }
     except _BROKEN as error:
         raise InvalidInputError(f"The file cannot be read as an xlsx workbook: {error}") from error
 
@@ -72,6 +74,8 @@ def _check_extent(data: bytes) -> None:
     """The reader allocates a sheet's whole rectangle, so one far-off cell could use up memory."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_size(sum(part.file_size for part in archive.infolist()), "Decompressed, the file")
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InvalidInputError("The file is a zip archive, but not an xlsx workbook.")
         cells = 0
         for part in archive.infolist():
             height = width = 0
