@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, Self
 
-from collector.errors import InvalidInputError, nearest
+from collector.errors import InvalidInputError, TooLargeError, nearest
 
 SECTIONS = ("input", "output", "metadata")
 JSON_MARK = ":json"
+MAX_COLUMNS = 1_000
 
 _SELF_DESCRIBING = re.compile(r"(input|output|metadata)(?:\.(.+?))?(:json)?", re.I | re.S)
 _SHOWN_COLUMNS = 30
@@ -91,6 +92,8 @@ class Layout:
             raise InvalidInputError(
                 f"Say which columns are the input (`--input COLUMN`). {_listing(header)}"
             )
+        if len(columns.names()) > MAX_COLUMNS:
+            raise TooLargeError(f"An upload can use at most {MAX_COLUMNS:,} columns.")
         spellings: dict[str, list[str]] = {}
         for name in header:
             spellings.setdefault(_folded(name), []).append(name)

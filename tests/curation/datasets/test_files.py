@@ -131,7 +131,7 @@ def test_options_settle_what_is_ambiguous():
 
 
 def test_a_value_is_not_taken_for_the_header():
-    with pytest.raises(InvalidInputError, match="Say which columns .* 'kind', 'text'"):
+    with pytest.raises(InvalidInputError, match=r"Say which columns .* 'kind', 'text'"):
         read("a.csv", "kind,text\ninput,hello\noutput,bye\n", Columns())
 
 
@@ -170,6 +170,8 @@ def test_parquet_keeps_its_types():
 def test_small_files_that_would_fill_memory_are_refused():
     with pytest.raises(TooLargeError, match="20,000,000 cells"):
         read("a.xlsx", workbook(GRID, cell="XFD1048576"))
+    with pytest.raises(TooLargeError, match="1,000 columns"):
+        read("a.json", json.dumps([{f"input.{i}": 1} for i in range(1_001)]), Columns())
     with pytest.raises(TooLargeError, match="1,000,000 rows"):
         read("a.parquet", parquet({"question": pa.nulls(1_000_001)}))
 
@@ -186,7 +188,16 @@ def test_a_csv_export_is_easy_to_label_and_holds_no_formula(datasets, name):
     ]
     text = exported(datasets, datasets.upload(name, rows).version, "csv").decode("utf-8-sig")
     assert list(csv.reader(io.StringIO(text))) == [
-        ["id", "input.q", "input.n:json", "output.a:json", "metadata:json", "splits", "span_id", "review"],
+        [
+            "id",
+            "input.q",
+            "input.n:json",
+            "output.a:json",
+            "metadata:json",
+            "splits",
+            "span_id",
+            "review",
+        ],
         ["'+k", "'=1+1", "-3", "'@x", "", "", "0x1234567890e12345", ""],
         ["k2", "b", '"7"', "", "", "test", "", ""],
     ]

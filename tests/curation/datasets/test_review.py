@@ -46,7 +46,16 @@ def test_every_span_gets_an_outcome(datasets, queue):
     datasets.edits.review(queue, ["c"], "reject")
     spans = [("a", 0), (" a ", 3), ("b", 1), ("b ", 4), ("c", 5), ("d", 6), ("d ", 7), ("e", 8)]
     candidates = [failed(*given) for given in spans]
-    expected = ["present", "joined", "deleted", "deleted", "rejected", "added", "joined", "over_limit"]
+    expected = [
+        "present",
+        "joined",
+        "deleted",
+        "deleted",
+        "rejected",
+        "added",
+        "joined",
+        "over_limit",
+    ]
 
     before = datasets.version(queue)
     preview = datasets.add(queue, candidates, max_added=1, dry_run=True)
