@@ -55,9 +55,15 @@ def routers(playground: Playground) -> list[APIRouter]:
 
     def progress_reply(progress: Progress, status: int = 200) -> Json:
         # Summing up reads every run, which would make each poll slower than the last.
-        scores = None if progress.state == "running" else runs.scores(progress)
-        fields = {"state": progress.state, "error": progress.error, "notes": progress.notes}
-        return one({**experiment_json(progress.experiment), **fields, "scores": scores}, status)
+        stopped = progress.state != "running"
+        fields = {
+            "state": progress.state,
+            "error": progress.error,
+            "notes": progress.notes,
+            "scores": runs.scores(progress) if stopped else None,
+            "first_failure": runs.first_failure(progress) if stopped else None,
+        }
+        return one(experiment_json(progress.experiment) | fields, status)
 
     @router.get("/providers")
     def list_providers() -> Json:

@@ -135,6 +135,15 @@ class Runs:
     def scores(self, progress: Progress) -> dict[str, ScoreSummary]:
         return self.experiments.comparisons.scores(progress.experiment)
 
+    def first_failure(self, progress: Progress) -> str | None:
+        """Why the earliest failed run failed."""
+        runs, experiment = self.experiments.runs, progress.experiment
+        if not experiment.failed_run_count:
+            return None
+        # Examples go in order, so few unfinished ones can come before a failed one.
+        ids = [example.id for example, _ in runs.incomplete(experiment.id, 0, 100)]
+        return next((run.error for run in runs.of_examples(experiment.id, ids) if run.error), None)
+
     def plan(self, experiment_id: int) -> Plan:
         self.progress(experiment_id)
         with self._database.read() as db:

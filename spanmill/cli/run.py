@@ -186,6 +186,8 @@ def _report(client: Client, progress: Record, as_json: bool) -> None:
         ]
         print_table(("Evaluator", "Mean", "Scored", "Errors"), rows)
     say(f"{client.url}/datasets/{progress['dataset_id']}/compare?experimentId={progress['id']}")
+    if progress["first_failure"] not in (None, progress["error"]):
+        note(f"The first failure: {progress['first_failure']}")
     if failed or missing:
         verb = "follow it" if progress["state"] == "running" else "do the rest"
         note(f"To {verb}: spanmill run --resume {progress['id']}")

@@ -138,7 +138,9 @@ def test_every_recorded_convention_replays_on_both_apis(mill, model_server, proj
         send_recording(model_server, folder, project)
     params = {"span_kind": "LLM", "limit": 1000}
     spans = model_server.http.get(f"/v1/projects/{project}/spans", params=params).json()["data"]
-    drafts = [mill.playground.draft(span["context"]["span_id"], project) for span in spans]
+    # One span for each set of attribute names: the others differ only in their words.
+    shapes = {frozenset(span["attributes"]): span["context"]["span_id"] for span in spans}
+    drafts = [mill.playground.draft(span_id, project) for span_id in shapes.values()]
     distinct = {json.dumps(d["chat"]): d["span_id"] for d in drafts if d["chat"]["messages"]}
     assert len(distinct) > 20
     for span_id in distinct.values():

@@ -62,6 +62,7 @@ def test_a_run_is_a_scored_and_traced_experiment(mill, model_server, spans_of, p
 
     broken, right, wordy, unlabelled = records(model_server, done)
     assert "answered 500" in broken["error"]
+    assert done["first_failure"] == broken["error"]
     assert KEY not in json.dumps(broken)
     assert (right["output"], wordy["by"]["exact_match"]["explanation"]) == (
         "billing",
