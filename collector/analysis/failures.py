@@ -1,12 +1,12 @@
 """What is breaking: failed spans, grouped by signature."""
 
 import math
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from collector.analysis.selection import Selection, moment
-from collector.analysis.spans import columns
+from collector.analysis.selection import Selection, columns, moment
 from collector.analysis.timeline import Timeline
 from collector.query.language import all_of, expr
 from collector.query.select import Order, Query
@@ -18,6 +18,8 @@ Trend = Literal["new", "rising", "steady", "falling", "stopped"]
 _SIGNATURE = {"name": "name", "exception_type": "exception.type", "error_pattern": "error_pattern"}
 """From a column to its name in a filter."""
 _SAMPLE_CHARACTERS = 2000
+# Phoenix's client rewrites names such as context.span_id in a filter, even inside quotes.
+_CLIENT_ALIAS_DOT = re.compile(r"(?<=context)\.(?=span_id|trace_id)|(?<=cumulative_token_count)\.")
 
 
 @dataclass(frozen=True)
@@ -142,12 +144,16 @@ def _conditions(row: dict[str, Any], selection: Selection) -> list[str]:
     conditions = ["status_code == 'ERROR'"]
     for column, name in _SIGNATURE.items():
         conditions.append(
-            f"{name} is None" if row[column] is None else f"{name} == {row[column]!r}"
+            f"{name} is None" if row[column] is None else f"{name} == {_literal(row[column])}"
         )
     if where := selection.where.strip():
         # The bracket must not end up inside a comment.
         conditions.append(f"({where}\n)" if "#" in where else f"({where})")
     return conditions
+
+
+def _literal(text: str) -> str:
+    return _CLIENT_ALIAS_DOT.sub(r"\\x2e", repr(text))
 
 
 def _time_conditions(selection: Selection) -> list[str]:

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from collector.analysis.attribute_columns import Cells, StoredAttributes
 from collector.analysis.attributes import PathReader
-from collector.analysis.selection import Selection, moment
-from collector.analysis.spans import columns
+from collector.analysis.selection import Selection, columns, moment
 from collector.errors import TooLargeError
 from collector.query.language import all_of, attribute_path, expr
 from collector.query.tree import Node, Type
@@ -21,6 +20,7 @@ from collector.store.span import event_from
 MAX_SELECTED = 200
 EVENTS = "events"
 ALWAYS_PRESENT = ("attributes.input.value", "attributes.output.value")
+_PYTHON_TYPES: dict[Type, type] = {Type.INTEGER: int, Type.REAL: float, Type.BOOLEAN: bool}
 _CHUNKS_KEPT = 2
 _CELLS_PER_BATCH = 500_000
 
@@ -165,7 +165,8 @@ class Frame:
             self._readers[label] = PathReader(path)
             return Column()
         self._computed[label] = node
-        return Column(node.type is Type.TIME)
+        known = _PYTHON_TYPES.get(node.type)
+        return Column(node.type is Type.TIME, {known} if known else set())
 
     def _stored_columns(self) -> dict[str, Node]:
         """Only those that the selected values are kept in."""

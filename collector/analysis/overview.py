@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from collector.analysis.selection import Selection, between
-from collector.analysis.spans import NO_USAGE, Usage, columns, take_usage, usage_columns
+from collector.analysis.selection import Selection, between, columns
 from collector.analysis.timeline import Timeline
+from collector.analysis.usage import NO_USAGE, Usage, take_usage, usage_columns
 from collector.query.language import expr
 from collector.query.select import Query
 from collector.query.tree import Node

@@ -1,4 +1,4 @@
-"""Which spans a question is about: a project, a filter and a time range, or some ids."""
+"""What a question is about: a project, a filter, a time range, ids and result columns."""
 
 import re
 from dataclasses import dataclass
@@ -35,6 +35,11 @@ def between(value: Node, low: int | None, high: int | None) -> Node | None:
         None if low is None else expr("value >= low", value=value, low=low),
         None if high is None else expr("value < high", value=value, high=high),
     )
+
+
+def columns(*names: str, **named: str) -> dict[str, Node]:
+    """Result columns from our own constant expressions."""
+    return {name: expr(text) for name, text in ({n: n for n in names} | named).items()}
 
 
 def hex_id(noun: str, text: str, error: type[SpanmillError] = InvalidInputError) -> str:

@@ -1,11 +1,14 @@
 """Conversations: the traces in which some span has the same `session.id`."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 from collector.analysis.paging import Int64, Page, after, cursor_at
-from collector.analysis.spans import NO_USAGE, Usage, columns, sole_project
+from collector.analysis.selection import columns
+from collector.analysis.spans import sole_project
 from collector.analysis.traces import TraceSummary, summaries
+from collector.analysis.usage import NO_USAGE, Usage
 from collector.errors import NotFoundError
 from collector.query.language import all_of, expr
 from collector.query.select import Order, Query
@@ -90,19 +93,22 @@ def session_turns(finder: SpanFinder, session: Session) -> list[Turn]:
     ]
 
 
-def delete_sessions(finder: SpanFinder, wanted: list[tuple[str, str | None]]) -> None:
+def delete_sessions(finder: SpanFinder, wanted: list[tuple[str, str | None]]) -> int:
     """Remove every trace of these sessions, each given as its id and perhaps its project.
 
-    Nothing is removed if one is unknown.
+    Unknown ones are skipped. Returns how many spans went.
     """
     by_project = defaultdict(list)
     for session_id, project in wanted:
         where = expr("session_id == wanted", wanted=session_id)
-        home = sole_project(finder, f"session {session_id!r}", where, project)
-        by_project[home].append(session_id)
+        with suppress(NotFoundError):
+            home = sole_project(finder, f"session {session_id!r}", where, project)
+            by_project[home].append(session_id)
+    removed = 0
     for home, ids in by_project.items():
         trace_ids = [trace_id for _, trace_id in _members(finder, home, ids)]
-        finder.store.delete(home, expr("trace_id in ids", ids=trace_ids))
+        removed += finder.store.delete(home, expr("trace_id in ids", ids=trace_ids))
+    return removed
 
 
 def _members(finder: SpanFinder, project: str, ids: list[str]) -> list[tuple[str, str]]:

@@ -1,16 +1,54 @@
 """Pages of spans, and single spans by id."""
 
 from dataclasses import dataclass
-from typing import Any
+
+import pyarrow as pa
 
 from collector.analysis.paging import Int64, Page, SpanId, TraceId, after, cursor_at
-from collector.analysis.selection import Selection, hex_id
+from collector.analysis.selection import Selection, columns, hex_id
 from collector.errors import ConflictError, NotFoundError
 from collector.query.language import all_of, expr
 from collector.query.select import Order, Query
 from collector.query.tree import Node
-from collector.store.finder import SpanFinder, newest_first, oldest_first
+from collector.store.finder import SpanFinder, newest_first
 from collector.store.span import Span, spans_from
+
+PREVIEW_CHARACTERS = 300
+_PAGE_KEYS = ("start_time", "span_id", "trace_id")
+
+
+@dataclass
+class Outline:
+    """A span without its wide parts."""
+
+    project: str
+    trace_id: str
+    span_id: str
+    parent_id: str | None
+    name: str
+    span_kind: str
+    start_time: int
+    end_time: int
+    status_code: str
+    status_message: str
+    exception_type: str | None
+    session_id: str | None
+    model_name: str | None
+    total_tokens: int | None
+    cost: float | None
+
+
+@dataclass
+class Preview(Outline):
+    """With the start of its input and output."""
+
+    input: str | None
+    output: str | None
+
+
+def outline_columns() -> dict[str, Node]:
+    stored = (name for name in Outline.__dataclass_fields__ if name != "cost")
+    return columns(*stored, cost="total_cost", total_tokens="used_tokens")
 
 
 def span_page(
@@ -22,57 +60,50 @@ def span_page(
     also: Node | None = None,
 ) -> Page[Span]:
     """Whole spans by start time. A page of very large spans ends early, with a cursor."""
-    condition, warnings = selection.resolve(finder)
-    order_by = [*(oldest_first() if ascending else newest_first())]
-    order_by.append(Order(expr("trace_id"), descending=not ascending))
-    where = all_of(also, after(order_by, cursor, tuple[Int64, SpanId, TraceId]), condition)
-    located = finder.locate(selection.project, where, order_by, limit + 1)
+    located, warnings = _locate_page(finder, selection, limit, cursor, ascending, also)
     chunks = filter(len, finder.fetch(selection.project, located.slice(0, limit)))
-    spans = next(map(spans_from, chunks), [])
-    if not spans or spans[-1].arrival == located["arrival"][-1].as_py():
-        return Page(spans, None, warnings)
-    last = spans[-1]
-    return Page(spans, cursor_at(last.start_time, last.span_id, last.trace_id), warnings)
+    if (rows := next(chunks, None)) is None:
+        return Page([], None, warnings)
+    return Page(spans_from(rows), _cursor_after(rows, located), warnings)
 
 
-@dataclass(frozen=True)
-class Usage:
-    """What the model calls among some spans used. A call that a wrapper repeats counts once."""
-
-    prompt_tokens: int
-    completion_tokens: int
-    total_tokens: int
-    cost: float | None
-    """In US dollars, of the calls whose price is known. None when there is no such call."""
-
-    def __add__(self, other: "Usage") -> "Usage":
-        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
-        return Usage(
-            self.prompt_tokens + other.prompt_tokens,
-            self.completion_tokens + other.completion_tokens,
-            self.total_tokens + other.total_tokens,
-            sum(costs) if costs else None,
-        )
+def preview_page(
+    finder: SpanFinder,
+    selection: Selection,
+    limit: int = 100,
+    cursor: str | None = None,
+    ascending: bool = False,
+) -> Page[Preview]:
+    """`span_page` for a list that people read: it stays small, however large the spans are."""
+    located, warnings = _locate_page(finder, selection, limit, cursor, ascending, None)
+    wanted = outline_columns() | {
+        name: expr("left(text, most)", text=text, most=PREVIEW_CHARACTERS)
+        for name, text in columns(input="input_value", output="output_value").items()
+    }
+    chunks = list(filter(len, finder.fetch(selection.project, located[:limit], wanted, False)))
+    items = [Preview(**row) for rows in chunks for row in rows.select(list(wanted)).to_pylist()]
+    return Page(items, _cursor_after(chunks[-1], located) if chunks else None, warnings)
 
 
-NO_USAGE = Usage(0, 0, 0, None)
+def _locate_page(
+    finder: SpanFinder,
+    selection: Selection,
+    limit: int,
+    cursor: str | None,
+    ascending: bool,
+    also: Node | None,
+) -> tuple[pa.Table, tuple[str, ...]]:
+    """One span more than the page holds, if there is one."""
+    condition, warnings = selection.resolve(finder)
+    order_by = [Order(expr(key), descending=not ascending) for key in _PAGE_KEYS]
+    where = all_of(also, after(order_by, cursor, tuple[Int64, SpanId, TraceId]), condition)
+    return finder.locate(selection.project, where, order_by, limit + 1), warnings
 
 
-def usage_columns() -> dict[str, Node]:
-    """The aggregates that `take_usage` reads."""
-    return {name: expr(f"sum(counted_{name})") for name in Usage.__dataclass_fields__}
-
-
-def take_usage(row: dict[str, Any]) -> Usage:
-    """Remove the `usage_columns` from a row of results."""
-    *tokens, cost = (row.pop(name) for name in Usage.__dataclass_fields__)
-    prompt, completion, total = (int(count or 0) for count in tokens)
-    return Usage(prompt, completion, total, cost)
-
-
-def columns(*names: str, **named: str) -> dict[str, Node]:
-    """Result columns from our own constant expressions."""
-    return {name: expr(text) for name, text in ({n: n for n in names} | named).items()}
+def _cursor_after(rows: pa.Table, located: pa.Table) -> str | None:
+    if rows["arrival"][-1] == located["arrival"][-1]:
+        return None
+    return cursor_at(*(rows[key][-1].as_py() for key in _PAGE_KEYS))
 
 
 def get_span(finder: SpanFinder, span_id: str, project: str | None = None) -> Span:

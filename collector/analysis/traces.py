@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from collector.analysis.paging import Int64, Page, TraceId, after, cursor_at
-from collector.analysis.selection import between, hex_id
-from collector.analysis.spans import Usage, columns, sole_project, take_usage, usage_columns
+from collector.analysis.selection import between, columns, hex_id
+from collector.analysis.spans import Outline, outline_columns, sole_project
+from collector.analysis.usage import Usage, take_usage, usage_columns
 from collector.errors import NotFoundError
 from collector.query.language import all_of, expr
 from collector.query.select import Order, Query
@@ -42,24 +43,9 @@ class TraceSearch:
 
 
 @dataclass
-class Step:
-    """A span in a tree, without its wide parts."""
+class Step(Outline):
+    """A span's place in a tree."""
 
-    project: str
-    trace_id: str
-    span_id: str
-    parent_id: str | None
-    name: str
-    span_kind: str
-    start_time: int
-    end_time: int
-    status_code: str
-    status_message: str
-    exception_type: str | None
-    session_id: str | None
-    model_name: str | None
-    total_tokens: int | None
-    cost: float | None
     depth: int = 0
     children: int = 0
     orphan: bool = False
@@ -155,8 +141,7 @@ def delete_trace(finder: SpanFinder, trace_id: str, project: str | None = None) 
 def _step_rows(
     finder: SpanFinder, project: str | None, trace_ids: list[str], extra: dict[str, Node]
 ) -> list[dict[str, Any]]:
-    names = list(Step.__dataclass_fields__)
-    wanted = columns(*names[: names.index("cost")], cost="total_cost") | extra
+    wanted = outline_columns() | extra
     order_by = [Order(wanted[name]) for name in ("start_time", "span_id", "project")]
     query = Query(project, expr("trace_id in ids", ids=trace_ids), wanted, order_by=order_by)
     return finder.store.select(query).to_pylist()  # type: ignore[no-any-return]

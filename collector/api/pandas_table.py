@@ -34,7 +34,7 @@ def table_document(
         pairs = zip(batch, plans, strict=True)
         columns = [map(convert, cells) if convert else cells for cells, (_, convert) in pairs]
         rows = msgspec.json.encode(list(zip(*columns, strict=True)))
-        yield b"%b%b" % (b"," if number else b"", memoryview(rows)[1:-1])
+        yield (b"," if number else b"") + memoryview(rows)[1:-1]
     yield b"]}"
 
 

@@ -12,8 +12,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from pydantic import BaseModel, ValidationError
 
 from collector.analysis.attributes import flatten, holds_json, is_too_deep
-from collector.analysis.selection import hex_id
-from collector.analysis.spans import columns
+from collector.analysis.selection import columns, hex_id
 from collector.api.addressing import PROJECT_PATH, project_name
 from collector.api.wire import NEEDS_INGEST, Json, epoch_ns
 from collector.errors import InvalidInputError
@@ -155,7 +154,8 @@ def _flat_attributes(attributes: dict[str, Any]) -> list[KeyValue]:
     """As an SDK would send them. A key that was given flat wins over one from a nested value."""
     if is_too_deep(attributes, _MAX_VALUE_DEPTH):
         raise InvalidInputError(f"Attributes can nest up to {_MAX_VALUE_DEPTH} levels deep.")
-    given, unfolded = {}, {}
+    given: dict[str, Any] = {}
+    unfolded: dict[str, Any] = {}
     for key, value in attributes.items():
         for flat_key, leaf in flatten(key, value, _stays_whole):
             if _stays_whole(flat_key) and isinstance(leaf, dict | list):

@@ -10,8 +10,8 @@ from starlette.responses import Response
 
 from collector.analysis import sessions, traces
 from collector.analysis.sessions import Session
-from collector.analysis.spans import Usage
 from collector.analysis.traces import Step, TraceSearch, TraceSummary
+from collector.analysis.usage import Usage
 from collector.api.addressing import (
     PROJECT_PATH,
     PageSize,
@@ -23,6 +23,7 @@ from collector.api.addressing import (
 )
 from collector.api.annotations import annotation_json
 from collector.api.wire import Json, iso_time, node_id, node_key, one, page
+from collector.errors import NotFoundError
 from collector.store.finder import SpanFinder
 
 Latency = Annotated[float | None, Query(ge=0, allow_inf_nan=False)]
@@ -109,7 +110,8 @@ def router(finder: SpanFinder) -> APIRouter:
 
     @routes.delete("/v1/sessions/{session_id:path}", status_code=204)
     def delete_session(session_id: str, project: str | None = None) -> Response:
-        sessions.delete_sessions(finder, [_session_named(session_id, project)])
+        if not sessions.delete_sessions(finder, [_session_named(session_id, project)]):
+            raise NotFoundError(f"There is no session {session_id!r}.")
         return Response(status_code=204)
 
     @routes.post("/v1/sessions/delete", status_code=204)

@@ -15,16 +15,14 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks
 _BARS = "▁▂▃▄▅▆▇█"
 
 
-class _When(click.ParamType):
-    name = "when"
-
-    def convert(self, value: str, param: Any, ctx: Any) -> datetime:
-        try:
-            if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", value):
-                return datetime.now().astimezone() - timedelta(**{_UNITS[ago[2]]: float(ago[1])})
-            return datetime.fromisoformat(value).astimezone()
-        except (ValueError, OverflowError):
-            self.fail(f"{value!r} is not a time such as 30m, 24h, 7d or 2026-05-01T12:00.")
+def _when(text: str) -> datetime:
+    try:
+        if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text):
+            return datetime.now().astimezone() - timedelta(**{_UNITS[ago[2]]: float(ago[1])})
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        message = f"{text!r} is not a time such as 30m, 24h, 7d or 2026-05-01T12:00."
+        raise click.BadParameter(message) from None
 
 
 project_option = click.option(
@@ -33,8 +31,12 @@ project_option = click.option(
 
 
 def window_options(command: Command) -> Command:
-    since = click.option("--since", type=_When(), help="From this long ago (24h), or this time.")
-    until = click.option("--until", type=_When(), help="Up to this long ago, or this time.")
+    since = click.option(
+        "--since", type=_when, metavar="WHEN", help="From this long ago (24h), or this time."
+    )
+    until = click.option(
+        "--until", type=_when, metavar="WHEN", help="Up to this long ago, or this time."
+    )
     return since(until(command))
 
 

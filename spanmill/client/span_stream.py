@@ -24,7 +24,7 @@ class SpanStream:
         self.warnings: list[str] = about["warnings"]
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        return iter(self._reader)
+        yield from self._reader
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd

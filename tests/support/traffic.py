@@ -35,7 +35,7 @@ class Traffic:
 
 def send_traffic(server):
     """Three agent turns, two of them failed and two in one chat, and a span with a lost parent."""
-    project, chat = f"parcels-{uuid.uuid4().hex[:10]}", f"chat/{uuid.uuid4().hex[:10]}"
+    project, chat = f"parcels-{uuid.uuid4().hex[:10]}", f"chat-{uuid.uuid4().hex[:10]}"
 
     def turn(name, question, plan, tries, extra, **options):
         metadata = json.dumps({"plan": plan, "tries": tries})

@@ -209,7 +209,8 @@ def test_a_large_frame_streams_while_others_are_served(server, phoenix, client, 
     server.send(request(project, *spans))
     body = {"queries": [{}], "limit": count}
     with server.http.stream("POST", f"/v1/spans?project_name={project}", json=body) as unread:
-        assert next(pieces := unread.iter_bytes()).startswith(b"--")
+        pieces = unread.iter_bytes()
+        assert next(pieces).startswith(b"--")
         assert "content-length" not in unread.headers
         server.send(request(f"{project}-other", span()))
         assert len(frame(phoenix, f"{project}-other")) == 1

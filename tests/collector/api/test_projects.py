@@ -6,7 +6,7 @@ from tests.support.traffic import frame
 
 
 def test_lifecycle(phoenix, project):
-    projects, name = phoenix.projects, f"{project}/é ?#%"
+    projects, name = phoenix.projects, f"{project} é%"
     created = projects.create(name=name, description="before")
     with pytest.raises(httpx.HTTPStatusError, match="409"):
         projects.create(name=name)

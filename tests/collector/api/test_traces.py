@@ -149,8 +149,8 @@ def test_sessions_page_by_page(server, project):
 
 
 def test_deleting_a_session_or_a_trace(server, phoenix, fresh):
+    phoenix.sessions.bulk_delete(session_ids=[fresh.chat, "unknown"])
     with pytest.raises(httpx.HTTPStatusError, match="404"):
-        phoenix.sessions.bulk_delete(session_ids=[fresh.chat, "unknown"])
-    phoenix.sessions.delete(session_id=fresh.chat)
+        phoenix.sessions.delete(session_id=fresh.chat)
     assert server.http.delete(f"/v1/traces/{fresh.trace_ids['stray']}").status_code == 204
     assert names(phoenix, fresh.project, None) == ["hours"]
