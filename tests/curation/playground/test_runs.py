@@ -9,6 +9,7 @@ from phoenix.client import Client
 
 import spanmill
 from spanmill.client import RequestError
+from tests.support import otlp
 from tests.support.model_api import COMPLETION_TOKENS, KEY, PROMPT_TOKENS
 from tests.support.server import environment
 
@@ -97,6 +98,21 @@ def test_promoted_examples_run_under_a_new_system_prompt(mill, model_server, mod
     assert model_api.requests[-1].body["messages"][0]["content"] == "Old."
     output = records(model_server, talking)[0]["output"]
     assert output == {"messages": [{"role": "assistant", "content": "order 7"}]}
+
+
+def test_a_promoted_failure_cannot_pass_before_it_is_reviewed(mill, model_server, project):
+    attributes = {
+        f"llm.{side}_messages.0.message.{field}": value
+        for side, role in (("input", "user"), ("output", "assistant"))
+        for field, value in (("role", role), ("content", "wrong"))
+    }
+    model_server.send(otlp.request(project, otlp.span("chat", "LLM", attributes, error="Bad")))
+    promotion = {"project": project, "where": "status_code == 'ERROR'", "dataset": project}
+    model_server.http.post("/v1/promotions", json=promotion).raise_for_status()
+
+    done = mill.playground.run(project, **ECHO, evaluators=["exact_match", "contains"])
+    assert counts(done) == (1, 0, 0)
+    assert [(score["mean"], score["crashed"]) for score in done["scores"].values()] == [(0, 1)] * 2
 
 
 def test_splits_repetitions_and_rate_limits(mill, model_server, model_api, project):
