@@ -114,7 +114,8 @@ class Scale:
         given = np.concatenate([c.meant(meaning)[~(c.crashed | s.crashed)] for c, s in pairs])
         seen = np.unique(given[np.isfinite(given)])
         kind: Kind = "pass/fail" if np.isin(seen, (0, 1)).all() else "score"
-        if np.isnan(given).all() and any(column.labelled.any() for column in columns):
+        scoreless = all(np.isnan(column.meant(meaning)).all() for column in columns)
+        if scoreless and any(column.labelled.any() for column in columns):
             kind = "label"
         if len(seen) == 1 and not 0 <= seen[0] <= 1:
             seen = seen * 2  # Or a crash would tie with the only score that there is.
@@ -168,7 +169,8 @@ class Scores:
         )
         self.unscored = ~self.crashed & ~self.scored
         self.of_runs = np.where(self.crashed, scale.worst, np.where(self.scored, given, np.nan))
-        if scale.kind == "label" or not column.recorded.any():
+        unused = not column.recorded.any() and not sheet.crashed.all()
+        if scale.kind == "label" or unused:
             self.of_runs = np.full(len(given), np.nan)
 
     @cached_property

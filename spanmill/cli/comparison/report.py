@@ -150,7 +150,7 @@ def _totals(candidate: Record) -> Table:
 
 def usage(latency_ms: float | None, used: Record) -> list[str]:
     return [
-        "-" if latency_ms is None else f"{latency_ms:,.0f} ms",
+        "-" if latency_ms is None else f"{latency_ms:,.{int(latency_ms < 10)}f} ms",
         "-" if used["total_tokens"] is None else f"{used['total_tokens']:,}",
         "-" if used["cost"] is None else f"${used['cost']:,.4f}",
     ]

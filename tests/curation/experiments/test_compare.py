@@ -58,6 +58,13 @@ def test_three_crashes_in_four_do_not_read_as_perfect(new_suite, client):
         assert shown(client, old, crashed, show="crashed") == ["e1", "e2", "e3"]
 
 
+def test_an_experiment_that_only_crashed_scores_zero(new_suite, client):
+    suite = new_suite(8)
+    old, new = suite.experiment(right=[1] * 8), suite.experiment(outputs=[CRASH] * 8)
+    right = report(client, old, new)["evaluators"]["right"]
+    assert (right["candidate"]["mean"], right["verdict"]) == (0, "worse")
+
+
 @pytest.mark.parametrize("usual", [0, 0.02, 200])
 def test_a_crash_is_never_a_gain_when_lower_is_better(new_suite, client, usual):
     suite = new_suite(8)

@@ -185,6 +185,11 @@ def test_retry_replaces_a_crashed_run(desk):
     assert desk.counts(ran) == (4, 0, 0)
 
 
+def test_false_for_every_crashed_task_is_a_score_of_zero(desk, client):
+    ran = desk.run(lambda input: input["absent"], evaluators={"ok": lambda output: bool(output)})
+    assert client.experiments.get(ran["experiment_id"])["scores"]["ok"]["mean"] == 0
+
+
 def test_evaluate_later(desk):
     ran = desk.run(evaluators=[right_desk])
     letters = {"letters": lambda output: len(output["desk"])}
