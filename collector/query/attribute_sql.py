@@ -1,22 +1,11 @@
 """The SQL that reads an attribute path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
-from collector.query.catalog import Catalog
+from collector.query.dialect import Dialect
 from collector.query.paths import dotted, places, spellings
 from collector.query.tree import Attribute, Path
-from collector.store.schema import TEXT_COLUMNS
-
-
-class Dialect(Protocol):
-    def spell(self, function: str, *arguments: str) -> str: ...
-
-    def text(self, value: str) -> str: ...
-
-    def json_path(self, keys: tuple[str, ...]) -> str:
-        """What the `json_` templates take as their second argument."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +14,9 @@ class AttributeSql:
 
     dialect: Dialect
     row: str
-    on_event: bool
-    catalog: Catalog
+    keys: frozenset[str]
+    columns: Mapping[str, str]
+    """The keys whose text lives in a column."""
 
     def read(self, node: Attribute) -> str:
         reading = "text" if node.reading == "searchable" else node.reading
@@ -43,24 +33,22 @@ class AttributeSql:
             return self.dialect.spell(f"no_{reading}")
         return options[0] if len(options) == 1 else self.dialect.spell("coalesce", *options)
 
-    @property
-    def _keys(self) -> frozenset[str]:
-        return self.catalog.event_keys if self.on_event else self.catalog.attribute_keys
+    def own_text(self, path: Path) -> str:
+        """The value at the path itself, whatever keys continue it."""
+        return self._first(list(self._values(path, "text")))
 
     def _column(self, key: str) -> str | None:
-        return (
-            None if self.on_event or key not in TEXT_COLUMNS else f"{self.row}.{TEXT_COLUMNS[key]}"
-        )
+        return f"{self.row}.{self.columns[key]}" if key in self.columns else None
 
     def _values(self, path: Path, reading: str) -> Iterator[str]:
         spell = self.dialect.spell
         for key, rest in places(path):
             column = self._column(key)
-            if key not in self._keys and not column:
+            if key not in self.keys and not column:
                 continue
             text = column or spell("attribute_text", self.row, self.dialect.text(key))
             if rest:
-                yield from self._in_json(text, rest, reading)
+                yield from self._in_json(spell("json_document", text), rest, reading)
             elif reading == "text":
                 yield text
             else:
@@ -74,10 +62,10 @@ class AttributeSql:
     def _below(self, path: Path, reading: str) -> str | None:
         """The flat keys that continue the path, read as one value."""
         prefix = f"{dotted(path)}." if path else ""
-        if not any(key.startswith(prefix) for key in self._keys):
+        if not any(key.startswith(prefix) for key in self.keys):
             return None
         spell, bound = self.dialect.spell, self.dialect.text(prefix)
         if reading != "text":
             return spell(f"subtree_{reading}", self.row, bound)
-        columns = [self._column(key) for key in TEXT_COLUMNS if key.startswith(prefix)]
+        columns = [self._column(key) for key in self.columns if key.startswith(prefix)]
         return spell("lines", spell("subtree_text", self.row, bound), *filter(None, columns))

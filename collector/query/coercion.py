@@ -61,10 +61,15 @@ def as_number(node: Node) -> Node:
             value = as_number(node.value)
             return replace(node, type=value.type, value=value)
         case Call():
-            return Call(Type.REAL, "add", tuple(map(as_number, node.arguments)))
+            return finite(Call(Type.REAL, "add", tuple(map(as_number, node.arguments))))
         case Attribute(holder="attributes", row=row, path=path) if dotted(path) in TOKEN_COLUMNS:
             return Column(Type.INTEGER, row, TOKEN_COLUMNS[dotted(path)])
     return strict(Type.REAL, "parse_number", as_text(node))
+
+
+def finite(number: Node) -> Node:
+    """Missing where arithmetic has no answer. The stores would rank NaN above every number."""
+    return Call(Type.REAL, "finite", (number,))
 
 
 def as_integer(node: Node) -> Node | None:

@@ -6,10 +6,11 @@ from typing import Any
 import pyarrow as pa
 
 from collector.query.catalog import Catalog
+from collector.query.dialect import Dialect
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql import Generator
-from collector.query.tree import Scalar, Type
+from collector.query.tree import ITEM, Scalar, Type
 
 _SQL_TYPES = {
     Type.TEXT: "VARCHAR",
@@ -22,11 +23,38 @@ _SQL_TYPES = {
 }
 _KEYS_BELOW = "list_filter({0}.attribute_keys, lambda k: starts_with(k, {1}))"
 
+_EVENTS = """
+    SELECT arrival, position, event.* FROM (
+        SELECT arrival, unnest(events) AS event, generate_subscripts(events, 1) AS position
+        FROM {0} WHERE len(events) > 0)"""
+# Of the spans {0}, where the array's keys start with {1} and its own value {2} is missing.
+_FLAT_ITEMS = f"""
+    SELECT arrival, position,
+        list_transform(keys, lambda k: CASE WHEN starts_with(k || '.', own || '.')
+            THEN '{ITEM}' || substr(k, length(own) + 1) ELSE '' END) AS attribute_keys,
+        attribute_values, attribute_types
+    FROM (
+        SELECT arrival, attribute_keys AS keys, attribute_values, attribute_types,
+            unnest(list_distinct(list_transform(attribute_keys, lambda k: CASE
+                WHEN starts_with(k, {{1}})
+                THEN TRY_CAST(regexp_extract(substr(k, length({{1}}) + 1), '^[0-9]+') AS BIGINT)
+            END))) AS position,
+            {{1}} || position AS own
+        FROM {{0}} WHERE {{2}} IS NULL)"""
+# Of the spans {0}, where {1} is the text of a JSON array.
+_JSON_ITEMS = f"""
+    SELECT arrival, generate_subscripts(texts, 1) AS position, ['{ITEM}'] AS attribute_keys,
+        [unnest(texts)] AS attribute_values,
+        CASE unnest(kinds) WHEN 'VARCHAR' THEN 's' WHEN 'ARRAY' THEN 'j' WHEN 'OBJECT' THEN 'j'
+            WHEN 'NULL' THEN 'n' ELSE 'd' END AS attribute_types
+    FROM (
+        SELECT arrival, try(json_extract_string(document, '$[*]')) AS texts,
+            try(json_type(document, '$[*]')) AS kinds
+        FROM (SELECT arrival, coalesce({{1}}, '[]') AS document FROM {{0}}))"""
 
-def _finite(operator: str) -> str:
-    """The list names the result, where CASE would repeat it and double the SQL at each level."""
-    result = f"CAST({{0}} AS DOUBLE) {operator} CAST({{1}} AS DOUBLE)"
-    return f"list_filter([{result}], lambda v: isfinite(v))[1]"
+
+def _in_doubles(operator: str) -> str:
+    return f"(CAST({{0}} AS DOUBLE) {operator} CAST({{1}} AS DOUBLE))"
 
 
 @dataclass(frozen=True)
@@ -37,14 +65,16 @@ class Statement:
     """Long lists of values, which the SQL reads by these names."""
 
 
-class DuckDbGenerator(Generator):
+class DuckDbDialect(Dialect):
     FUNCTIONS = {  # noqa: RUF012
-        **Generator.FUNCTIONS,
-        "add": _finite("+"),
-        "subtract": _finite("-"),
-        "multiply": _finite("*"),
-        "divide": _finite("/"),
-        "remainder": _finite("%"),
+        **Dialect.FUNCTIONS,
+        "add": _in_doubles("+"),
+        "subtract": _in_doubles("-"),
+        "multiply": _in_doubles("*"),
+        "divide": _in_doubles("/"),
+        "remainder": _in_doubles("%"),
+        # The list names the value, where CASE would repeat it and double the SQL at each level.
+        "finite": "list_filter([{0}], lambda v: isfinite(v))[1]",
         "add_exactly": "(CAST({0} AS HUGEINT) + {1})",
         "subtract_exactly": "(CAST({0} AS HUGEINT) - {1})",
         "abs": "abs(CAST({0} AS DOUBLE))",
@@ -86,6 +116,8 @@ class DuckDbGenerator(Generator):
         "attribute_is_text": "(nullif({1}, 'n') = 's')",
         "attribute_length": "(CASE WHEN {1} = 's' THEN length({0}) WHEN {1} IN ('j', 't')"
         " THEN try(greatest(json_array_length({0}), len(json_keys({0})))::BIGINT) END)",
+        # `try` is slow on each row that fails, so text that opens no object or array is skipped.
+        "json_document": "(CASE WHEN ascii({0}) IN (9, 10, 13, 32, 91, 123) THEN {0} END)",
         "json_text": "try(json_extract_string({0}, {1}))",
         "json_is_text": "(nullif(try(json_type({0}, {1})), 'NULL') = 'VARCHAR')",
         "json_length": "try(CASE json_type({0}, {1})"
@@ -99,18 +131,15 @@ class DuckDbGenerator(Generator):
         "subtree_is_text": f"(nullif(len({_KEYS_BELOW}), 0) < 0)",
         "subtree_length": f"nullif(list_unique(list_transform({_KEYS_BELOW},"
         " lambda k: split_part(substr(k, length({1}) + 1), '.', 1)))::BIGINT, 0)",
-        "events": "(SELECT arrival, position, event.* FROM (SELECT arrival, unnest(events) AS event,"
-        " generate_subscripts(events, 1) AS position FROM {0} WHERE len(events) > 0))",
+        # Tables
+        "events": _EVENTS,
+        "flat_items": _FLAT_ITEMS,
+        "json_items": _JSON_ITEMS,
     }
 
-    def __init__(self, query: Query, catalog: Catalog, prices: Prices) -> None:
-        super().__init__(query, catalog, prices)
-        self._parameters: dict[tuple[Scalar, str], int] = {}
-        self._tables: dict[str, pa.Table] = {}
-
-    def statement(self) -> Statement:
-        sql = self.select()
-        return Statement(sql, [value for value, _ in self._parameters], self._tables)
+    def __init__(self) -> None:
+        self.parameters: dict[tuple[Scalar, str], int] = {}
+        self.tables: dict[str, pa.Table] = {}
 
     def parameter(self, value: Scalar, type_: Type) -> str:
         sql_type = _SQL_TYPES[type_]
@@ -118,12 +147,12 @@ class DuckDbGenerator(Generator):
             value = int(str(value), 16)
         elif isinstance(value, int) and not -(2**63) <= value < 2**63:
             sql_type = "HUGEINT"
-        number = self._parameters.setdefault((value, sql_type), len(self._parameters) + 1)
+        number = self.parameters.setdefault((value, sql_type), len(self.parameters) + 1)
         return f"CAST(${number} AS {sql_type})"
 
     def table(self, rows: pa.Table) -> str:
-        name = f"given_{len(self._tables)}"
-        self._tables[name] = rows
+        name = f"given_{len(self.tables)}"
+        self.tables[name] = rows
         return name
 
     def json_path(self, keys: tuple[str, ...]) -> str:
@@ -136,4 +165,6 @@ class DuckDbGenerator(Generator):
 
 
 def duckdb_statement(query: Query, catalog: Catalog, prices: Prices) -> Statement:
-    return DuckDbGenerator(query, catalog, prices).statement()
+    dialect = DuckDbDialect()
+    sql = Generator(query, dialect, catalog, prices).select()
+    return Statement(sql, [value for value, _ in dialect.parameters], dialect.tables)

@@ -1,9 +1,10 @@
 """The functions that take plain values. Each one's parameters are its arity."""
 
+import time
 from collections.abc import Callable
 
 from collector.query.coercion import IDS, NUMBERS, as_number, as_text, read, strict
-from collector.query.literals import valid_pattern
+from collector.query.literals import duration_ns, valid_pattern
 from collector.query.operators import coalesce
 from collector.query.syntax import MisuseError
 from collector.query.tree import NONE, Call, Constant, Node, Type
@@ -51,6 +52,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "float": _float,
     "int": _float,
     "abs": _abs,
+    "ago": lambda span: Constant(Type.TIME, time.time_ns() - duration_ns(quoted(span))),
 }
 
 
@@ -93,7 +95,7 @@ INTERNAL_FUNCTIONS: dict[str, Callable[..., Node]] = {
     "when": _when,
     "greatest": lambda left, right: _of_own_type("greatest", left, right),
     "left": lambda text, length: strict(Type.TEXT, "left", as_text(text), length),
-    "bucket": lambda time, width: _of_own_type("bucket", time, width),
+    "bucket": lambda moment, width: _of_own_type("bucket", moment, width),
     "count": _count,
     "count_distinct": lambda value: Call(Type.INTEGER, "count_distinct", (_plain(value),)),
     "sum": _sum,

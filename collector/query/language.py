@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from collector.query.catalog import Catalog
-from collector.query.checker import Checker, DatasetSpans, own_source
+from collector.query.checker import Checker, DatasetSpans, define, own_source
 from collector.query.fields import FIELD_DESCRIPTIONS, FUNCTION_DESCRIPTIONS
 from collector.query.operators import combine, for_some_annotation
 from collector.query.paths import value_at
+from collector.query.scope import Scope
 from collector.query.spelling import Spelling
 from collector.query.syntax import Source
 from collector.query.tree import Attribute, Fold, Lookup, Node, Path, Relation, Type, walk
@@ -25,6 +26,8 @@ __all__ = [
     "reads_annotations",
     "value_at",
 ]
+
+MAX_LOOKS = 32
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,11 @@ def parse_filter(text: str, catalog: Catalog, dataset_spans: DatasetSpans) -> Fi
     if not text.strip():
         return Filter(None)
     source, spelling = Source(text), Spelling(catalog)
-    checker = Checker(source, spelling, is_filter=True, dataset_spans=dataset_spans)
-    condition = for_some_annotation(checker.condition(source.root), 0)
+    checker = Checker(source, Scope(define, spelling, is_filter=True), dataset_spans)
+    condition = _affordable(for_some_annotation(checker.condition(source.root), 0), source)
     return Filter(
         condition,
-        tuple(spelling.warnings),
+        tuple(spelling.warnings.values()),
         reads_other_spans=any(relation.holds_spans for relation in _relations(condition)),
         reads_annotations=reads_annotations(condition),
         reads_clock="ago" in checker.called,
@@ -65,7 +68,15 @@ def parse_value(text: str, catalog: Catalog) -> Node:
     The node's `type` says what the column holds. An attribute (`Type.DYNAMIC`) comes as text.
     """
     source = Source(text)
-    return Checker(source, Spelling(catalog)).value(source.root)
+    return _affordable(Checker(source, Scope(define, Spelling(catalog))).value(source.root), source)
+
+
+def _affordable(node: Node, source: Source) -> Node:
+    """Each distinct look at other rows is a join."""
+    if len({part for part in walk(node) if isinstance(part, Fold | Lookup)}) > MAX_LOOKS:
+        message = f"The filter looks at other spans, events or annotations over {MAX_LOOKS} times."
+        raise source.error(source.root, message, "Put alternatives in a list: label in [...].")
+    return node
 
 
 def attribute_path(node: Node) -> Path | None:
@@ -103,7 +114,7 @@ def expr(text: str, /, **bound: object) -> Node:
 
 def _build(text: str, /, **bound: object) -> Node:
     source = own_source(text)
-    return Checker(source, bound=bound).value(source.root)
+    return Checker(source, Scope(define, bound=bound)).value(source.root)
 
 
 _build_once = lru_cache(maxsize=1024)(_build)

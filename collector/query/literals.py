@@ -15,7 +15,7 @@ ID_PATTERNS = {Type.SPAN_ID: "[0-9a-f]{16}", Type.TRACE_ID: "[0-9a-f]{32}"}
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_DURATION = re.compile(r" *([0-9]{1,9}(?:\.[0-9]{1,9})?) *([smhdw])")
+_DURATION = re.compile(r" ?([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([smhdw])")
 
 
 def constant(value: object) -> Constant:

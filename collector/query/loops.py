@@ -5,30 +5,63 @@ from collections.abc import Sequence
 from collector.query.coercion import as_number
 from collector.query.functions import orderable
 from collector.query.literals import constant
-from collector.query.operators import coalesce, combine, for_some_annotation, is_none, negate
+from collector.query.names import Rows
+from collector.query.operators import (
+    coalesce,
+    combine,
+    compare,
+    contains,
+    for_some_annotation,
+    is_none,
+    negate,
+)
 from collector.query.syntax import MisuseError
-from collector.query.tree import NONE, TRUE, Call, Fold, Node, Relation, Type, is_correlated
+from collector.query.tree import (
+    NONE,
+    TRUE,
+    Attribute,
+    Call,
+    Column,
+    Fold,
+    Node,
+    Relation,
+    Type,
+    is_correlated,
+)
 
 REDUCERS = ("any", "all", "len", "sum", "min", "max")
 
 _ZERO, _ONE = constant(0), constant(1)
 
 
-def reduce_rows(
-    reducer: str, relation: Relation, row: int, variable: int, value: Node, condition: Node
-) -> Node:
+def reduce_rows(reducer: str, rows: Rows, variable: int, value: Node, condition: Node) -> Node:
+    relation = rows.relation
+    assert relation
     if reducer == "all" and relation.holds_spans:
         value = for_some_annotation(value, variable)
     aggregate, value, condition = _plan(reducer, value, condition)
     if relation.holds_spans:
         condition = for_some_annotation(condition, variable)
-    fold = Fold(value.type, row, relation, variable, aggregate, value, condition)
+    fold = Fold(value.type, rows.row, relation, rows.which, variable, aggregate, value, condition)
     if relation is Relation.DESCENDANTS and is_correlated(fold):
         raise MisuseError(
             "A loop over descendants can only read its own variable.",
             "Compare outside the loop: max(d.latency_ms for d in descendants) > latency_ms / 2.",
         )
     return _finish(reducer, fold)
+
+
+def search_rows(rows: Rows, variable: int, needle: Node) -> Node | None:
+    """`needle in events` searches their names and attributes, and `in annotations` finds a name."""
+    name = Column(Type.TEXT, variable, "name")
+    if rows.relation is Relation.EVENTS:
+        texts = name, Attribute(Type.DYNAMIC, variable, "attributes", ())
+        test = combine("or", [contains(text, needle) for text in texts])
+    elif rows.relation and rows.relation.holds_annotations:
+        test = compare("==", name, needle)
+    else:
+        return None
+    return reduce_rows("any", rows, variable, test, TRUE)
 
 
 def reduce_items(reducer: str, items: Sequence[tuple[Node, Node]]) -> Node:

@@ -8,6 +8,7 @@ from collector.query import fields
 from collector.query.paths import dotted
 from collector.query.syntax import MisuseError
 from collector.query.tree import (
+    ITEM,
     Attribute,
     Call,
     Column,
@@ -27,6 +28,7 @@ class Rows:
 
     relation: Relation | None
     row: int
+    which: Path = ()
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,13 @@ class Names:
     internal: bool
     unknown_cost_is_zero: bool
 
-    def of_row(self, relation: Relation, row: int, path: Path) -> Node | Rows:
+    def of_row(self, relation: Relation, row: int, path: Path) -> Node:
+        """A field of a row that is not a span."""
         if relation.holds_annotations:
             return _of_annotation(row, path)
-        return self.of_span(row, path) if relation.holds_spans else _of_event(row, path)
+        if relation is Relation.ITEMS:
+            return Attribute(Type.DYNAMIC, row, "attributes", (ITEM, *path))
+        return _of_event(row, path)
 
     def of_span(self, row: int, path: Path) -> Node | Rows:
         name = fields.ALIASES.get(dotted(path), dotted(path))
@@ -64,10 +69,10 @@ class Names:
             if isinstance(inner, Rows):
                 hint = "Loop over parent_span.children, children or trace.spans."
                 raise MisuseError(f"{dotted(path)} cannot be looped over.", hint)
-            return _look_up(row, Relation.PARENT, None, inner)
+            return _look_up(row, Relation.PARENT, (), inner)
         if relation and relation.holds_annotations and isinstance(rest[0], str):
             field = _of_annotation(0, rest[1:] or ("name",))
-            return _look_up(row, relation, rest[0], field if rest[1:] else _exists(field))
+            return _look_up(row, relation, rest[:1], field if rest[1:] else _exists(field))
         if relation and isinstance(rest[0], int):
             hint = f"Loop over them: any(x.name == '...' for x in {first})."
             raise MisuseError(f"The {first} of a span are not numbered.", hint)
@@ -75,7 +80,12 @@ class Names:
             return Attribute(Type.DYNAMIC, row, "resource", rest)
         if first == "scope" and rest and rest[0] in ("name", "version", "attributes"):
             return Attribute(Type.DYNAMIC, row, "scope", rest)
-        return Attribute(Type.DYNAMIC, row, "attributes", rest if first == "attributes" else path)
+        path = rest if first == "attributes" else path
+        if -1 in path:
+            array, within = path[: path.index(-1)], path[path.index(-1) + 1 :]
+            last = Attribute(Type.DYNAMIC, 0, "attributes", (ITEM, *within))
+            return _look_up(row, Relation.ITEMS, array, last)
+        return Attribute(Type.DYNAMIC, row, "attributes", path)
 
     def _internal(self, row: int, name: str, path: Path) -> Node | None:
         if name in fields.SPAN_COLUMNS and name not in fields.COLLECTIONS:
@@ -87,7 +97,7 @@ class Names:
         if name.endswith("_rate") and name.removesuffix("_rate") in fields.TOKEN_TYPES:
             return Rate(Type.REAL, row, name.removesuffix("_rate"))
         if path[0] == "last_exception":
-            return _look_up(row, Relation.EVENTS, "exception", _of_event(0, path[1:]))
+            return _look_up(row, Relation.EVENTS, ("exception",), _of_event(0, path[1:]))
         return None
 
     def cost_details(self, row: int) -> list[Mapping[str, Node]]:
@@ -133,7 +143,7 @@ def _exists(node: Node) -> Node:
     return Call(Type.BOOLEAN, "exists", (node,))
 
 
-def _look_up(row: int, relation: Relation, name: str | None, value: Node) -> Node:
+def _look_up(row: int, relation: Relation, which: Path, value: Node) -> Node:
     if isinstance(value, Call) and value.function == "exists":
-        return replace(value, arguments=(_look_up(row, relation, name, value.arguments[0]),))
-    return Lookup(value.type, row, relation, name, value)
+        return replace(value, arguments=(_look_up(row, relation, which, value.arguments[0]),))
+    return Lookup(value.type, row, relation, which, value)

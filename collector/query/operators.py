@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from collector.query.coercion import (
@@ -11,6 +12,7 @@ from collector.query.coercion import (
     as_integer,
     as_number,
     as_text,
+    finite,
     read,
     strict,
 )
@@ -57,11 +59,17 @@ def coalesce(*values: Node) -> Node:
 
 
 def is_none(node: Node) -> Node:
-    if isinstance(node, Call) and node.function in ("exists", "or_zero"):
-        node = node.arguments[0]
+    node = _without_default(node)
     if node.type is Type.DYNAMIC:
         node = strict(Type.BOOLEAN, "present", as_text(node))
     return Call(Type.BOOLEAN, "is_null", (node,))
+
+
+def _without_default(node: Node) -> Node:
+    if isinstance(node, Lookup):
+        return replace(node, value=_without_default(node.value))
+    has_default = isinstance(node, Call) and node.function in ("exists", "or_zero")
+    return node.operands[0] if has_default else node
 
 
 def compare(operator: str, left: Node, right: Node) -> Node:
@@ -86,10 +94,10 @@ def compare(operator: str, left: Node, right: Node) -> Node:
         return strict(Type.BOOLEAN, operator, as_text(left), as_text(right))
     if types == {Type.DYNAMIC, Type.BOOLEAN}:
         return strict(Type.BOOLEAN, operator, as_boolean(left), as_boolean(right))
-    raise _mismatch(left.type, right.type)
+    raise mismatch(left.type, right.type)
 
 
-def _mismatch(left: Type, right: Type) -> MisuseError:
+def mismatch(left: Type, right: Type) -> MisuseError:
     hint = "Text goes in quotes and numbers do not."
     if Type.TIME in (left, right):
         hint = "Compare a time with '2026-01-31T09:00:00Z' or ago('24h')."
@@ -150,7 +158,7 @@ def member(item: Node, values: Sequence[Any]) -> Node:
         if item.type in IDS:
             return Member(Type.BOOLEAN, item, tuple(map(str.lower, values)))
         if item.type not in (Type.TEXT, Type.DYNAMIC):
-            raise _mismatch(item.type, Type.TEXT)
+            raise mismatch(item.type, Type.TEXT)
         texts = map(str.upper, values) if is_enumeration(item) else values
         return Member(Type.BOOLEAN, as_text(item), tuple(texts))
     if not values:
@@ -187,7 +195,8 @@ def arithmetic(function: str, left: Node, right: Node) -> Node:
     if function in ("add", "subtract") and {left.type, right.type} <= {Type.INTEGER, Type.TIME}:
         type_ = Type.INTEGER if left.type is right.type else Type.TIME
         return Call(type_, f"{function}_exactly", (left, right))
-    return Call(Type.REAL, function, (left, right))
+    result = Call(Type.REAL, function, (left, right))
+    return finite(result) if function in ("divide", "remainder") else result
 
 
 def for_some_annotation(condition: Node, row: int) -> Node:

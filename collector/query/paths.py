@@ -35,7 +35,8 @@ def value_at(attributes: Mapping[str, Value], path: Path) -> Value:
     for key, rest in places(path):
         if (held := attributes.get(key)) is not None:
             for keys in spellings(rest):
-                if (found := _descend(held, keys)) is not None:
+                found: Value = _descend(held, keys)
+                if found is not None:
                     return found
     prefix = f"{dotted(path)}." if path else ""
     below = {k.removeprefix(prefix): v for k, v in attributes.items() if k.startswith(prefix)}

@@ -25,7 +25,7 @@ _RATES = pa.schema(
 
 
 class ModelPrice(BaseModel, extra="forbid", allow_inf_nan=False):
-    """US dollars per million tokens. Cached tokens cost as much as `input` unless they are given."""
+    """US dollars per million tokens. A cache price that is left out is that of `input`."""
 
     input: NonNegativeFloat
     output: NonNegativeFloat

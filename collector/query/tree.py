@@ -7,6 +7,7 @@ adds one. Any value can be missing, and conditions follow SQL's three-valued log
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Literal
 
 Path = tuple[str | int, ...]
@@ -39,6 +40,8 @@ class Relation(Enum):
     DESCENDANTS = auto()
     TRACE = auto()
     EVENTS = auto()
+    ITEMS = auto()
+    """Of an array attribute. Each is a row whose attributes lie under the key `ITEM`."""
     SPAN_ANNOTATIONS = auto()
     TRACE_ANNOTATIONS = auto()
     SESSION_ANNOTATIONS = auto()
@@ -49,7 +52,7 @@ class Relation(Enum):
 
     @property
     def holds_spans(self) -> bool:
-        return not self.holds_annotations and self is not Relation.EVENTS
+        return not self.holds_annotations and self not in (Relation.EVENTS, Relation.ITEMS)
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,11 @@ class Node:
     @property
     def operands(self) -> "tuple[Node, ...]":
         return ()
+
+    @cached_property
+    def size(self) -> int:
+        """Operands can be shared, so walking a tree of unknown size might never end."""
+        return 1 + sum(operand.size for operand in self.operands)
 
 
 @dataclass(frozen=True)
@@ -116,8 +124,8 @@ class Lookup(RowNode):
     """A value of the latest related row, which is row 0 within `value`."""
 
     relation: Relation
-    name: str | None
-    """Only the annotations or events of this name count."""
+    which: Path
+    """The name of the annotations or events that count, or the path of the array."""
     value: Node
 
     @property
@@ -130,6 +138,7 @@ class Fold(RowNode):
     """An aggregate over the related rows, which go by the number `variable`. Missing if none."""
 
     relation: Relation
+    which: Path
     variable: int
     aggregate: str
     value: Node
@@ -163,6 +172,7 @@ class Rate(RowNode):
     token_type: str
 
 
+ITEM = "item"
 TRUE = Constant(Type.BOOLEAN, True)
 NONE = Constant(Type.NONE, None)
 

@@ -7,6 +7,10 @@ recursions use UNION, which adds no row twice, so a cycle of parents ends them.
 from collections.abc import Sequence
 
 _HAS_TOKENS = "coalesce(prompt_tokens, completion_tokens, total_tokens) IS NOT NULL"
+_COUNTS = (
+    "coalesce(prompt_tokens, total_tokens, 0) AS prompt,"
+    " coalesce(completion_tokens, 0) AS completion"
+)
 _DAY_NS = 86_400 * 10**9
 
 
@@ -21,13 +25,13 @@ def repeats_sql(spans: str, trace_key: Sequence[str]) -> str:
         WITH RECURSIVE
         wrappers AS (
             SELECT {trace}, span_id, arrival, span_kind,
-                coalesce(prompt_tokens, 0) AS prompt, coalesce(completion_tokens, 0) AS completion
+                {_COUNTS}
             FROM {spans} WHERE {_HAS_TOKENS}
                 AND ({trace}, span_id) IN (
                     SELECT {trace}, parent_id FROM {spans} WHERE parent_id IS NOT NULL)),
         family AS (
             SELECT {trace}, span_id, parent_id, arrival, span_kind, {_HAS_TOKENS} AS has_tokens,
-                coalesce(prompt_tokens, 0) AS prompt, coalesce(completion_tokens, 0) AS completion
+                {_COUNTS}
             FROM {spans} WHERE trace_id IN (SELECT trace_id FROM wrappers)),
         beneath AS (
             SELECT arrival AS wrapper, {trace}, span_id, arrival, FALSE AS is_call FROM wrappers

@@ -1,0 +1,60 @@
+"""What differs between databases: spellings, and how values reach them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+import pyarrow as pa
+
+from collector.query.literals import valid_text
+from collector.query.tree import Scalar, Type
+
+_INFIX = {"and": " AND ", "or": " OR ", "join": " || "}
+
+
+class Dialect(ABC):
+    """An instance collects the parameters and tables of one statement."""
+
+    FUNCTIONS: ClassVar[Mapping[str, str]] = {
+        **{operator: f"({{0}} {operator} {{1}})" for operator in ("!=", "<", "<=", ">", ">=")},
+        **{name: f"{name}({{all}})" for name in ("coalesce", "count", "sum", "min", "max")},
+        "==": "({0} = {1})",
+        "not": "(NOT {0})",
+        "if": "(CASE WHEN {0} THEN {1} ELSE {2} END)",
+        "is_null": "({0} IS NULL)",
+        "exists": "({0} IS NOT NULL)",
+        "present": "(CASE WHEN {0} IS NOT NULL THEN TRUE END)",
+        "or_zero": "coalesce({0}, 0)",
+        "milliseconds": "(({1} - {0}) / 1e6)",
+        "bucket": "({0} - {0} % {1})",
+        "greatest": "greatest({all})",
+        "max_of": "greatest({all})",
+        "min_of": "least({all})",
+        "count_rows": "count(*)",
+        "count_distinct": "count(DISTINCT {0})",
+        "mean": "avg({0})",
+    }
+    """Templates of the arguments by position, or of `all` of them."""
+
+    @abstractmethod
+    def parameter(self, value: Scalar, type_: Type) -> str:
+        """Bind a value. Equal values must give equal text, or GROUP BY would not know them."""
+
+    @abstractmethod
+    def table(self, rows: pa.Table) -> str:
+        """Hand rows to the database, and return their name."""
+
+    @abstractmethod
+    def json_path(self, keys: tuple[str, ...]) -> str:
+        """What the `json_` templates take as their second argument."""
+
+    @abstractmethod
+    def identifier(self, name: str) -> str: ...
+
+    def spell(self, function: str, *arguments: str) -> str:
+        if function in _INFIX:
+            return f"({_INFIX[function].join(arguments)})"
+        return self.FUNCTIONS[function].format(*arguments, all=", ".join(arguments))
+
+    def text(self, value: str) -> str:
+        return self.parameter(valid_text(value), Type.TEXT)
