@@ -7,7 +7,7 @@ from datetime import datetime
 import click
 from rich.text import Text
 
-from spanmill.cli.output import console, counted, note, one_line, print_json, printable, say
+from spanmill.cli.output import console, note, one_line, print_json, printable, say
 from spanmill.cli.remote import remote
 from spanmill.cli.span_options import local_time, project_option, sparkline, warn, window_options
 from spanmill.client import Client
@@ -52,7 +52,7 @@ def failures(
         for group in found["groups"]:
             _print_group(group)
     if found["truncated"]:
-        note(f"Showing the {counted(limit, 'largest group')}. Raise --limit for more.")
+        note("There are more groups, none of them larger. Raise --limit to see them.")
 
 
 def _print_group(group: FailureGroup) -> None:

@@ -3,11 +3,12 @@
 import sys
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
+from rich.text import Text
 
-from spanmill.cli.output import counted, note, print_table, say
+from spanmill.cli.output import counted, note, one_line, print_table, say
 from spanmill.cli.remote import remote
 from spanmill.cli.span_options import duration, local_time, project_option, warn, window_options
 from spanmill.client import Client
@@ -17,16 +18,16 @@ if TYPE_CHECKING:
 
 _FILE_FORMATS = ("jsonl", "json", "csv", "parquet")
 _TABLE_ROWS = 20
-_TABLE_COLUMNS = {
-    "start": "start_time",
-    "span_id": "span_id",
-    "name": "name",
-    "kind": "span_kind",
-    "status": "status_code",
-    "took": "latency_ms",
-    "input": "input.value",
-    "error": "status_message",
-}
+_TABLE_COLUMNS = (
+    "start_time",
+    "span_id",
+    "name",
+    "span_kind",
+    "status_code",
+    "latency_ms",
+    "status_message",
+    "input.value",
+)
 
 
 @click.command()
@@ -126,11 +127,15 @@ def _print_spans(stream: "SpanStream", is_standard: bool) -> None:
     if not stream.matched:
         say("No spans match.")
         return
-    names, found = stream.schema.names, list(rows(stream, str))
+    found = rows(stream, str)
     if is_standard:
-        spans = [dict(zip(names, row, strict=True)) for row in found]
-        for span in spans:
-            span.update(start=local_time(span["start"]), took=duration(span["took"]))
-        names = [name for name in names if any(span[name] for span in spans)]
-        found = [tuple(span[name] for name in names) for span in spans]
-    print_table(names, found)
+        headers = ["start", "span_id", "name", "kind", "status", "took", "error or input"]
+        print_table(headers, map(_standard_row, found))
+    else:
+        print_table(stream.schema.names, found)
+
+
+def _standard_row(row: tuple[Any, ...]) -> list[Any]:
+    start, *identity, latency_ms, error, given = row
+    detail = Text(one_line(error or given), no_wrap=True, overflow="ellipsis")
+    return [local_time(start), *identity, duration(latency_ms), detail]

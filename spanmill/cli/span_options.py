@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, TypeVar
 
 import click
@@ -46,9 +46,11 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def local_time(iso_time: str | None) -> str:
+    """The date is left out for today, and the seconds for other days."""
     if iso_time is None:
         return ""
-    return f"{datetime.fromisoformat(iso_time).astimezone():%Y-%m-%dT%H:%M:%S}"
+    local = datetime.fromisoformat(iso_time).astimezone()
+    return f"{local:%H:%M:%S}" if local.date() == date.today() else f"{local:%Y-%m-%dT%H:%M}"
 
 
 def duration(milliseconds: float | None) -> str:
