@@ -56,7 +56,8 @@ def failures(
 
 
 def _print_group(group: FailureGroup) -> None:
-    cause = ": ".join(filter(None, [group["exception_type"], group["error_pattern"]]))
+    kind, pattern = group["exception_type"], group["error_pattern"]
+    cause = ": ".join(filter(None, [kind, pattern.removeprefix(f"{kind}: ")]))
     sample = group["sample"]
     times = f"  {local_time(group['first_time'])} to {local_time(group['last_time'])}"
     lines = [
