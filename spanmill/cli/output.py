@@ -16,6 +16,8 @@ from rich.text import Text
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CELL_CHARACTERS = 120
 _PIPE_WIDTH = 10_000
+_NARROWEST_PROSE = 12
+_COLUMN_GAP = 3
 
 
 def printable(text: str) -> str:
@@ -55,9 +57,12 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     rows = list(rows)
     cells = [[v if isinstance(v, Text) else Text(one_line(v)) for v in row] for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    needed = 0
     for place, header in enumerate(headers):
         numeric = all(isinstance(row[place], int | float | None) for row in rows)
         prose = any(" " in row[place].plain or row[place].cell_len > 40 for row in cells)
+        widest = max([cell_len(header), *(row[place].cell_len for row in cells)])
+        needed += (min(widest, _NARROWEST_PROSE) if prose else widest) + _COLUMN_GAP
         table.add_column(
             Text(printable(header)),
             justify="right" if numeric else "left",
@@ -66,7 +71,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         )
     for row in cells:
         table.add_row(*row)
-    console().print(table)
+    screen = console()
+    # Better to run past the edge than to cut digits off a number.
+    screen.width = max(screen.width, needed)
+    screen.print(table)
 
 
 def counted(number: int, noun: str) -> str:

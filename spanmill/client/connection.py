@@ -73,12 +73,20 @@ class Connection:
         self._http.close()
 
 
-def _refusal(response: httpx.Response) -> SpanmillError:
+def _details(response: httpx.Response) -> dict[str, Any]:
+    # OTLP's route answers with a google.rpc.Status, in the encoding of the request.
+    if response.headers.get("content-type") == "application/x-protobuf":
+        from google.rpc.status_pb2 import Status
+
+        return {"message": Status.FromString(response.read()).message}
     try:
-        details = msgspec.json.decode(response.read(), type=dict[str, Any])
+        return msgspec.json.decode(response.read(), type=dict[str, Any])
     except msgspec.DecodeError:
-        details = {}
-    # OTLP's route answers with a google.rpc.Status, whose text is under `message`.
+        return {}
+
+
+def _refusal(response: httpx.Response) -> SpanmillError:
+    details = _details(response)
     message = details.get("detail") or details.get("message")
     message = str(message or f"{response.url} answered {response.status_code}.")
     if response.is_server_error:
