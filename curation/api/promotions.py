@@ -8,6 +8,7 @@ from msgspec import Raw
 
 from collector.api.wire import Json, one
 from curation.api.dataset_wire import dataset_node_id, source_json, version_node_id
+from curation.api.rules import rule_router
 from curation.datasets.admission import Candidate
 from curation.promotion.options import Promotion
 from curation.promotion.promoter import Promoter
@@ -25,7 +26,7 @@ def routers(promoter: Promoter, rules: Rules) -> list[APIRouter]:
         """Turn the matching spans into examples, as one version of the dataset."""
         return one(report_json(promoter.promote(promotion), promotion))
 
-    return [router]
+    return [router, rule_router(rules)]
 
 
 def report_json(report: Report, promotion: Promotion) -> dict[str, Any]:

@@ -138,7 +138,8 @@ def personal_data(phone_regions: tuple[str, ...]) -> tuple[Detector, ...]:
         ),
         Detector(
             "card",
-            r"(?:^|[^\w.-]|\D[.-])([2-6]\d{13,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})\b",
+            r"(?:^|[^\w.-]|\D[.-])"
+            r"([2-6]\d{13,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})\b",
             _card,
         ),
         Detector("ip", r"\b\d{1,3}(?:\.\d{1,3}){3,}\b", _ip_address),

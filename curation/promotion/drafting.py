@@ -93,8 +93,8 @@ class Drafts:
         self._bytes += sum(map(len, documents))
         if self._bytes > plan.settings.max_mib * 2**20:
             raise TooLargeError(
-                f"The examples come to over {plan.settings.max_mib} MiB, the limit for one promotion. "
-                "Narrow the filter, take a sample, or make a rule with backfill, which works in steps."
+                f"One promotion can hold {plan.settings.max_mib} MiB of examples. This is more. "
+                "Narrow the filter, take a sample, or use a rule with backfill, which has no limit."
             )
         keys = [f"span-{item.span.span_id}" for item in items]
         for place in plan.redactor.suspects(documents):

@@ -17,7 +17,7 @@ _PAYLOADS: dict[str, Side] = {Key.INPUT_VALUE: "input", Key.OUTPUT_VALUE: "outpu
 
 
 class Fields:
-    """An attribute is read from the span, with its type and structure. The store computes the rest."""
+    """Attributes are read from the span, to keep their types. The store computes the rest."""
 
     def __init__(self, section: str, nodes: Mapping[str, Node]) -> None:
         self.columns: dict[str, Node] = {}

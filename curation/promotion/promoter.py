@@ -2,9 +2,10 @@
 
 import secrets
 from collections.abc import Hashable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
-from collector.errors import NotFoundError
+from collector.errors import NotFoundError, UnavailableError
 from collector.query.language import all_of, expr
 from collector.query.select import Query
 from collector.query.tree import Node
@@ -40,12 +41,14 @@ class Prepared:
     drafts: Drafts
     counts: Counts
     """Of the spans that are not among the drafts."""
+    erasures: int
 
 
 class Promoter:
     def __init__(self, datasets: Datasets, finder: SpanFinder, settings: PromotionSettings) -> None:
         self.datasets, self.finder, self._settings = datasets, finder, settings
         self._masking_key = _masking_key(datasets.database)
+        self._erasures = 0
 
     def promote(self, promotion: Promotion, within: Node | None = None) -> Report:
         """As one version, all or nothing. `within` narrows the match, to a time range for one."""
@@ -88,7 +91,7 @@ class Promoter:
         sample: int | None = None,
         rate: float = 1,
     ) -> Prepared:
-        span_ids = targets.span_ids
+        span_ids, erasures = targets.span_ids, self._erasures
         counts = Counts(targets.matched)
         counts.no_root = targets.matched - sum(map(targets.matches, span_ids))
         known = self.datasets.known_spans(dataset_id, span_ids) if dataset_id else {}
@@ -107,7 +110,7 @@ class Promoter:
         counts.empty = sum(map(targets.matches, wanted.span_ids)) - sum(
             map(targets.matches, drafted)
         )
-        return Prepared(plan, targets, drafts, counts)
+        return Prepared(plan, targets, drafts, counts, erasures)
 
     def commit(
         self,
@@ -119,14 +122,17 @@ class Promoter:
     ) -> Report:
         """Inside `Database.write` it joins that transaction."""
         plan, drafts = prepared.plan, prepared.drafts
-        admission = self.datasets.add(
-            dataset,
-            drafts.candidates,
-            description=description,
-            dedupe=plan.recipe.dedupe,
-            max_added=max_added,
-            dry_run=dry_run,
-        )
+        with nullcontext() if dry_run else self.datasets.database.write():
+            if prepared.erasures != self._erasures:
+                raise UnavailableError("An erasure ran meanwhile. Nothing was promoted. Try again.")
+            admission = self.datasets.add(
+                dataset,
+                drafts.candidates,
+                description=description,
+                dedupe=plan.recipe.dedupe,
+                max_added=max_added,
+                dry_run=dry_run,
+            )
         report = Report(prepared.counts, admission.version, truncated=drafts.truncated)
         for candidate, outcome in zip(drafts.candidates, admission.outcomes, strict=True):
             _count(report.counts, outcome, prepared.targets.matches(candidate.link.span_id))
@@ -135,23 +141,12 @@ class Promoter:
                 report.needs_review += candidate.content.review is not None
                 if masked := drafts.masked.get(candidate.content.key):
                     report.masked.update(masked)
-        report.warnings += plan.filter.warnings
-        if drafts.truncated:
-            report.warnings.append(
-                f"The SDK truncated {len(drafts.truncated):,} of the spans, so their examples may "
-                "lack messages or text. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT or "
-                "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT in the app."
-            )
-        if report.counts.empty:
-            report.warnings.append(
-                f"{report.counts.empty:,} of the spans had no input. "
-                + (
-                    "Check the paths of the input mapping."
-                    if plan.input
-                    else "Turn on content capture in the app, or map the input yourself."
-                )
-            )
+        report.warn(plan)
         return report
+
+    def discard_prepared(self) -> None:
+        """Call it inside an erasure's transaction: spans that were read earlier may be gone now."""
+        self._erasures += 1
 
     def _listed_spans(self, promotion: Promotion) -> Node | None:
         if promotion.span_ids is None:
@@ -168,7 +163,7 @@ class Promoter:
         return listed
 
     def _not_sampled(self, plan: Plan, targets: Targets, size: int) -> set[str]:
-        """The draw is among distinct inputs, so that repeats neither crowd it nor lose their link."""
+        """The draw is among distinct inputs, so repeats neither crowd it nor lose their link."""
         units: dict[str, str] = {}
         groups: dict[str, Hashable] = {}
         for batch in mapped_batches(self.finder, plan, targets):

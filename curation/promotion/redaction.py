@@ -154,7 +154,7 @@ class Redactor:
                 hits.append(_Hit(start, end, SECRET, text[start:end].decode(errors="replace")))
             hits += _echoes(hits, page.text)
         for detector in self._own:
-            # One search is linear, but a pattern such as `a.*b|a` can start a long one at each byte.
+            # One search is linear, but a pattern such as `a.*b|a` starts a long one at each byte.
             deadline = time.thread_time() + _USER_PATTERN_SECONDS
             for hit in _matches(detector, page.text, page):
                 hits.append(hit)

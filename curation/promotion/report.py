@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from curation.datasets.admission import Candidate
 from curation.datasets.model import Version
+from curation.promotion.plan import Plan
 
 
 @dataclass(slots=True)
@@ -40,3 +41,17 @@ class Report:
     truncated: list[str] = field(default_factory=list)
     """The examined spans that the SDK cut short."""
     warnings: list[str] = field(default_factory=list)
+
+    def warn(self, plan: Plan) -> None:
+        self.warnings += plan.filter.warnings
+        if self.truncated:
+            self.warnings.append(
+                f"The SDK truncated {len(self.truncated):,} of the spans, so their examples may "
+                "lack messages or text. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT or "
+                "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT in the app."
+            )
+        if self.counts.empty:
+            advice = "Turn on content capture in the app, or map the input yourself."
+            if plan.input:
+                advice = "Check the paths of the input mapping."
+            self.warnings.append(f"{self.counts.empty:,} of the spans had no input. {advice}")

@@ -1,4 +1,4 @@
-"""From the spans that match to the spans that are promoted, which differ when roots are asked for."""
+"""From the spans that match to those that are promoted: the same ones, or their roots."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence

@@ -63,7 +63,7 @@ _OPTIONS = (
     click.option(
         "--review",
         type=click.Choice(["auto", "all", "none"]),
-        help="Which examples need review. [default: auto, for spans that failed or were marked bad]",
+        help="Which examples need review. [default: auto: those of failed or bad spans]",
     ),
     click.option("--seed", type=int, help="Picks the sample. [default: 0]"),
 )

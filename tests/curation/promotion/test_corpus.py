@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from tests.support.corpus import EXPECTED, send_recording
 
 MESSAGE = TypeAdapter(ChatCompletionMessageParam)
+RECORDS_NO_TOOLS = {"genai-openai-v2"}
 TOOL = TypeAdapter(ChatCompletionFunctionToolParam)
 
 
@@ -40,7 +41,9 @@ def test_chat_calls_promote_to_their_messages(bench, folder):
         asked = [message["content"] for message in messages if message["role"] == "user"]
         assert asked[-1] == (call["last_user_message"] or "")
         assert_replayable(messages)
-        assert example["metadata"]["model"] == call["model"]
+        # When LangChain streams, the model that answered is only inside its own output format.
+        requested_only = folder == "openinference-langchain" and call["stream"]
+        assert example["metadata"]["model"] == call["request_model" if requested_only else "model"]
         for tool in example["input"].get("tools", ()):
             assert TOOL.validate_python(tool)["function"]["parameters"]["type"] == "object"
         if call["error"]:
@@ -51,7 +54,7 @@ def test_chat_calls_promote_to_their_messages(bench, folder):
         assert (reply["role"], reply["content"]) == ("assistant", call["reply_text"])
         called = [made["function"]["name"] for made in reply.get("tool_calls", ())]
         assert called == ([call["tool_call_name"]] if call["tool_call_name"] else [])
-        if called:
+        if called and folder not in RECORDS_NO_TOOLS:
             assert "lookup_order" in [t["function"]["name"] for t in example["input"]["tools"]]
     assert result["empty"] == len(calls) - len(examples)
 

@@ -1,0 +1,94 @@
+"""Routes for rules."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Query, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from collector.api.wire import Json, iso_time, one, page
+from curation.api.dataset_wire import dataset_node_id, version_node_id
+from curation.promotion.options import RuleDefinition
+from curation.promotion.rule_records import Rule, Run
+from curation.promotion.rules import Rules
+
+
+def rule_router(rules: Rules) -> APIRouter:
+    router = APIRouter(tags=["rules"])
+
+    def rule_json(rule: Rule) -> dict[str, Any]:
+        return {
+            **rule.definition.model_dump(),
+            "dataset_id": dataset_node_id(rule.dataset_id),
+            "status": rule.status,
+            "error": rule.error,
+            "from_config": rule.origin == "config",
+            "added": rule.added,
+            "lag_seconds": rules.lag(rule),
+            "created_at": iso_time(rule.created_at),
+            "last_added_at": rule.last_added_at and iso_time(rule.last_added_at),
+        }
+
+    def with_warnings(rule: Rule) -> Json:
+        return one(rule_json(rule) | {"warnings": rules.check(rule.definition)})
+
+    @router.get("/v1/rules")
+    def list_rules() -> Json:
+        return page([rule_json(rule) for rule in rules.all()])
+
+    @router.post("/v1/rules")
+    def create_rule(definition: RuleDefinition) -> Json:
+        """From now on, add each span that matches to the dataset."""
+        return with_warnings(rules.create(definition))
+
+    @router.get("/v1/rules/{name:path}")
+    def get_rule(name: str) -> Json:
+        return one(rule_json(rules.get(name)))
+
+    @router.patch("/v1/rules/{name:path}")
+    def update_rule(name: str, changes: Annotated[dict[str, Any], Body()]) -> Json:
+        """The body holds the fields to change."""
+        try:
+            return with_warnings(rules.update(name, changes))
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from error
+
+    @router.delete("/v1/rules/{name:path}", status_code=204)
+    def delete_rule(name: str) -> Response:
+        rules.delete(name)
+        return Response(status_code=204)
+
+    @router.post("/v1/rules/{name:path}/pause")
+    def pause_rule(name: str) -> Json:
+        return one(rule_json(rules.pause(name)))
+
+    @router.post("/v1/rules/{name:path}/resume")
+    def resume_rule(name: str) -> Json:
+        return one(rule_json(rules.resume(name)))
+
+    @router.get("/v1/rule_runs")
+    def rule_history(
+        rule: str,
+        cursor: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    ) -> Json:
+        """The rounds in which a rule changed its dataset, newest first."""
+        runs = rules.history(rule, cursor, limit + 1)
+        next_cursor = str(runs[limit - 1].id) if len(runs) > limit else None
+        return page([_run_json(run) for run in runs[:limit]], next_cursor)
+
+    return router
+
+
+def _run_json(run: Run) -> dict[str, Any]:
+    return {
+        "at": iso_time(run.at),
+        "version_id": version_node_id(run.version_id),
+        "version_number": run.version_number,
+        **asdict(run.counts),
+        "needs_review": run.needs_review,
+        "masked": run.masked,
+        "truncated": run.truncated,
+        "example_ids": run.example_keys,
+    }
