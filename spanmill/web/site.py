@@ -13,10 +13,19 @@ from starlette.staticfiles import StaticFiles
 from spanmill.services import Services
 from spanmill.web import curation_pages
 from spanmill.web.rendering import HEADERS, error_page
+from spanmill.web.spans import conversations, search, start, trace
 
 
 def add_pages(app: FastAPI, services: Services) -> None:
-    for router in curation_pages.routers(services):
+    finder = services.finder
+    for router in (
+        start.router(finder, services.ingest.tally),
+        search.router(services),
+        conversations.router(finder),
+        # After the others, so that the spans of a project named `a/traces` are not read as a trace.
+        trace.router(finder, services.datasets.links),
+        *curation_pages.routers(services),
+    ):
         app.include_router(router)
     app.mount("/static", _Assets(directory=Path(__file__).with_name("static")))
     app.exception_handler(404)(_no_such_address)

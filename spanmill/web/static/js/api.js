@@ -76,3 +76,13 @@ async function refusal(response) {
   const message = body.detail ?? (onPage?.textContent || `The server answered ${response.status}.`);
   return new ApiError(message, response.status, body);
 }
+
+/** The address with some of its query replaced, or removed by an empty value. */
+export function withQuery(address, changes) {
+  const url = new URL(address, location.href);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) url.searchParams.set(name, value);
+    else url.searchParams.delete(name);
+  }
+  return url.href;
+}

@@ -16,7 +16,7 @@ export function shortcut(key, label, run) {
 
 function available(dialog) {
   const marked = $$("[data-key]", dialog ?? document)
-    .filter((target) => target.checkVisibility())
+    .filter((target) => target.checkVisibility() && !target.closest("[inert]"))
     .map((target) => ({
       key: target.dataset.key,
       label: target.dataset.keyLabel ?? target.ariaLabel ?? target.textContent.trim(),

@@ -1,11 +1,23 @@
 // What works on every page without a script of its own.
 
+import { fragment } from "./api.js";
 import { listShortcuts, shortcut } from "./keys.js";
 import { localiseTimes } from "./time.js";
-import { $, $$, on, toast } from "./ui.js";
+import { $, $$, element, on, toast } from "./ui.js";
 
 localiseTimes();
 new MutationObserver(localiseTimes).observe(document.body, { childList: true, subtree: true });
+
+// A slow part of a page has data-load, and is fetched when it comes near the window.
+const lazy = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+    lazy.unobserve(target);
+    fragment(target.dataset.load)
+      .catch((error) => element("p", { className: "notice tone-danger" }, error.message))
+      .then((content) => target.replaceChildren(content));
+  }
+}, { rootMargin: "200px" });
+for (const target of $$("[data-load]")) lazy.observe(target);
 
 on("click", "[data-open]", ({ dataset }) => {
   const dialog = document.getElementById(dataset.open);
@@ -40,7 +52,7 @@ on("click", "tr:has(.row-link)", (row, event) => {
 
 function moveRow(step) {
   const links = $$(".row-link");
-  const at = links.indexOf(document.activeElement.closest("tr")?.querySelector(".row-link"));
+  const at = links.indexOf(document.activeElement.closest("tr, article, section")?.querySelector(".row-link"));
   links[at < 0 ? 0 : at + step]?.focus();
 }
 

@@ -1,0 +1,1 @@
+"""The pages that read spans: Start, Failures, Spans, Trace and Conversations."""

@@ -1,0 +1,120 @@
+"""The Failures and Spans pages, and what their filter box and dialog ask the server."""
+
+from collections import defaultdict
+from typing import Any
+
+from fastapi import APIRouter
+from starlette.requests import Request
+from starlette.responses import Response
+
+from collector.analysis.failures import find_failures
+from collector.api.wire import Json, iso_time
+from collector.errors import FilterError, InvalidInputError, NotFoundError, TooLargeError
+from collector.query.language import FIELD_DESCRIPTIONS, FUNCTION_DESCRIPTIONS
+from collector.store.schema import SPAN_KINDS, STATUS_CODES
+from curation.promotion.options import Promotion
+from spanmill.services import Services
+from spanmill.web.rendering import page_router, render
+from spanmill.web.spans.rows import Sort, span_rows
+from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName, TimeRange
+
+_COMPLETED_KEYS = 5000
+
+
+def router(services: Services) -> APIRouter:
+    routes = page_router()
+    finder = services.finder
+
+    def check(project: str, where: str) -> dict[str, Any]:
+        """A wrong filter is no error page: it stays in its box, underlined."""
+        try:
+            return {"problem": None, "warnings": finder.filter(project, where).warnings}
+        except FilterError as error:
+            problem = {"message": f"{error} {error.hint}", "start": error.start, "end": error.end}
+        except (InvalidInputError, NotFoundError, TooLargeError) as error:
+            problem = {"message": str(error), "start": 0, "end": len(where)}
+        return {"problem": problem, "warnings": ()}
+
+    def shared(project: str, where: str, time_range: TimeRange) -> dict[str, Any]:
+        name = finder.project(project).name
+        return {"project": name, "where": where, "time_range": time_range, **check(name, where)}
+
+    @routes.get(f"{PROJECT}/failures")
+    def failures(
+        request: Request, project: ProjectName, asked: AskedRange, where: str = ""
+    ) -> Response:
+        time_range = asked.resolve(finder, project)
+        values = shared(project, where, time_range)
+        if not values["problem"]:
+            values["failures"] = find_failures(finder, time_range.selection(project, where), 100)
+        return render(request, "spans/failures.html", **values)
+
+    @routes.get(f"{PROJECT}/spans")
+    def spans(
+        request: Request,
+        project: ProjectName,
+        asked: AskedRange,
+        where: str = "",
+        sort: Sort = "newest",
+        after: str = "",
+        before: str = "",
+    ) -> Response:
+        time_range = asked.resolve(finder, project)
+        values = shared(project, where, time_range)
+        if not values["problem"]:
+            condition, _ = time_range.selection(project, where).resolve(finder)
+            rows = span_rows(finder, project, condition, sort, before or after, bool(before))
+            ids = [row["span_id"] for row in rows.items]
+            annotations = defaultdict(list)
+            for annotation in finder.store.annotations("span", ids):
+                annotations[annotation.target_id].append(annotation)
+            holders = services.datasets.links.holders(ids)
+            values |= {"rows": rows, "annotations": annotations, "holders": holders}
+        bounded = _bounded(where, time_range)
+        return render(request, "spans/spans.html", sort=sort, bounded_where=bounded, **values)
+
+    @routes.get(f"{PROJECT}/count")
+    def count(request: Request, project: ProjectName, where: str = "") -> Response:
+        matched = finder.count(project, finder.filter(project, where).condition)
+        return render(request, "spans/count.html", matched=matched)
+
+    @routes.get(f"{PROJECT}/check")
+    def check_filter(project: ProjectName, where: str = "") -> Response:
+        return Json(check(project, where))
+
+    @routes.get(f"{PROJECT}/names")
+    def names(project: ProjectName) -> Response:
+        catalog = finder.store.catalog(project)
+        shortest = sorted(catalog.attribute_keys, key=lambda key: (len(key), key))
+        return Json(
+            {
+                "fields": FIELD_DESCRIPTIONS,
+                "functions": FUNCTION_DESCRIPTIONS,
+                "attributes": shortest[:_COMPLETED_KEYS],
+                "resource": sorted(catalog.resource_keys),
+                "annotations": sorted(catalog.annotation_names),
+                "datasets": [dataset.name for dataset in services.datasets.page(limit=1000)],
+                "values": {
+                    "span_kind": SPAN_KINDS,
+                    "status_code": STATUS_CODES,
+                    "llm.model_name": sorted(catalog.models),
+                },
+            }
+        )
+
+    @routes.post("/promotion-preview")
+    def preview(request: Request, promotion: Promotion) -> Response:
+        report = services.promoter.preview(promotion)
+        return render(request, "spans/preview.html", report=report, dataset=promotion.dataset)
+
+    return routes
+
+
+def _bounded(where: str, time_range: TimeRange) -> str:
+    """The filter and the time range as one filter, which is what a promotion takes."""
+    bounds = ((">=", time_range.since), ("<", time_range.until))
+    parts = [f"start_time {sign} '{iso_time(at)}'" for sign, at in bounds if at is not None]
+    if not parts:
+        return where
+    # The line break keeps the bracket out of a comment.
+    return " and ".join([f"({where}\n)", *parts] if where.strip() else parts)

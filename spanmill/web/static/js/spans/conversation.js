@@ -1,0 +1,4 @@
+import { refresh } from "../ui.js";
+import "./annotate.js";
+
+document.addEventListener("spans-changed", () => refresh("annotations"));
