@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from collector.analysis.paging import Int64, SpanId, TraceId, after, cursor_at
-from collector.analysis.spans import columns
+from collector.analysis.selection import columns
 from collector.query.language import all_of, expr
 from collector.query.select import Order
 from collector.query.tree import Node

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 
 from fastapi import Depends, Query
 
-from collector.analysis.selection import Selection
-from collector.analysis.spans import columns
+from collector.analysis.selection import Selection, columns
 from collector.api.wire import epoch_ns, iso_time
 from collector.query import select
 from collector.store.finder import SpanFinder

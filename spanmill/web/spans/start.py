@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from collector.analysis.overview import Overview, Totals, project_overview
-from collector.analysis.spans import columns
+from collector.analysis.selection import columns
 from collector.api.wire import Json
 from collector.otlp.tally import Tally
 from collector.query.select import Query

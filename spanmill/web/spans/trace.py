@@ -9,8 +9,8 @@ from openinference.semconv.trace import SpanAttributes as Key
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
-from collector.analysis.selection import hex_id
-from collector.analysis.spans import columns, get_span
+from collector.analysis.selection import columns, hex_id
+from collector.analysis.spans import get_span
 from collector.analysis.traces import TraceTree, trace_tree
 from collector.errors import NotFoundError
 from collector.query.language import expr

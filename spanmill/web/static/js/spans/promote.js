@@ -21,11 +21,11 @@ function pairs(text, separator, convert = String) {
 
 function recipe() {
   const fields = Object.fromEntries(new FormData(form));
-  if (!fields.dataset.trim()) throw new Error("Name a dataset to see what would be added to it.");
+  if (!fields.into.trim()) throw new Error("Name a dataset to see what would be added to it.");
   return {
     project: form.dataset.project,
     ...spans,
-    dataset: fields.dataset.trim(),
+    dataset: fields.into.trim(),
     root: "root" in fields,
     dedupe: "dedupe" in fields,
     redact: fields.redact || undefined,
@@ -58,11 +58,11 @@ on("click", "[data-promote]", async (button) => {
   $("h2", dialog).textContent = `${isRule ? "Keep adding" : "Add"} ${subject} to a dataset`;
   $("#promote-submit").textContent = isRule ? "Create the rule" : "Add to dataset";
   $("[role=alert]", form).replaceChildren();
-  form.elements.dataset.value = localStorage.getItem(LAST_DATASET) ?? form.elements.dataset.defaultValue;
+  form.elements.into.value = localStorage.getItem(LAST_DATASET) ?? form.elements.into.defaultValue;
   form.elements.name.value = button.closest("[data-rule-name]")?.dataset.ruleName ?? "";
   pane.replaceChildren(element("div", { className: "loading muted" }, element("span", { className: "spinner" }), "Mapping the spans"));
   dialog.showModal();
-  form.elements.dataset.select();
+  form.elements.into.select();
   preview();
   const { datasets } = await api("GET", form.dataset.names);
   $("#dataset-names").replaceChildren(...datasets.map((name) => new Option(name)));
