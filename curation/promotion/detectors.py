@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 
 SECRET = "secret"
 
+Part = tuple[int, int, str]
+"""Where a value starts and ends in a match, and its canonical form."""
+
+_PUNCTUATION = b',:!?&*|()[]{}<>"\n' + bytes(range(128, 256))
+_PUNCTUATION_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+
 
 @dataclass(frozen=True)
 class Detector:
@@ -24,6 +30,15 @@ class Detector:
     """Its first group, or else the whole match, is the value."""
     identify: Callable[[str], str | None] = str
     """The value's canonical form, which picks its placeholder. None refuses the match."""
+    search: Callable[[str], list[Part]] | None = None
+    """In place of `identify`, for a match that is a stretch of ASCII to look for values in."""
+
+    def values(self, match: bytes) -> list[Part]:
+        text = match.decode(errors="replace")
+        if self.search:
+            return self.search(text)
+        identity = self.identify(text)
+        return [(0, len(match), identity)] if identity else []
 
 
 @lru_cache(maxsize=256)
@@ -55,11 +70,12 @@ def key_scanner() -> "Scanner":
     return Scanner()
 
 
-def provider_keys(text: bytes) -> Iterator[tuple[int, int]]:
-    for finding in key_scanner().scan(text):
-        if finding.visible:
-            place = finding.location
-            yield place["start_offset"], place["end_offset"]
+def provider_keys(text: bytes) -> set[tuple[int, int]]:
+    """The catalog is made for source code: it also gets a copy without the punctuation of prose."""
+    plain = (text + b" ").translate(_PUNCTUATION_TO_SPACES).replace(b". ", b"  ")
+    findings = key_scanner().scan(text) + key_scanner().scan(plain)
+    places = (finding.location for finding in findings if finding.visible)
+    return {(place["start_offset"], place["end_offset"]) for place in places}
 
 
 def _if_random(value: str) -> str | None:
@@ -92,7 +108,11 @@ SECRETS = (
     Detector(SECRET, r"://[^\s:/?#@\"]*:([^\s/?#@\"]+)@", _unless_blanked),
     # A field of that name, in JSON or in the layout of `redaction.py`; then an assignment in text.
     Detector(SECRET, _SECRET_NAME + r'(?:\n:\n| *"\s*:\s*")([^"\n]{3,}[^"\s])', _unless_blanked),
-    Detector(SECRET, _SECRET_NAME + r"""['" ]*[:=]['" ]*([^\s"'`,;&<>{}()\[\]]{8,})""", _if_random),
+    Detector(
+        SECRET,
+        _SECRET_NAME + r"""['" ]*[:=]['" ]*([^\s"'`,;&<>{}()\[\]\x{2000}-\x{10ffff}]{8,})""",
+        _if_random,
+    ),
 )
 
 
@@ -114,20 +134,18 @@ def _ip_address(value: str) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def _phone(value: str, regions: tuple[str, ...]) -> str | None:
-    import phonenumbers
+def _phones(digits: str, regions: tuple[str, ...]) -> list[Part]:
+    import phonenumbers as phones
 
-    if re.fullmatch(r"\+?\d+\.\d+|\d{4}-\d\d-\d\d.*", value):
-        return None
-    # Written like this it is a phone number, even in a range that is not in use.
-    unmistakable = value[0] == "+" or re.fullmatch(
-        r"(1[ .-])?\(?\d{3}\)?[ .-]\d{3}[.-]\d{4}", value
-    )
-    leniency = phonenumbers.Leniency.POSSIBLE if unmistakable else phonenumbers.Leniency.VALID
-    for region in regions or (None,):
-        for match in phonenumbers.PhoneNumberMatcher(value, region, leniency):
-            return phonenumbers.format_number(match.number, phonenumbers.PhoneNumberFormat.E164)
-    return None
+    if re.fullmatch(r"\+?\d+\.\d+", digits):
+        return []
+    # With a country code it is a phone number, even in a range that is not in use.
+    leniency = phones.Leniency.POSSIBLE if digits[0] == "+" else phones.Leniency.VALID
+    return [
+        (match.start, match.end, phones.format_number(match.number, phones.PhoneNumberFormat.E164))
+        for region in regions or (None,)
+        for match in phones.PhoneNumberMatcher(digits, region, leniency)
+    ]
 
 
 def personal_data(phone_regions: tuple[str, ...]) -> tuple[Detector, ...]:
@@ -147,6 +165,11 @@ def personal_data(phone_regions: tuple[str, ...]) -> tuple[Detector, ...]:
         Detector(
             "phone",
             r"(?:\+\(?|\(|\b)\d(?:(?:[ ./-]|\) ?|\)-| ?\()?\d){7,}\b",
-            lambda value: _phone(value, phone_regions),
+            search=lambda digits: _phones(digits, phone_regions),
+        ),
+        Detector(
+            "phone",
+            r"(?:\(\d{3}\) ?|\b\d{3}[.-])\d{3}[.-]\d{4}\b",
+            lambda value: "+1" + re.sub(r"\D", "", value),
         ),
     )

@@ -39,7 +39,9 @@ def default_example(span: Span) -> tuple[Record, Record, Record]:
     facts: Record = {"span_kind": span.span_kind, "span_name": span.name}
     if span.model_name:
         facts["model"] = span.model_name
-    if span.span_kind != "LLM":
+    # The kind can be among the attributes that an SDK drops from a long chat.
+    lost_kind = span.span_kind == "UNKNOWN" and span.dropped_attributes
+    if span.span_kind != "LLM" and not lost_kind:
         return _other_input(span), _other_output(span), facts
     call = chat_call(span)
     if call.model:  # A call that failed has only the model that it asked for.

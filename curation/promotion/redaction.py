@@ -187,8 +187,9 @@ def _matches(detector: Detector, text: bytes, page: _Page) -> Iterator[_Hit]:
         if end > piece_end:  # It ran on into the next text. Look again within this one.
             offset, limit = match.start(), piece_end
             continue
-        identity = detector.identify(text[start:end].decode(errors="replace"))
-        yield _Hit(start, end if identity else start, detector.kind, identity or "")
+        # A match with no value gives an empty hit, so that the caller still checks its clock.
+        for first, last, identity in detector.values(text[start:end]) or [(0, 0, "")]:
+            yield _Hit(start + first, start + last, detector.kind, identity)
         offset = max(match.end(), match.start() + 1)
 
 

@@ -1,8 +1,12 @@
 import pytest
 
-from tests.support.otlp import request
+from tests.support.otlp import request, span
 
 PARTS = ("added", "already_present", "duplicate", "removed", "empty", "no_root", "sampled_out")
+
+
+def ticket(text, **options):
+    return span("triage", "AGENT", {"input.value": text, "output.value": "reply"}, **options)
 
 
 class Bench:
@@ -24,17 +28,17 @@ class Bench:
         result = self.promote(**options)
         return {part: result[part] for part in PARTS if result[part]}
 
-    def example_of(self, span, **options):
-        self.send(span)
-        [example] = self.promote(span_ids=[span.span_id.hex()], **options)["examples"]
+    def example_of(self, made, **options):
+        self.send(made)
+        [example] = self.promote(span_ids=[made.span_id.hex()], **options)["examples"]
         return example
 
     def examples(self, **params):
         reply = self.server.http.get(f"/v1/datasets/{self.name}/examples", params=params)
         return reply.raise_for_status().json()["data"]["examples"]
 
-    def annotate(self, span, name, target="span", **result):
-        about = {f"{target}_id": getattr(span, f"{target}_id").hex()}
+    def annotate(self, made, name, target="span", **result):
+        about = {f"{target}_id": getattr(made, f"{target}_id").hex()}
         data = [{**about, "name": name, "annotator_kind": "HUMAN", "result": result}]
         reply = self.server.http.post(f"/v1/{target}_annotations?sync=true", json={"data": data})
         reply.raise_for_status()

@@ -3,16 +3,12 @@ import json
 import pytest
 
 import spanmill
-from tests.curation.promotion.conftest import Bench
+from tests.curation.promotion.conftest import Bench, ticket
 from tests.support.otlp import span
 from tests.support.server import Server
 
 QUICK = "[promotion]\nrule_interval_seconds = 0.05\n"
 FAILED = "status_code == 'ERROR'"
-
-
-def ticket(text, **options):
-    return span("triage", "AGENT", {"input.value": text, "output.value": "reply"}, **options)
 
 
 class RuleBench(Bench):
