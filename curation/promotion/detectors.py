@@ -19,6 +19,7 @@ SECRET = "secret"
 Part = tuple[int, int, str]
 """Where a value starts and ends in a match, and its canonical form."""
 
+_DECIMAL_OR_DATE = re.compile(r"\+?\d+\.\d+|(?:19|20)\d\d[./-]\d\d[./-]\d\d(?:[ -]\d{2,4})?")
 _PUNCTUATION = b',:!?&*|()[]{}<>"\n' + bytes(range(128, 256))
 _PUNCTUATION_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
@@ -137,7 +138,7 @@ def _ip_address(value: str) -> str | None:
 def _phones(digits: str, regions: tuple[str, ...]) -> list[Part]:
     import phonenumbers as phones
 
-    if re.fullmatch(r"\+?\d+\.\d+", digits):
+    if _DECIMAL_OR_DATE.fullmatch(digits):
         return []
     # With a country code it is a phone number, even in a range that is not in use.
     leniency = phones.Leniency.POSSIBLE if digits[0] == "+" else phones.Leniency.VALID
