@@ -96,11 +96,31 @@ class Examples:
                 return example
         raise NotFoundError(f"Version {version.number} of the dataset does not hold that example.")
 
-    def ids(self, version: Version, selection: Selection = EVERYTHING) -> list[int]:
+    def ids(
+        self, version: Version, selection: Selection = EVERYTHING, offset: int = 0, limit: int = -1
+    ) -> list[int]:
         with self._database.read() as db:
             where, bound = _condition(db, version, selection)
-            query = f"SELECT r.example_id FROM {REVISIONS} WHERE {where} ORDER BY r.example_id"
-            return [row[0] for row in db.execute(query, bound)]
+            rows = db.execute(
+                f"""SELECT r.example_id FROM {REVISIONS} WHERE {where}
+                    ORDER BY r.example_id LIMIT :limit OFFSET :offset""",
+                bound | {"offset": offset, "limit": limit},
+            )
+            return [row[0] for row in rows]
+
+    def neighbours(
+        self, version: Version, selection: Selection, example_id: int
+    ) -> tuple[int | None, int | None]:
+        """The selected examples just before and after this one, which need not be selected."""
+        with self._database.read() as db:
+            where, bound = _condition(db, version, selection)
+            nearest = f"SELECT r.example_id FROM {REVISIONS} WHERE {where} AND r.example_id"
+            before, after = db.execute(
+                f"""SELECT ({nearest} < :id ORDER BY r.example_id DESC LIMIT 1),
+                           ({nearest} > :id ORDER BY r.example_id LIMIT 1)""",
+                bound | {"id": example_id},
+            ).fetchone()
+            return before, after
 
     def count(self, version: Version, selection: Selection = EVERYTHING) -> int:
         with self._database.read() as db:
