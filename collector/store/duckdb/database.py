@@ -3,6 +3,7 @@
 import logging
 import os
 import queue
+import re
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -20,6 +22,11 @@ from collector.store.duckdb.gate import Gate
 log = logging.getLogger(__name__)
 
 Connection = duckdb.DuckDBPyConnection
+Result = TypeVar("Result")
+
+# A commit wraps its cause in another class of error, so only the text tells.
+_OUT_OF_MEMORY = re.compile("Out of Memory|(failed to|could not) (allocate|pin|offload)")
+_WRITER_MIB = 4096
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,8 @@ class Database:
         self._write_lock = threading.RLock()
         self._writing_thread: int | None = None
         self._broken = self._closed = False
+        self._busy_readers: set[Connection] = set()
+        self._interruptions = 0
         self._open()
 
     def read(
@@ -58,7 +67,7 @@ class Database:
     ) -> pa.Table:
         with suppress(UnavailableError):
             return self._read(sql, parameters, tables or {})
-        return self._read(sql, parameters, tables or {})  # on the reopened file
+        return self._read(sql, parameters, tables or {})  # now that the trouble has passed
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -90,6 +99,23 @@ class Database:
                 raise
             writer.commit()
 
+    def before_queries(self, writing: Callable[[], Result]) -> Result:
+        """Do a write that is safe to repeat. Short of memory, queries make way and start again."""
+        try:
+            return writing()
+        except UnavailableError as error:
+            if not _OUT_OF_MEMORY.search(str(error)):
+                raise
+        with self._gate.shut(self._interrupt_readers), self.write() as writer:
+            writer.execute(f"SET memory_limit = '{self._limits.memory_mib + _WRITER_MIB}MiB'")
+            try:
+                return writing()
+            finally:
+                try:
+                    writer.execute(f"SET memory_limit = '{self._limits.memory_mib}MiB'")
+                except duckdb.Error:
+                    self._broken = True
+
     @contextmanager
     def replaced_by(self, path: Path) -> Iterator[None]:
         """Hold everyone off while the block completes another file, which then takes over."""
@@ -119,10 +145,13 @@ class Database:
     ) -> pa.Table:
         self._recover()
         with self._gate.entered():
+            interruptions = self._interruptions
             try:
                 with self._reader() as reader, registered(reader, tables):
                     return reader.sql(sql, params=parameters).to_arrow_table()
             except duckdb.InterruptException as error:
+                if self._interruptions != interruptions:
+                    raise UnavailableError("The query had to make way for ingest. Retry.") from error
                 raise TooLargeError(
                     f"The query ran past the limit of {self._limits.seconds:g} s. "
                     "Narrow its time range, or raise limits.query_seconds."
@@ -144,10 +173,18 @@ class Database:
         except queue.Empty:
             reader = self._connect()
             reader.execute(f"SET SESSION max_execution_time = {round(self._limits.seconds * 1000)}")
+        self._busy_readers.add(reader)
         try:
             yield reader
         finally:
+            self._busy_readers.remove(reader)
             self._idle_readers.put(reader)
+
+    def _interrupt_readers(self) -> None:
+        self._interruptions += 1
+        for reader in self._busy_readers.copy():
+            with suppress(duckdb.Error):
+                reader.interrupt()
 
     def _has_broken(self) -> bool:
         try:
@@ -158,8 +195,8 @@ class Database:
         return self._broken
 
     def _recover(self) -> None:
-        if self._broken and not self._gate.is_mine():
-            with self._gate.shut(), self._write_lock:
+        if self._broken:
+            with self._gate.shut(self._interrupt_readers), self._write_lock:
                 if self._broken:
                     log.warning("Reopening the span store after a failure.")
                     self._reopen()
@@ -183,6 +220,8 @@ class Database:
                 "autoload_known_extensions": False,
                 "checkpoint_threshold": "64MB",
                 "memory_limit": f"{self._limits.memory_mib}MiB",
+                # Left alone, one query could spill until the disk is full.
+                "max_temp_directory_size": f"{self._limits.memory_mib * 8}MiB",
                 "temp_directory": str(_spill_of(self.path)),
             }
         )

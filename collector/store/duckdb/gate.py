@@ -1,7 +1,7 @@
-"""Lets readers in, except while the database file is being reopened."""
+"""Lets readers in, except while one thread needs the database to itself."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -15,7 +15,7 @@ class Gate:
     def entered(self) -> Iterator[None]:
         """Waits while another thread keeps the gate shut."""
         with self._changed:
-            self._changed.wait_for(lambda: self._keeper in (None, threading.get_ident()))
+            self._changed.wait_for(self._is_open_to_me)
             self._inside += 1
         try:
             yield
@@ -25,18 +25,20 @@ class Gate:
                 self._changed.notify_all()
 
     @contextmanager
-    def shut(self) -> Iterator[None]:
-        """Waits for those inside to leave."""
+    def shut(self, hurry: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Waits for those inside to leave, calling `hurry` until they have."""
         with self._changed:
-            self._changed.wait_for(lambda: self._keeper is None)
-            self._keeper = threading.get_ident()
-            self._changed.wait_for(lambda: not self._inside)
+            self._changed.wait_for(self._is_open_to_me)
+            before, self._keeper = self._keeper, threading.get_ident()
+            while self._inside:
+                hurry()
+                self._changed.wait(0.05)
         try:
             yield
         finally:
             with self._changed:
-                self._keeper = None
+                self._keeper = before
                 self._changed.notify_all()
 
-    def is_mine(self) -> bool:
-        return self._keeper == threading.get_ident()
+    def _is_open_to_me(self) -> bool:
+        return self._keeper in (None, threading.get_ident())

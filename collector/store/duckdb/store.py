@@ -56,8 +56,9 @@ class DuckDbStore:
         self._database = Database(path, limits or QueryLimits(), self._load)
 
     def write(self, spans: pa.Table) -> int:
-        if not spans.num_rows:
-            return 0
+        return self._database.before_queries(lambda: self._write(spans)) if spans.num_rows else 0
+
+    def _write(self, spans: pa.Table) -> int:
         with self._database.write() as connection:
             self._check_room(connection)
             spans = _without_resends(connection, spans)
@@ -111,8 +112,10 @@ class DuckDbStore:
         return self._names.catalog(project)
 
     def annotate(self, annotations: Sequence[Annotation]) -> None:
-        if not annotations:
-            return
+        if annotations:
+            self._database.before_queries(lambda: self._annotate(annotations))
+
+    def _annotate(self, annotations: Sequence[Annotation]) -> None:
         with self._database.write() as connection:
             self._names.add(Name(None, "annotation_names", item.name) for item in annotations)
             rows = annotation_rows(annotations, self._next_arrival())
