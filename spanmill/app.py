@@ -7,12 +7,15 @@ from collector.api import routes as span_routes
 from collector.otlp.http_receiver import otlp_router
 from collector.otlp.ingest import MIB
 from curation.api import datasets, experiments, playground, promotions, prompts
+from curation.datasets.files.table import MAX_UPLOAD_BYTES
 from spanmill import __version__
 from spanmill.access.body_limit import BodyLimit
 from spanmill.access.guard import Guard
 from spanmill.access.routes import key_router
+from spanmill.access.sign_in import sign_in_router
 from spanmill.error_replies import answer_errors
 from spanmill.operations.probes import probe_router
+from spanmill.operations.upkeep_routes import upkeep_router
 from spanmill.services import Services
 from spanmill.web.site import add_pages
 
@@ -38,7 +41,9 @@ def create_app(services: Services) -> FastAPI:
         *datasets.routers(services.datasets),
         *prompts.routers(services.prompts),
         key_router(services.keys),
+        sign_in_router(services.policy),
         probe_router(services),
+        upkeep_router(services.erasures, services.upkeep),
     ]
     for router in routers:
         app.include_router(router)
@@ -46,7 +51,7 @@ def create_app(services: Services) -> FastAPI:
 
     # The last one added is the first to see a request.
     limits, policy = services.settings.limits, services.policy
-    app.add_middleware(BodyLimit, limits.request_mib * MIB, 512 * MIB)
+    app.add_middleware(BodyLimit, limits.request_mib * MIB, MAX_UPLOAD_BYTES)
     app.add_middleware(Guard, policy, app.routes, services.ingest)
     if policy.allowed_origins:
         app.add_middleware(

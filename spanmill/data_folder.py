@@ -1,8 +1,10 @@
-"""The data folder: its lock, its format version, and upgrades from older formats."""
+"""The data folder: its lock, its format version, upgrades from older formats, and restores."""
 
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,8 +19,10 @@ MIGRATIONS: Mapping[int, Callable[[Path], None]] = {}
 A step works on a copy, which replaces the files only when every step has succeeded.
 """
 
+SPANS_FILE, CURATION_FILE = "spans.duckdb", "curation.sqlite"
 _FORMAT_FILE, _LOCK_FILE = "format", "lock"
 _UPGRADING, _UPGRADED = "upgrading", "upgraded"
+_SCRATCH, _RESTORING = "scratch", "restoring"
 
 
 class DataFolder:
@@ -31,8 +35,8 @@ class DataFolder:
         migrations: Mapping[int, Callable[[Path], None]] = MIGRATIONS,
     ) -> None:
         self.path = path = path.expanduser().absolute()
-        self.spans_file = path / "spans.duckdb"
-        self.curation_file = path / "curation.sqlite"
+        self.spans_file = path / SPANS_FILE
+        self.curation_file = path / CURATION_FILE
         self._lock = FileLock(path / _LOCK_FILE, timeout=0, thread_local=False)
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -48,16 +52,33 @@ class DataFolder:
                 "Choose another --data-dir."
             ) from error
         try:
+            for leftover in (_SCRATCH, _RESTORING, _UPGRADING):
+                shutil.rmtree(path / leftover, ignore_errors=True)
             self._bring_to(format, migrations)
         except BaseException:
             self.close()
             raise
 
+    def scratch(self) -> Path:
+        """A folder for work in progress. What a crash leaves there goes at the next start."""
+        (self.path / _SCRATCH).mkdir(exist_ok=True)
+        return self.path / _SCRATCH
+
+    def used_bytes(self) -> int:
+        used = 0
+        for folder, _, names in os.walk(self.path):
+            for name in names:
+                with suppress(FileNotFoundError):  # A log file goes away at each checkpoint.
+                    used += Path(folder, name).stat().st_size
+        return used
+
     def close(self) -> None:
         self._lock.release()
 
     def _refuse_foreign_files(self) -> None:
-        names = {entry.name for entry in self.path.iterdir()} - {_LOCK_FILE, "lost+found"}
+        names = _names_in(self.path)
+        if _FORMAT_FILE not in names and _RESTORING in names:
+            raise InvalidInputError(f"The restore to {self.path} did not end. Run it again.")
         if _FORMAT_FILE not in names and names - {f"{_FORMAT_FILE}.new"}:
             raise InvalidInputError(
                 f"{self.path} holds other files and is not a Spanmill data folder. "
@@ -79,7 +100,6 @@ class DataFolder:
             )
         if found < format:
             copy = self.path / _UPGRADING
-            shutil.rmtree(copy, ignore_errors=True)
             shutil.copytree(self.path, copy, ignore=shutil.ignore_patterns(_UPGRADING, _LOCK_FILE))
             for step in range(found, format):
                 migrations[step](copy)
@@ -102,6 +122,63 @@ class DataFolder:
         _sync(*self.path.iterdir())
         # Renamed first, so that a crash cannot leave half of the copy under its trusted name.
         shutil.rmtree(upgraded.rename(self.path / _UPGRADING))
+
+
+@dataclass
+class Draft:
+    path: Path
+    format: int = FORMAT
+
+
+@contextmanager
+def filling(path: Path) -> Iterator[Draft]:
+    """Make a data folder of the files that the block puts in the draft, all or nothing.
+
+    The folder may be a mount point, so it is not renamed. Its format file is written last.
+    """
+    path = path.expanduser().absolute()
+    ours = {SPANS_FILE, CURATION_FILE, f"{_FORMAT_FILE}.new"}
+    existed, draft = path.exists(), Draft(path / _RESTORING)
+
+    def refuse_unless_empty() -> None:
+        names = _names_in(path)
+        if names - ({_RESTORING, *ours} if _RESTORING in names else set()):
+            raise ConflictError(f"{path} is not empty. Choose a new or empty --data-dir.")
+
+    def clear() -> None:
+        for name in ours:
+            (path / name).unlink(missing_ok=True)
+        shutil.rmtree(draft.path, ignore_errors=True)
+
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    refuse_unless_empty()
+    try:
+        lock = FileLock(path / _LOCK_FILE, timeout=0).acquire()
+    except Timeout:
+        raise ConflictError(f"Another Spanmill is using {path}.") from None
+    with lock:
+        refuse_unless_empty()  # A server may have come and gone before the lock was ours.
+        try:
+            clear()
+            draft.path.mkdir()
+            yield draft
+            _sync(*draft.path.iterdir())
+            for file in list(draft.path.iterdir()):
+                file.rename(path / file.name)
+            path.chmod(0o700)
+            _write_format(path, draft.format)
+        except BaseException:
+            clear()
+            with suppress(OSError):
+                (path / _LOCK_FILE).unlink()
+                if not existed:
+                    path.rmdir()
+            raise
+        draft.path.rmdir()
+
+
+def _names_in(folder: Path) -> set[str]:
+    return {entry.name for entry in folder.iterdir()} - {_LOCK_FILE, "lost+found"}
 
 
 def _write_format(folder: Path, format: int) -> None:

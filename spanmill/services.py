@@ -21,6 +21,10 @@ from curation.prompts.service import Prompts
 from spanmill.access.keys import Keys
 from spanmill.access.policy import Policy
 from spanmill.data_folder import DataFolder
+from spanmill.operations.erasure import Erasures
+from spanmill.operations.retention import Retention
+from spanmill.operations.turns import Turns
+from spanmill.operations.upkeep import Upkeep
 from spanmill.settings import Settings
 
 
@@ -39,6 +43,8 @@ class Services:
     experiments: Experiments
     prompts: Prompts
     playground: Playground
+    erasures: Erasures
+    upkeep: Upkeep
 
 
 @contextmanager
@@ -60,6 +66,12 @@ def open_services(settings: Settings) -> Iterator[Services]:
         prompts = Prompts(database)
         playground = Playground(settings.playground, prompts, experiments, finder, ingest.export)
         stack.callback(playground.stop)
+        turns = Turns()
+        erasures = Erasures(finder, promoter, turns)
+        erasures.resume()
+        retention = Retention(settings.retention, store, datasets, experiments)
+        retention.start()
+        stack.callback(retention.stop)
         rules = Rules(database, promoter, settings.promotion)
         rules.start()
         stack.callback(rules.stop)
@@ -77,6 +89,8 @@ def open_services(settings: Settings) -> Iterator[Services]:
             experiments,
             prompts,
             playground,
+            erasures,
+            Upkeep(folder, store, erasures, turns),
         )
 
 

@@ -12,6 +12,7 @@ from collector.query.prices import ModelPrice
 from curation.playground.settings import PlaygroundSettings
 from curation.promotion.settings import PromotionSettings
 from spanmill.access.settings import AccessSettings
+from spanmill.operations.settings import RetentionSettings
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 
@@ -40,6 +41,7 @@ class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", 
     access: AccessSettings = AccessSettings()
     tls: Tls | None = None
     limits: Limits = Limits()
+    retention: RetentionSettings = RetentionSettings()
     prices: dict[str, ModelPrice] = Field(default_factory=dict)
     promotion: PromotionSettings = Field(default_factory=PromotionSettings)
     playground: PlaygroundSettings = Field(default_factory=PlaygroundSettings)

@@ -1,9 +1,15 @@
-"""`Client.admin`: the server's status and its keys."""
+"""`Client.admin`: the server's status, keys, erasures, compaction and backups."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import IO, Any
+
+import httpx
+import msgspec
 
 from spanmill.client.connection import Connection, segment
+
+# These jobs take as long as the data is large.
+_PATIENT = httpx.Timeout(60, read=None)
 
 
 class Admin:
@@ -25,3 +31,25 @@ class Admin:
 
     def revoke_key(self, name: str) -> None:
         self._connection.call("DELETE", f"/v1/keys/{segment(name)}")
+
+    def erase(self, project: str, where: str, *, confirm: bool = False) -> dict[str, Any]:
+        """Count the matching traces and what was derived from them. With `confirm`, remove them."""
+        body = {"project": project, "where": where, "confirm": confirm}
+        return self._wait_for("/v1/erasures", body)
+
+    def erasures(self) -> list[dict[str, Any]]:
+        """The record of past erasures, newest first."""
+        return list(self._connection.pages("/v1/erasures"))
+
+    def compact(self) -> dict[str, Any]:
+        """Returns when no file of the data folder holds anything that was deleted."""
+        return self._wait_for("/v1/compaction")
+
+    def backup(self, file: IO[bytes]) -> None:
+        """Write an archive that `spanmill restore` reads."""
+        with self._connection.stream("POST", "/v1/backup", timeout=_PATIENT) as response:
+            file.writelines(response.iter_bytes())
+
+    def _wait_for(self, path: str, body: Any = None) -> dict[str, Any]:
+        with self._connection.stream("POST", path, body, timeout=_PATIENT) as response:
+            return dict(msgspec.json.decode(response.read())["data"])

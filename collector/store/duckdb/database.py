@@ -151,7 +151,9 @@ class Database:
                     return reader.sql(sql, params=parameters).to_arrow_table()
             except duckdb.InterruptException as error:
                 if self._interruptions != interruptions:
-                    raise UnavailableError("The query had to make way for ingest. Retry.") from error
+                    raise UnavailableError(
+                        "The query had to make way for ingest. Retry."
+                    ) from error
                 raise TooLargeError(
                     f"The query ran past the limit of {self._limits.seconds:g} s. "
                     "Narrow its time range, or raise limits.query_seconds."
