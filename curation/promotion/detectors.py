@@ -165,7 +165,7 @@ def personal_data(phone_regions: tuple[str, ...]) -> tuple[Detector, ...]:
         Detector("ip", r"(?i)\b[0-9a-f]{1,4}(?:::?[0-9a-f]{1,4}){2,7}\b", _ip_address),
         Detector(
             "phone",
-            r"(?:\+\(?|\(|\b)\d(?:(?:[ ./-]|\) ?|\)-| ?\()?\d){7,}\b",
+            r"(?:\+\(?|\(|\b)\d(?:(?:[ ./-]|\) ?|\)-| ?\()?\d){7,48}\b",
             search=lambda digits: _phones(digits, phone_regions),
         ),
         Detector(

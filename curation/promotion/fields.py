@@ -24,6 +24,8 @@ class Fields:
         """What to fetch beside each span."""
         self.labels = {key for key, node in nodes.items() if reads_annotations(node)}
         """The keys that hold someone's judgement, as opposed to what the span did."""
+        self.unseen = set(nodes)
+        """The keys that have had no value in any span so far, as with a mistyped path."""
         self._sources: dict[str, str | tuple[Side] | PathReader] = {}
         for number, (key, node) in enumerate(nodes.items()):
             path = attribute_path(node)
@@ -49,6 +51,8 @@ class Fields:
                 values[key] = source.read(needed)
             else:
                 values[key] = payload(span, *source)
+        if self.unseen:
+            self.unseen = {key for key in self.unseen if values[key] is None}
         return values
 
 

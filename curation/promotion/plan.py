@@ -1,12 +1,13 @@
 """A recipe whose filter, paths and patterns have been checked."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from collector.query.language import Filter
+from collector.query.language import Filter, parse_filter
 from collector.query.tree import Node
 from collector.store.finder import SpanFinder
 from curation.datasets.content import checked_name, checked_splits
+from curation.datasets.service import Datasets
 from curation.promotion.detectors import SECRETS, Detector, personal_data, user_detector
 from curation.promotion.fields import Fields
 from curation.promotion.options import Recipe
@@ -30,10 +31,19 @@ class Plan:
 
 
 def make_plan(
-    recipe: Recipe, finder: SpanFinder, settings: PromotionSettings, masking_key: bytes
+    recipe: Recipe,
+    finder: SpanFinder,
+    datasets: Datasets,
+    settings: PromotionSettings,
+    masking_key: bytes,
 ) -> Plan:
     def fields(section: str, paths: Mapping[str, str]) -> Fields:
         return Fields(section, {key: finder.value(recipe.project, p) for key, p in paths.items()})
+
+    def dataset_spans(name: str) -> Collection[str]:
+        """`not in_dataset(...)` may name the dataset that this promotion is about to create."""
+        is_to_come = name == recipe.dataset and not datasets.find(name)
+        return () if is_to_come else datasets.linked_span_ids(name)
 
     checked_name("dataset name", recipe.dataset)
     checked_splits(recipe.splits)
@@ -44,7 +54,7 @@ def make_plan(
     patterns = [*(settings.patterns.items() if level != "none" else ()), *recipe.patterns.items()]
     return Plan(
         recipe,
-        finder.filter(recipe.project, recipe.where),
+        parse_filter(recipe.where, finder.store.catalog(recipe.project), dataset_spans),
         fields("input", recipe.input),
         fields("output", recipe.output),
         fields("metadata", recipe.metadata),

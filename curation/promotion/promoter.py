@@ -81,7 +81,7 @@ class Promoter:
 
     def plan(self, recipe: Recipe) -> Plan:
         """Raises `InvalidInputError` for a bad filter, path, pattern or name."""
-        return make_plan(recipe, self.finder, self._settings, self._masking_key)
+        return make_plan(recipe, self.finder, self.datasets, self._settings, self._masking_key)
 
     def prepare(
         self,

@@ -21,7 +21,7 @@ from curation.promotion.detectors import SECRET, Detector, compiled, provider_ke
 
 _UNICODE_ESCAPE = re.compile(rb"\\u[0-9a-fA-F]{4}")
 _TO_SPACES = bytes.maketrans(b"\\\0", b"  ")
-_USER_PATTERN_SECONDS = 2
+_USER_PATTERN_SECONDS, _USER_PATTERN_SECONDS_PER_KB = 2.0, 0.001
 _MOST_ECHOED_SECRETS = 50
 
 
@@ -106,6 +106,7 @@ class Redactor:
 
     def __init__(self, key: bytes, built_in: Sequence[Detector], own: Sequence[Detector]) -> None:
         self._key, self._built_in, self._own = key, built_in, own
+        self._spare_seconds = _USER_PATTERN_SECONDS
 
     def suspects(self, documents: Sequence[bytes]) -> set[int]:
         """The places of the JSON documents in which `mask` may find something."""
@@ -153,16 +154,21 @@ class Redactor:
             for start, end in provider_keys(text):
                 hits.append(_Hit(start, end, SECRET, text[start:end].decode(errors="replace")))
             hits += _echoes(hits, page.text)
+        return hits + self._own_hits(page) if self._own else hits
+
+    def _own_hits(self, page: _Page) -> list[_Hit]:
+        """One search is linear, but a pattern such as `a.*b|a` starts a long one at each byte."""
+        hits = []
+        allowance = _USER_PATTERN_SECONDS_PER_KB * (1 + len(page.text) / 1000)
+        deadline = time.thread_time() + self._spare_seconds + allowance
         for detector in self._own:
-            # One search is linear, but a pattern such as `a.*b|a` starts a long one at each byte.
-            deadline = time.thread_time() + _USER_PATTERN_SECONDS
             for hit in _matches(detector, page.text, page):
                 hits.append(hit)
                 if time.thread_time() > deadline:
                     raise InvalidInputError(
-                        f"The pattern {detector.kind!r} took over {_USER_PATTERN_SECONDS} s on one "
-                        "span. Make it more specific."
+                        f"The pattern {detector.kind!r} is too slow. Make it more specific."
                     )
+        self._spare_seconds = min(deadline - time.thread_time(), _USER_PATTERN_SECONDS)
         return hits
 
     def _rewritten(self, page: _Page, number: int, hits: list[_Hit]) -> str:

@@ -50,6 +50,12 @@ class Report:
                 "lack messages or text. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT or "
                 "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT in the app."
             )
+        sections = {"input": plan.input, "output": plan.output, "metadata": plan.metadata}
+        for section, fields in sections.items() if self.added else ():
+            self.warnings += [
+                f"No span has a value for the {section} key {key!r}. Check its path."
+                for key in sorted(fields.unseen)
+            ]
         if self.counts.empty:
             advice = "Turn on content capture in the app, or map the input yourself."
             if plan.input:

@@ -52,7 +52,9 @@ def create(client: Client, name: str, dataset: str, as_json: bool, **options: An
 @remote
 def edit(client: Client, rule: str, no_cap: bool, as_json: bool, **options: Any) -> None:
     """Change the given options of a rule, and keep the others."""
-    changes = given(options) | ({"cap": None} if no_cap else {})
+    changes = given(options)
+    if no_cap:
+        changes["cap"] = None
     _report(client.rules.update(rule, **changes), as_json)
 
 

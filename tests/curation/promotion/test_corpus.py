@@ -64,5 +64,5 @@ def test_masking_finds_nothing_in_recordings_that_hold_no_secrets(bench):
         send_recording(bench.server, folder, bench.name)
     result = bench.promote(redact="pii", dedupe=False)
     assert result["matched"] == sum(folder["spans"] for folder in EXPECTED.values())
-    assert result["added"] > 150
+    assert result["added"] > result["matched"] / 2
     assert result["masked_by_kind"] == {}

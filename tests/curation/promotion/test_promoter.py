@@ -136,6 +136,14 @@ def test_masking_neither_merges_inputs_nor_hides_a_duplicate(bench):
     assert bench.counts(patterns={"name": "ann"}) == {"already_present": 2, "duplicate": 1}
 
 
+def test_the_filter_may_name_the_dataset_to_come_and_a_mistyped_path_is_pointed_out(bench):
+    bench.send(ticket("a"))
+    output = {"right": "output.value", "wrong": "output.valeu"}
+    result = bench.promote(where=f"not in_dataset({bench.name!r})", output=output)
+    assert result["added"] == 1
+    assert result["warnings"] == ["No span has a value for the output key 'wrong'. Check its path."]
+
+
 def test_a_quick_preview_counts_what_it_did_not_examine(bench):
     bench.send(*(ticket(f"t{n}") for n in range(10)))
     result = bench.promote(dry_run=True, examine=3)

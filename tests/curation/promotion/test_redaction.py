@@ -131,5 +131,5 @@ def test_no_pattern_can_hang(monkeypatch):
     monkeypatch.setattr(redaction, "_USER_PATTERN_SECONDS", 0.05)
     text = ["a" * 500_000 + "!"]
     assert masked(text, Redactor(b"key", [], [user_detector("x", "(a+)+$")])) == text
-    with pytest.raises(InvalidInputError, match="more specific"):
+    with pytest.raises(InvalidInputError, match="too slow"):
         masked(text, Redactor(b"key", [], [user_detector("x", "a.*b|a")]))
