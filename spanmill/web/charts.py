@@ -11,6 +11,7 @@ from markupsafe import Markup
 from spanmill.web import formats
 
 _X_LABELS = 4
+_DOTTED_POSITIONS = 12
 
 
 @dataclass(frozen=True)
@@ -47,25 +48,33 @@ class Chart:
     @property
     def x_ticks(self) -> list[tuple[float, str]]:
         step = math.ceil(len(self.labels) / _X_LABELS) or 1
-        return [(self._x(n), self.labels[n]) for n in range(step // 2, len(self.labels), step)]
+        return [
+            (self._x(n), self.labels[n]) for n in range((step - 1) // 3, len(self.labels), step)
+        ]
 
     def path(self, series: Series) -> str:
-        top, _, bottom = self.y_ticks
-        heights = [
-            100 * (top - value) / (top - bottom)
-            if value is not None and math.isfinite(value)
-            else None
-            for value in series.values
-        ]
         if self.kind == "bars":
-            return _bars(heights, 100 * top / (top - bottom))
-        runs = groupby(enumerate(heights), lambda point: point[1] is not None)
-        # The closing `h0` makes a dot of a value that has no neighbour.
-        return "".join(
-            "M" + "L".join(f"{self._x(n):.2f},{y:.2f}" for n, y in run) + "h0"
-            for present, run in runs
-            if present
-        )
+            return _bars(self._heights(series.values), self._heights([0])[0] or 0)
+        return "".join(f"M{'L'.join(run)}" for run in self._runs(series))
+
+    def dots(self, series: Series) -> str:
+        """Marks the values that no line reaches, and every value when there are few."""
+        runs = self._runs(series) if self.kind == "lines" else []
+        few = len(self.labels) <= _DOTTED_POSITIONS
+        return "".join(f"M{point}h0" for run in runs if few or len(run) == 1 for point in run)
+
+    def _runs(self, series: Series) -> list[list[str]]:
+        runs = groupby(enumerate(self._heights(series.values)), lambda point: point[1] is None)
+        return [[f"{self._x(n):.2f},{y:.2f}" for n, y in run] for gap, run in runs if not gap]
+
+    def _heights(self, values: Sequence[float | None]) -> list[float | None]:
+        top, _, bottom = self.y_ticks
+        return [
+            None
+            if value is None or not math.isfinite(value)
+            else 100 * (top - value) / (top - bottom)
+            for value in values
+        ]
 
     def _x(self, position: int) -> float:
         return 100 * (position + 0.5) / len(self.labels)

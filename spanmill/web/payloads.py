@@ -29,6 +29,17 @@ def json_text(value: Any, indent: int | None = 2) -> str:
     return json.dumps(value, indent=indent, ensure_ascii=False, default=_encodable)
 
 
+def json_start(value: Any, length: int) -> str:
+    """Stops soon after `length` characters, so that the time does not follow the value's size."""
+    text = ""
+    encoder = json.JSONEncoder(indent=2, ensure_ascii=False, default=_encodable)
+    for piece in encoder.iterencode(value):
+        text += piece
+        if len(text) > length:
+            break
+    return text
+
+
 def json_html(text: str) -> Markup:
     """JSON text, which may be cut short, with its tokens marked for colour."""
     return Markup(

@@ -27,6 +27,7 @@ def create_environment() -> Environment:
         score=formats.score,
         size=formats.size,
         json_text=payloads.json_text,
+        json_start=payloads.json_start,
         json_html=payloads.json_html,
         structure=payloads.structure,
         preview=payloads.preview,

@@ -47,11 +47,13 @@ def _shown() -> dict[str, Node]:
     # Enough of a text that most JSON is whole, so that its gist can be picked out.
     texts = {
         "input": "coalesce(str(llm.input_messages[-1].message.content), input_value)",
-        "output": "coalesce(str(llm.output_messages[0].message.content), output_value)",
+        "output": "coalesce(str(llm.output_messages[0].message.content), output_value,"
+        " str(retrieval.documents[0].document.content))",
+        "tool": "str(llm.output_messages[0].message.tool_calls[0].tool_call.function.name)",
         "error": "coalesce(exception_message, status_message)",
         "name": "name",
     }
     cut = {name: expr("left(text, 4000)", text=expr(text)) for name, text in texts.items()}
     return cut | columns(
-        "span_kind", "status_code", "exception_type", "start_time", "latency_ms", "total_tokens"
+        "span_kind", "status_code", "exception_type", "start_time", "latency_ms", "used_tokens"
     )

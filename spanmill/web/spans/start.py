@@ -1,5 +1,6 @@
 """The Start page, and a project's charts."""
 
+import re
 from collections.abc import Callable
 
 from fastapi import APIRouter
@@ -20,6 +21,7 @@ from spanmill.web.rendering import page_router, render
 from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName, TimeRange
 
 _DAY = 86_400 * 10**9
+_EXPERIMENT_PROJECT = re.compile("Experiment-[0-9a-f]{24}")
 
 
 def router(finder: SpanFinder, tally: Tally) -> APIRouter:
@@ -37,10 +39,13 @@ def router(finder: SpanFinder, tally: Tally) -> APIRouter:
             for project in finder.store.projects()
             if project.name in last_times or project.name != DEFAULT_PROJECT
         ]
+        projects.sort(key=lambda project: -last_times.get(project.name, 0))
+        of_experiments = [p for p in projects if _EXPERIMENT_PROJECT.fullmatch(p.name)]
         return render(
             request,
             "spans/start.html",
-            projects=sorted(projects, key=lambda project: -last_times.get(project.name, 0)),
+            projects=[p for p in projects if not _EXPERIMENT_PROJECT.fullmatch(p.name)],
+            of_experiments=of_experiments,
             last_times=last_times,
             time_range=asked.resolve(finder, None),
             problems=tally.problems(),
@@ -93,7 +98,7 @@ def _charts(project: str, overview: Overview) -> dict[str, Chart]:
     latency = [
         series("p50", "teal", lambda totals: totals.p50_ms),
         series("p95", "accent", lambda totals: totals.p95_ms),
-        series("p99", "violet", lambda totals: totals.p99_ms),
+        series("p99", "warning", lambda totals: totals.p99_ms),
     ]
     cost = [series("Cost", "teal", lambda totals: totals.usage.cost)]
     spans, slowest = links("spans"), links("spans", where="parent_id is None", sort="slowest")

@@ -19,7 +19,7 @@ from collector.store.finder import SpanFinder, oldest_first
 from collector.store.span import Span, spans_from
 from curation.datasets.links import Links
 from curation.promotion.chat import chat_call
-from curation.promotion.payloads import as_text, indexed_lists
+from curation.promotion.payloads import indexed_lists
 from spanmill.web import formats
 from spanmill.web.links import trace_url
 from spanmill.web.payloads import json_text
@@ -71,7 +71,8 @@ def router(finder: SpanFinder, links: Links) -> APIRouter:
         found, _ = _span_and_cost(finder, project, trace_id, span)
         if key and key not in found.attributes:
             raise NotFoundError(f"The span has no attribute {key!r}.")
-        text = as_text(found.attributes[key]) if key else json_text(_whole(found))
+        value = found.attributes[key] if key else _whole(found)
+        text = value if isinstance(value, str) else json_text(value)
         return PlainTextResponse(text, headers=HEADERS)
 
     @routes.get(_TRACE)

@@ -16,11 +16,13 @@ export function parseJson(text) {
   );
 }
 
-class ExactNumber {
-  constructor(source) { this.source = source; }
+class ExactNumber extends Number {
+  constructor(source) {
+    super(source);
+    this.source = source;
+  }
   toJSON() { return JSON.rawJSON(this.source); }
   toString() { return this.source; }
-  valueOf() { return Number(this.source); }
 }
 
 /** The Response, for a caller that streams it. `body` is FormData, or a value to send as JSON. */

@@ -52,7 +52,7 @@ export function listShortcuts(list) {
   const keycaps = (key) =>
     key.split(/[ +](?=.)/).map((name) => element("kbd", {}, name === "mod" ? MODIFIER : (NAMES[name] ?? name)));
   list.replaceChildren(
-    ...[...byKey.values()].reverse().map(({ key, label }) =>
+    ...[...byKey.values()].reverse().sort((a, b) => a.key.includes(" ") - b.key.includes(" ")).map(({ key, label }) =>
       element("div", {}, element("dt", {}, label), element("dd", {}, ...keycaps(key))),
     ),
   );

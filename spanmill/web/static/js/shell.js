@@ -1,6 +1,6 @@
 // What works on every page without a script of its own.
 
-import { fragment } from "./api.js";
+import { fragment, withQuery } from "./api.js";
 import { listShortcuts, shortcut } from "./keys.js";
 import { localiseTimes } from "./time.js";
 import { $, $$, element, on, toast } from "./ui.js";
@@ -26,6 +26,12 @@ on("click", "[data-open]", ({ dataset }) => {
 });
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 on("change", "[data-submit]", (control) => control.form.requestSubmit());
+
+// A search that keeps the rest of the address, and starts again at the first page.
+on("submit", "form[data-narrows]", (form, event) => {
+  event.preventDefault();
+  location.assign(withQuery(location.href, { ...Object.fromEntries(new FormData(form)), after: "", before: "" }));
+});
 
 on("click", "[data-copy]", async ({ dataset }) => {
   if (!navigator.clipboard) return toast("Browsers copy only over HTTPS or on localhost.", { tone: "danger" });

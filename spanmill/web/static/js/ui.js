@@ -95,5 +95,8 @@ export function latest(work, delay = 0) {
 /** Replaces the elements with these ids by what the server renders for this page now. */
 export async function refresh(...ids) {
   const fresh = await fragment(location.href);
-  for (const id of ids) document.getElementById(id).replaceWith(fresh.getElementById(id));
+  for (const id of ids) {
+    const replacement = fresh.getElementById(id);
+    if (replacement) document.getElementById(id).replaceWith(replacement);
+  }
 }

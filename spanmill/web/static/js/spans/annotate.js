@@ -21,7 +21,9 @@ on("keydown", "#annotate", (form, event) => {
 onSubmit("#annotate", async ({ name, label, score, explanation, target }, form) => {
   const result = { label: label || null, score: score ? Number(score) : null, explanation: explanation || null };
   const { id } = form.elements.target.selectedOptions[0].dataset;
-  await api("POST", `/v1/${target}_annotations?sync=true`, { data: [{ [`${target}_id`]: id, name, result }] });
+  // The identifier keeps a person's verdict from replacing a judge's of the same name.
+  const annotation = { [`${target}_id`]: id, name, result, identifier: form.dataset.identifier };
+  await api("POST", `/v1/${target}_annotations?sync=true`, { data: [annotation] });
   form.reset();
   form.hidden = true;
   changed("Annotation saved");

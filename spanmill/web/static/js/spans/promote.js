@@ -56,6 +56,7 @@ on("click", "[data-promote]", async (button) => {
     group.hidden = group.disabled = group.dataset.mode !== button.dataset.promote;
   }
   $("h2", dialog).textContent = `${isRule ? "Keep adding" : "Add"} ${subject} to a dataset`;
+  $("#rule-filter").textContent = ruleWhere || "Every span";
   $("#promote-submit").textContent = isRule ? "Create the rule" : "Add to dataset";
   $("[role=alert]", form).replaceChildren();
   form.elements.into.value = localStorage.getItem(LAST_DATASET) ?? form.elements.into.defaultValue;
@@ -73,7 +74,7 @@ form.addEventListener("input", (event) => event.target.closest("[data-mode=rule]
 async function createRule(body, { name, rate, cap, backfill }) {
   const rule = { ...body, name, rate: rate / 100, cap: cap ? Number(cap) : undefined, backfill: Boolean(backfill) };
   const { data } = await api("POST", "/v1/rules", rule);
-  return [`The rule “${name}” is running.`, "Open", data.dataset_id, "/rules"];
+  return [[`The rule “${name}” is running.`, ...data.warnings].join(" "), "Open", data.dataset_id, "/rules"];
 }
 
 async function addOnce(body) {

@@ -1,7 +1,7 @@
 // Choosing rows of the span table. With none chosen, the actions take everything that matches.
 
 import { shortcut } from "../keys.js";
-import { $, $$, on, plural } from "../ui.js";
+import { $, $$, on, plural, refresh } from "../ui.js";
 
 const boxes = $$("input[name=span]");
 const toolbar = $("#toolbar");
@@ -38,6 +38,10 @@ on("click", "input[name=span]", (box, event) => {
 on("change", "#select-page", (box) => choose(boxes, box.checked));
 on("click", "#selection button", () => choose(boxes, false));
 shortcut("x", "Select the row", () => document.activeElement.closest("tr")?.querySelector("input").click());
+document.addEventListener("spans-changed", () => {
+  choose(boxes, false);
+  refresh(...$$(".marks").map((cell) => cell.id));
+});
 
 // Going back restores the ticks without any event.
 addEventListener("pageshow", update);

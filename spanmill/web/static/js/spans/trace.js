@@ -74,5 +74,10 @@ on("input", "#find-attribute", ({ value }) => {
   for (const row of $$(".attributes tr")) row.hidden = !row.textContent.toLowerCase().includes(value.toLowerCase());
 });
 
+// The way back keeps the filter and the page that led here.
+const list = $$(".crumb").at(-1);
+if (document.referrer.split("?")[0] === list.href.split("?")[0]) list.href = document.referrer;
+shortcut("u", "Back to the spans", () => list.click());
+
 document.addEventListener("spans-changed", showDetails);
 tree.focus();
