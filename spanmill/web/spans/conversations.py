@@ -7,7 +7,10 @@ from fastapi import APIRouter, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
-from collector.analysis.sessions import get_session, session_page, session_turns
+from collector.analysis.selection import columns
+from collector.analysis.sessions import Session, get_session, session_page, session_turns
+from collector.query import select
+from collector.query.language import expr
 from collector.store.finder import SpanFinder
 from spanmill.web.rendering import page_router, render
 from spanmill.web.spans.scope import PROJECT, ProjectName
@@ -24,7 +27,12 @@ def router(finder: SpanFinder) -> APIRouter:
     ) -> Response:
         found = session_page(finder, project, _PAGE_SIZE, after, search)
         return render(
-            request, "spans/conversations.html", project=project, sessions=found, search=search
+            request,
+            "spans/conversations.html",
+            project=project,
+            sessions=found,
+            search=search,
+            openings=_openings(finder, project, found.items),
         )
 
     @routes.get(f"{PROJECT}/conversation")
@@ -45,3 +53,20 @@ def router(finder: SpanFinder) -> APIRouter:
         )
 
     return routes
+
+
+def _openings(finder: SpanFinder, project: str, sessions: list[Session]) -> dict[str, str | None]:
+    """By the id of each session's first trace, the start of its first input."""
+    firsts = [session.traces[0] for session in sessions]
+    if not firsts:
+        return {}
+    # The times let the store skip most of its wide rows.
+    where = expr(
+        "since <= start_time <= until and trace_id in ids",
+        since=min(trace.start_time for trace in firsts),
+        until=max(trace.end_time for trace in firsts),
+        ids=[trace.trace_id for trace in firsts],
+    )
+    text = "arg_min(left(input_value, 4000), when(input_value is not None, start_time))"
+    query = select.Query(project, where, columns("trace_id", text=text), group_by=["trace_id"])
+    return {row["trace_id"]: row["text"] for row in finder.store.select(query).to_pylist()}

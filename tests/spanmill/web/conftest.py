@@ -27,10 +27,11 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, server):
+def page(browser, server, start_server):
     """A tab on the shared server. A console error, such as a CSP violation, fails the test.
 
     A test that provokes a refusal adds its status to `page.expected_statuses`.
+    Asking for `start_server` makes the tab close before a test's own server stops.
     """
     context = browser.new_context(
         base_url=server.url, viewport={"width": 1366, "height": 800}, timezone_id="UTC"

@@ -111,7 +111,8 @@ def test_adding_everything_keeps_to_the_filter_and_the_time_range(page, server, 
     page.get_by_role("button", name="Custom").click()
     since = datetime.fromtimestamp(EPOCH // SECOND - 60, UTC)
     page.get_by_label("From").fill(f"{since:%Y-%m-%dT%H:%M}")
-    page.keyboard.press("Enter")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     expect(page.locator("#matched")).to_have_text("59 spans")
 
     page.get_by_role("button", name="Add all to dataset").click()
@@ -124,9 +125,9 @@ def test_a_project_can_have_any_name(page, server, name):
     sent = span("the one", error="no")
     server.send(request(name, sent))
     page.goto(project_url(name, "failures"))
-    page.get_by_role("link", name="the one").click()
-    page.get_by_role("button", name="Apply").click()
-    page.get_by_role("link", name="the one").click()
+    for role, label in (("link", "the one"), ("button", "Apply"), ("link", "the one")):
+        with page.expect_navigation():
+            page.get_by_role(role, name=label).click()
     page.get_by_role("link", name="Events").click()
     expect(page.get_by_text("This span has no events")).to_be_visible()
 

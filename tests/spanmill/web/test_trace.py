@@ -146,12 +146,16 @@ def test_a_conversation_reads_turn_by_turn(page, server, project):
     ]
     server.send(request(project, *reversed(turns)))
     page.goto(f"/spans/{turns[1].span_id.hex()}")
-    page.get_by_role("link", name="Conversation").click()
+    with page.expect_navigation():
+        page.get_by_role("link", name="Conversation").click()
     expect(page.locator(".message .prose")).to_have_text(["Hello", "Hi", "Where is it?", "In Oslo"])
 
     page.get_by_role("button", name="Annotate").click()
     page.keyboard.type("resolved\n")
     expect(page.get_by_role("list", name="Annotations")).to_contain_text("resolved")
+
+    page.get_by_role("link", name="Conversations").click()
+    expect(page.get_by_role("row").last).to_contain_text("a/b Hello 2")
 
 
 def test_every_recorded_span_can_be_shown(server, client, project):
