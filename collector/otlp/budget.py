@@ -11,6 +11,7 @@ from collector.errors import OverloadedError
 # JavaScript's gRPC exporter never retries, so a request waits before it is refused. The
 # Collector's gives up after 5 s, so it does not wait long.
 PATIENCE_S = 2.0
+BODY_TIMEOUT_S = 120
 
 
 class Budget:
@@ -46,6 +47,13 @@ class Lease:
         if not self._try_grow(size):
             waiting = self._budget.waiters.submit(self.grow, size, time.monotonic())
             await asyncio.wrap_future(waiting)
+
+    def settle(self, size: int) -> None:
+        """Hold exactly this much, room or not: for bytes that are in memory already."""
+        with self._budget.changed:
+            self._budget.used += size - self._held
+            self._held = size
+            self._budget.changed.notify_all()
 
     def hold_until(self, work: Future[Any]) -> None:
         """Queued bytes count until they are stored, even if their sender has hung up."""

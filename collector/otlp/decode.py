@@ -136,10 +136,12 @@ def _events(raw: pa.Array) -> _Events:
 def _links(raw: pa.Array) -> pa.Array:
     if not offsets_of(raw)[-1]:
         return pa.nulls(len(raw), pa.string())
+    linking = np.diff(offsets_of(raw)) > 0
     try:
-        return pa.array([encode_links(links) for links in raw.to_pylist()], pa.string())
+        texts = [None, *map(encode_links, raw.filter(linking).to_pylist())]
     except DecodeError as error:
         raise not_otlp(error) from error
+    return pa.array(texts, pa.string()).take(np.cumsum(linking) * linking)
 
 
 def _with_conventions(attributes: Attributes, names: pa.Array, events: _Events) -> Attributes:

@@ -6,8 +6,8 @@ from typing import Any
 
 import grpc
 
-from collector.errors import InvalidInputError
-from collector.otlp.budget import Lease
+from collector.errors import OverloadedError, TooLargeError
+from collector.otlp.budget import BODY_TIMEOUT_S, Lease
 from collector.otlp.ingest import Ingest, Outcome
 from collector.otlp.replies import RETRY_INFO, refusal, success
 
@@ -15,24 +15,26 @@ Guard = Callable[[str], object]
 """Looks at a call's `authorization` metadata, and raises one of our errors to refuse it."""
 
 _SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
+_RESERVED_S = 1
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
 def grpc_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
     """Not yet bound or started. It belongs to the running event loop."""
 
+    expected_bytes = 0
+
     async def receive(context: Any) -> Outcome:
+        nonlocal expected_bytes
         metadata = dict(context.invocation_metadata())
         guard(metadata.get("authorization", ""))
-        body = await context.read()
-        if not isinstance(body, bytes):
-            # gRPC itself answers a message that is too large, and hands us nothing.
-            raise InvalidInputError(
-                "A gRPC request was cancelled, or was over the limit of "
-                f"{ingest.max_request_bytes:,} bytes (limits.request_mib)."
-            )
         with Lease(ingest.budget) as lease:
-            await lease.grow_async(len(body))
+            # A message's size is known only once it is in memory. So a call waits unread, for
+            # as much room as recent ones took.
+            await lease.grow_async(expected_bytes)
+            body = await _read(context, lease, ingest.max_request_bytes)
+            lease.settle(len(body))
+            expected_bytes = max(len(body), expected_bytes // 2)
             stored = ingest.submit(body, metadata.get("x-project-name"), lease)
             return await asyncio.wrap_future(stored)
 
@@ -60,3 +62,22 @@ def grpc_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
             ("grpc.so_reuseport", 0),
         ],
     )
+
+
+async def _read(context: Any, lease: Lease, limit: int) -> bytes:
+    # A slow sender may take its time, but not with room that others need.
+    give_way = asyncio.get_running_loop().call_later(_RESERVED_S, lease.settle, 0)
+    try:
+        async with asyncio.timeout(BODY_TIMEOUT_S):
+            body = await context.read()
+    except TimeoutError as error:
+        raise OverloadedError("The request's body did not arrive in time. Retry.") from error
+    finally:
+        give_way.cancel()
+    if not isinstance(body, bytes):
+        # gRPC itself answers a message that is too large, and hands us nothing.
+        raise TooLargeError(
+            f"A gRPC request was over the limit of {limit:,} bytes (limits.request_mib), "
+            "or its sender gave up before it had all arrived."
+        )
+    return body

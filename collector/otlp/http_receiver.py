@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from collector.errors import InvalidInputError, OverloadedError, UnsupportedMediaError
-from collector.otlp.budget import Lease
+from collector.otlp.budget import BODY_TIMEOUT_S, Lease
 from collector.otlp.ingest import MIB, Ingest, Outcome
 from collector.otlp.json_request import json_to_protobuf
 from collector.otlp.replies import RETRY_DELAY_S, refusal, success
@@ -21,7 +21,6 @@ from collector.otlp.replies import RETRY_DELAY_S, refusal, success
 PATH = "/v1/traces"
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _ENCODINGS = ("identity", "gzip", "deflate")
-_BODY_TIMEOUT_S = 120
 _SLOW_SENDER_S = 3
 _SLICE_BYTES = 64 * 1024
 
@@ -91,7 +90,7 @@ class _Receiver:
 
         watch = loop.call_later(_SLOW_SENDER_S, give_way)
         try:
-            async with asyncio.timeout(_BODY_TIMEOUT_S) as deadline:
+            async with asyncio.timeout(BODY_TIMEOUT_S) as deadline:
                 async for chunk in request.stream():
                     self._ingest.check_size(size := size + len(chunk))
                     await lease.grow_async(len(chunk))

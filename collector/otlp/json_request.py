@@ -14,6 +14,8 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from collector.errors import InvalidInputError
+from collector.json_size import check_json_values
+from collector.otlp.limits import MAX_JSON_VALUES
 from collector.otlp.messages import copy_of_otlp
 
 
@@ -123,6 +125,7 @@ _ENUM_PREFIXES = {"kind": "SPAN_KIND_", "code": "STATUS_CODE_"}
 
 
 def json_to_protobuf(body: bytes) -> bytes:
+    check_json_values(body, MAX_JSON_VALUES, "The request")
     try:
         try:
             if serialized := _serialize(_decoder.decode(body)):

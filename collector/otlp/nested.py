@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 
 from collector.otlp.messages import RawArray, RawKeyValues, RawLink, text
 from collector.store.values import Value, encode_exact, encode_value
@@ -21,12 +22,18 @@ def attributes_of(pairs: Iterable[Any], depth: int = 0) -> dict[str, Value]:
     return {text(pair.key): _value(pair.value, depth) for pair in pairs}
 
 
-def encode_array(raw: bytes) -> tuple[str, str | None]:
-    # Embeddings are long, so they skip the loop over items.
-    if raw.startswith(_DOUBLE_HEAD) and len(raw) % _DOUBLE_ITEM.itemsize == 0:
+def doubles_in(raw: bytes | memoryview) -> NDArray[np.float64] | None:
+    """The numbers of an embedding. Those are long, so they skip every loop over items."""
+    if raw[:3] == _DOUBLE_HEAD and len(raw) % _DOUBLE_ITEM.itemsize == 0:
         items = np.frombuffer(raw, _DOUBLE_ITEM)
         if (items["head"] == _DOUBLE_HEAD).all() and np.isfinite(items["number"]).all():
-            return "j", msgspec.json.encode(items["number"].tolist()).decode()
+            return items["number"]
+    return None
+
+
+def encode_array(raw: bytes) -> tuple[str, str | None]:
+    if (numbers := doubles_in(raw)) is not None:
+        return "j", msgspec.json.encode(numbers.tolist()).decode()
     return encode_value(_container("array_value", raw, 1))
 
 
@@ -34,7 +41,7 @@ def encode_key_values(raw: bytes) -> tuple[str, str | None]:
     return encode_value(_container("kvlist_value", raw, 1))
 
 
-def encode_links(raw_links: list[bytes]) -> str | None:
+def encode_links(raw_links: list[bytes]) -> str:
     links = [
         {
             "trace_id": link.trace_id.hex(),
@@ -46,7 +53,7 @@ def encode_links(raw_links: list[bytes]) -> str | None:
         }
         for link in map(RawLink.FromString, raw_links)
     ]
-    return encode_exact(links) if links else None
+    return encode_exact(links)
 
 
 def _value(any_value: Any, depth: int) -> Value:

@@ -5,10 +5,16 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
+from collector.otlp.limits import MAX_ITEMS, MAX_PROJECT_NAME, MAX_SOURCE_BYTES
+
 REJECTIONS = {
     "trace_id": "The trace id is not 16 bytes, or is all zeros.",
     "span_id": "The span id is not 8 bytes, or is all zeros.",
     "time": "The start or end is after the year 2262. Times are nanoseconds since 1970.",
+    "span_items": f"It has over {MAX_ITEMS:,} attributes, events, links and list items in all.",
+    "source_size": f"Its resource or its scope is over {MAX_SOURCE_BYTES // 2**20} MiB.",
+    "project_name": f"The name of its project is over {MAX_PROJECT_NAME} characters long.",
+    "undecodable": "Spanmill failed to decode it. Please report this, with the server's log.",
 }
 """Why one span of a good request can never be stored."""
 
