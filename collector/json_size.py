@@ -1,4 +1,4 @@
-"""Counts the values in JSON before it is parsed, since `{}` takes 2 bytes to send and 72 to hold."""
+"""Counts the values in JSON before it is parsed: `{}` takes 2 bytes to send and 72 to hold."""
 
 import numpy as np
 

@@ -2,11 +2,12 @@
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from collector import errors
 from collector.api.wire import Json
+from spanmill.openapi import complete_openapi
 
 _STATUSES: dict[type[Exception], int] = {
     errors.UnauthenticatedError: 401,
@@ -25,6 +26,8 @@ def answer_errors(app: FastAPI) -> None:
     # JSON can spell half a character, or nest without end. Neither can be stored, wherever it is.
     for kind in (errors.SpanmillError, RequestValidationError, UnicodeEncodeError, RecursionError):
         app.add_exception_handler(kind, _handle)
+    app.add_exception_handler(ClientDisconnect, _handle)
+    complete_openapi(app)
 
 
 def status_of(error: Exception) -> int:

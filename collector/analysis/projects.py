@@ -1,6 +1,7 @@
 """Making, describing and removing projects."""
 
 from collector.errors import ConflictError, ForbiddenError, InvalidInputError
+from collector.otlp.limits import MAX_PROJECT_NAME
 from collector.store.finder import SpanFinder
 from collector.store.interface import DEFAULT_PROJECT, Project
 
@@ -13,6 +14,8 @@ def list_projects(finder: SpanFinder, name_contains: str = "") -> list[Project]:
 def create_project(finder: SpanFinder, name: str, description: str | None = None) -> Project:
     if not name.strip():
         raise InvalidInputError("A project needs a name.")
+    if len(name) > MAX_PROJECT_NAME:
+        raise InvalidInputError(f"A project's name can have up to {MAX_PROJECT_NAME} characters.")
     if any(project.name == name for project in finder.store.projects()):
         raise ConflictError(f"There is a project {name!r} already.")
     project = Project(name, description)

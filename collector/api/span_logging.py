@@ -1,7 +1,7 @@
 """Spans sent as Phoenix's JSON. They become OTLP, so that every way in stores the same shape."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter
@@ -9,19 +9,20 @@ from openinference.semconv.trace import SpanAttributes as Key
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue, KeyValueList
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from collector.analysis.attributes import flatten, holds_json, is_too_deep
 from collector.analysis.selection import columns, hex_id
 from collector.api.addressing import PROJECT_PATH, project_name
 from collector.api.wire import NEEDS_INGEST, Json, epoch_ns
-from collector.errors import InvalidInputError
+from collector.errors import InvalidInputError, TooLargeError
 from collector.otlp.ingest import Ingest
 from collector.query.language import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
 from collector.store.schema import STATUS_CODES
 
+MAX_LOGGED_SPANS = 100_000
 _PAYLOADS = {Key.INPUT_VALUE: Key.INPUT_MIME_TYPE, Key.OUTPUT_VALUE: Key.OUTPUT_MIME_TYPE}
 # Protobuf parses 100 levels of messages, and each level of an object takes three.
 _MAX_VALUE_DEPTH = 24
@@ -48,18 +49,23 @@ class LoggedSpan(BaseModel):
     status_code: str = "UNSET"
     status_message: str | None = None
     attributes: dict[str, Any] | None = None
-    events: list[LoggedEvent] | None = None
+    events: Annotated[list[LoggedEvent], Field(fail_fast=True)] | None = None
 
 
 class LoggedSpans(BaseModel):
-    data: list[dict[str, Any]]
+    data: list[dict[str, Any]] = Field(fail_fast=True, max_length=MAX_LOGGED_SPANS)
     """Checked one by one, since the reply lists each invalid span."""
 
 
 def router(finder: SpanFinder, ingest: Ingest) -> APIRouter:
     routes = APIRouter(tags=["spans"])
 
-    @routes.post(f"{PROJECT_PATH}/spans", status_code=202, openapi_extra=NEEDS_INGEST)
+    @routes.post(
+        f"{PROJECT_PATH}/spans",
+        status_code=202,
+        openapi_extra=NEEDS_INGEST,
+        responses={400: {"description": "Lists `invalid_spans` and `duplicate_spans`."}},
+    )
     def log_spans(project: str, body: LoggedSpans) -> Json:
         """Store all the spans before answering, or none if one is invalid or already stored."""
         name = project_name(finder, project)
@@ -75,6 +81,8 @@ def router(finder: SpanFinder, ingest: Ingest) -> APIRouter:
         request = ExportTraceServiceRequest()
         request.resource_spans.add().scope_spans.add().spans.extend(spans)
         outcome = ingest.export(request.SerializeToString(), name)
+        if outcome.rejected:
+            raise TooLargeError(f"{outcome.accepted} span(s) stored. {outcome.message}")
         return Json({"total_received": len(body.data), "total_queued": outcome.accepted}, 202)
 
     return routes

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.responses import Response
 
 # As a route's `openapi_extra`. Unmarked, a GET needs the `read` scope and anything else `write`.
@@ -14,6 +15,22 @@ NEEDS_INGEST = {"x-scope": "ingest"}
 NEEDS_ADMIN = {"x-scope": "admin"}
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class _AnyText(PathConvertor):
+    """`{x:path}` takes any text. Starlette's own stops at a line break, which a name can hold."""
+
+    regex = "(?s:.*)"
+
+
+class _Name(PathConvertor):
+    """`{x:name}` does too, but ends at the first place where the route fits."""
+
+    regex = "(?s:.+?)"
+
+
+register_url_convertor("path", _AnyText())
+register_url_convertor("name", _Name())
 
 
 class Json(Response):

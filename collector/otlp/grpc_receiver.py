@@ -16,13 +16,14 @@ Guard = Callable[[str], object]
 
 _SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
 _RESERVED_S = 1
+_SMALLEST_SHARE = 1024
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
 def grpc_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
     """Not yet bound or started. It belongs to the running event loop."""
 
-    expected_bytes = 0
+    expected_bytes = _SMALLEST_SHARE
 
     async def receive(context: Any) -> Outcome:
         nonlocal expected_bytes
@@ -34,7 +35,7 @@ def grpc_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
             await lease.grow_async(expected_bytes)
             body = await _read(context, lease, ingest.max_request_bytes)
             lease.settle(len(body))
-            expected_bytes = max(len(body), expected_bytes // 2)
+            expected_bytes = max(len(body), expected_bytes // 2, _SMALLEST_SHARE)
             stored = ingest.submit(body, metadata.get("x-project-name"), lease)
             return await asyncio.wrap_future(stored)
 

@@ -24,12 +24,32 @@ _ENCODINGS = ("identity", "gzip", "deflate")
 _SLOW_SENDER_S = 3
 _SLICE_BYTES = 64 * 1024
 
+_BODIES = {_PROTOBUF: {"schema": {"format": "binary"}}, _JSON: {"schema": {"type": "object"}}}
+_OPENAPI = {
+    "x-scope": "ingest",
+    "description": "OTLP over HTTP: an `ExportTraceServiceRequest`, plain, gzipped or deflated.",
+    "parameters": [
+        {"name": name, "in": place, "schema": {"type": "string"}, "description": about}
+        for name, place, about in (
+            ("x-project-name", "header", "Overrides the project that each resource names."),
+            ("project", "query", "The same, for senders that cannot set a header."),
+        )
+    ],
+    "requestBody": {"required": True, "content": _BODIES},
+    "responses": {
+        "200": {"description": "An `ExportTraceServiceResponse`.", "content": _BODIES},
+        "default": {"description": "A `google.rpc.Status`. Retry only a 503.", "content": _BODIES},
+    },
+}
+
 
 def otlp_router(ingest: Ingest) -> APIRouter:
     receiver = _Receiver(ingest)
     router = APIRouter()
     # Every method, so that a wrong one gets OTLP's kind of error.
     router.add_route(PATH, receiver.export, ["POST", "GET", "PUT", "PATCH", "DELETE", "OPTIONS"])
+    # Only for the OpenAPI document. The plain route above answers, which is quicker.
+    router.post(PATH, tags=["otlp"], name="export_spans", openapi_extra=_OPENAPI)(receiver.export)
     return router
 
 

@@ -131,8 +131,8 @@ class Ingest:
             if len(requests) == 1 and isinstance(error, SpanmillError):
                 requests[0].reply.set_exception(error)
                 return
+        envelopes = []  # so that they are not held twice
         # One bad or swollen request must not sink those that happened to wait beside it.
-        envelopes = []
         if len(requests) == 1:
             self._piecewise.put(requests[0])
         else:

@@ -1,5 +1,6 @@
 """Routes for uploading a dataset and exporting it."""
 
+import asyncio
 import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -12,7 +13,6 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.responses import StreamingResponse
-from starlette.types import Message
 
 from collector.api.wire import Json, one
 from collector.errors import InvalidInputError, UnavailableError, UnsupportedMediaError
@@ -29,11 +29,14 @@ from curation.datasets.files.exports import MEDIA_TYPES, ExportFormat, export
 from curation.datasets.files.reading import File, decoded, read_file
 from curation.datasets.files.records import json_values
 from curation.datasets.files.rows import rows_from_lists
-from curation.datasets.files.table import check_size
 from curation.datasets.service import Datasets
 from curation.datasets.upload import Action, Row
 
 _DOWNLOAD_CHUNK = 2**20
+
+T = TypeVar("T")
+# A report on each of a million wrong items would take more memory than the upload.
+_Each = Annotated[list[T], Field(fail_fast=True)]
 
 
 class Upload(BaseModel):
@@ -46,12 +49,12 @@ class Upload(BaseModel):
 class JsonUpload(Upload):
     """Parallel lists, with one item for each example."""
 
-    inputs: list[dict[str, Any]]
-    outputs: list[dict[str, Any] | None] | None = None
-    metadata: list[dict[str, Any] | None] | None = None
-    splits: list[str | list[str] | None] | None = None
-    span_ids: list[str | None] | None = None
-    example_ids: list[str | int | None] | None = None
+    inputs: _Each[dict[str, Any]]
+    outputs: _Each[dict[str, Any] | None] | None = None
+    metadata: _Each[dict[str, Any] | None] | None = None
+    splits: _Each[str | _Each[str] | None] | None = None
+    span_ids: _Each[str | None] | None = None
+    example_ids: _Each[str | int | None] | None = None
 
 
 class FileUpload(Upload):
@@ -85,6 +88,8 @@ def _upload_schema() -> dict[str, Any]:
 
 def file_routes(datasets: Datasets) -> APIRouter:
     router = dataset_router()
+    # A small file can unpack to the limit, so uploads take turns. Their writes would anyway.
+    turn = asyncio.Lock()
 
     def save(upload: Upload, rows: list[Row], message: str, notes: list[str]) -> Json:
         change = datasets.upload(
@@ -132,16 +137,21 @@ def file_routes(datasets: Datasets) -> APIRouter:
     @router.post("/upload", openapi_extra=_upload_schema())
     async def upload_dataset(request: Request) -> Json:
         """Make or change a dataset as one version. The answer always comes after it is saved."""
-        request = _size_limited(request)
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if media_type == "application/json":
-            return await run_in_threadpool(upload_json, await request.body())
+            body = await request.body()
+            async with turn:
+                return await run_in_threadpool(upload_json, body)
         if media_type == "multipart/form-data":
-            async with request.form(max_files=1) as form:
+            async with request.form(max_files=1) as form, turn:
                 return await run_in_threadpool(upload_file, form)
         raise UnsupportedMediaError("Send application/json, or a file as multipart/form-data.")
 
-    @router.get("/{dataset:name}/export")
+    @router.get(
+        "/{dataset:name}/export",
+        response_class=StreamingResponse,
+        responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
+    )
     def export_dataset(
         dataset: str,
         selection: Selected,
@@ -177,22 +187,6 @@ def _validated(model: type[UploadT], value: Any) -> UploadT:
     except ValidationError as error:
         problems = [p | {"loc": ("body", *p["loc"])} for p in error.errors(include_input=False)]
         raise RequestValidationError(problems) from error
-
-
-def _size_limited(request: Request) -> Request:
-    """Refuses a body past the limit as soon as its length is declared or reached."""
-    declared = request.headers.get("content-length", "")
-    check_size(int(declared) if declared.isdecimal() else 0)
-    received = 0
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        check_size(received)
-        return message
-
-    return Request(request.scope, receive)
 
 
 def _contents(file: IO[bytes]) -> Iterator[bytes]:

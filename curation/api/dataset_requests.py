@@ -1,10 +1,9 @@
-"""What the dataset routes share in reading requests: names in paths, paging and selections."""
+"""What the dataset routes share in reading requests: versions, paging and selections."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Query
-from starlette.convertors import PathConvertor, register_url_convertor
 
 from curation.api.dataset_wire import dataset_ref, version_ref
 from curation.datasets.examples import Selection
@@ -12,15 +11,6 @@ from curation.datasets.model import Review, Version
 from curation.datasets.service import Datasets
 
 T = TypeVar("T")
-
-
-class _Name(PathConvertor):
-    """A name in a path. It can hold slashes, and ends at the first place where the route fits."""
-
-    regex = ".+?"
-
-
-register_url_convertor("name", _Name())
 
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 Cursor = Annotated[int, Query(ge=0, lt=2**63, description="The `next_cursor` of the last page.")]

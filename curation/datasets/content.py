@@ -9,11 +9,15 @@ from typing import Any
 import msgspec
 
 from collector.errors import InvalidInputError
+from collector.json_size import has_more_values
 from curation.datasets.model import REVIEWED, Content, Review
 
 MAX_DEPTH = 100
 MAX_NAME_LENGTH = 500
 
+_LONG_TEXT = 2**20
+_MOST_VALUES = 1_000_000
+_SPACE = re.compile(r"\s")
 _UNFIT_FOR_NAMES = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
 
@@ -104,8 +108,10 @@ def checked_splits(names: Iterable[str]) -> tuple[str, ...]:
 
 def _normalised(value: Any, depth: int) -> Any:
     if isinstance(value, str):
-        text = " ".join(value.split())
+        text = _single_spaced(value)
         if text[:1] + text[-1:] not in ("{}", "[]"):
+            return text
+        if len(text) > _MOST_VALUES and has_more_values(text.encode(), _MOST_VALUES):
             return text
         try:
             parsed = msgspec.json.decode(value)
@@ -117,6 +123,14 @@ def _normalised(value: Any, depth: int) -> Any:
     if isinstance(value, list | tuple):
         return [_normalised(item, depth - 1) for item in value]
     return value
+
+
+def _single_spaced(text: str) -> str:
+    """A long text is done in halves, since a list of all its words takes 20 times its size."""
+    if len(text) < _LONG_TEXT or not (gap := _SPACE.search(text, len(text) // 2)):
+        return " ".join(text.split())
+    halves = _single_spaced(text[: gap.start()]), _single_spaced(text[gap.end() :])
+    return " ".join(filter(None, halves))
 
 
 def _deeper_than(depth: int, value: Any) -> bool:

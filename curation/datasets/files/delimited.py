@@ -1,7 +1,7 @@
 """Reading CSV and TSV. Every cell stays the text that it is."""
 
 import csv
-import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -11,6 +11,7 @@ from curation.datasets.files.table import (
     MAX_UPLOAD_BYTES,
     Recogniser,
     Table,
+    check_values,
     filled,
     grid_table,
     header_place,
@@ -18,15 +19,15 @@ from curation.datasets.files.table import (
 )
 
 _SEPARATORS = ",;\t|"
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 
 csv.field_size_limit(MAX_UPLOAD_BYTES)
 
 
 def read_delimited(text: str, usual_separator: str, recognise: Recogniser) -> Table:
     """The separator is the one that splits a row into the needed columns."""
-    lines = io.StringIO(text, newline="")
     separators = dict.fromkeys(usual_separator + _SEPARATORS)
-    tops = {separator: _top(lines, separator) for separator in separators}
+    tops = {separator: _top(text, separator) for separator in separators}
     places = {separator: header_place(top, recognise) for separator, top in tops.items()}
     headers = {separator: place for separator, place in places.items() if place is not None}
     headers = headers or {separator: likely_header(top) for separator, top in tops.items() if top}
@@ -38,22 +39,38 @@ def read_delimited(text: str, usual_separator: str, recognise: Recogniser) -> Ta
     # A header that is typed as `a, b, c` shows that such spaces are no part of the values.
     others = top[place][1:]
     spaced = bool(others) and all(name.startswith(" ") for name in others)
-    rows = _numbered(lines, separator, spaced)
+    rows = _numbered(text, separator, spaced)
     top = [cells for _, cells in islice(rows, place + 1)]
     return grid_table(top, place, _of_width(rows, top[place], separator))
 
 
-def _top(lines: io.StringIO, separator: str) -> list[list[str]]:
-    lines.seek(0)
-    return list(islice(csv.reader(lines, delimiter=separator), HEADER_ROWS))
+def _lines(text: str, separator: str) -> Iterator[str]:
+    """`io.StringIO` would hold the text again, at four bytes a character."""
+    for found in _LINE.finditer(text):
+        check_values(found[0].count(separator))
+        yield found[0]
 
 
-def _numbered(lines: io.StringIO, separator: str, spaced: bool) -> Iterator[tuple[int, list[str]]]:
-    lines.seek(0)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+def _top(text: str, separator: str) -> list[list[str]]:
+    return list(
+        _counted(islice(csv.reader(_lines(text, separator), delimiter=separator), HEADER_ROWS))
+    )
+
+
+def _counted(rows: Iterator[list[str]]) -> Iterator[list[str]]:
+    cells = 0
+    for row in rows:
+        check_values(cells := cells + max(len(row), 1))
+        yield row
+
+
+def _numbered(text: str, separator: str, spaced: bool) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        _lines(text, separator), delimiter=separator, skipinitialspace=spaced, strict=True
+    )
     number = 0
     try:
-        for number, cells in enumerate(reader, 1):
+        for number, cells in enumerate(_counted(reader), 1):
             yield number, cells
     except csv.Error as error:
         raise InvalidInputError(

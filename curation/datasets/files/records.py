@@ -6,9 +6,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from collector.errors import InvalidInputError
-from curation.datasets.files.table import Recogniser, Table, check_rows, check_size
+from collector.json_size import check_json_values
+from curation.datasets.files.table import (
+    MAX_UPLOAD_BYTES,
+    MAX_VALUES,
+    Recogniser,
+    Table,
+    check_rows,
+    check_size,
+    check_values,
+)
 
 _NOT_SPACE = re.compile(r"\S")
 _PARQUET_BATCH_ROWS = 256
@@ -20,6 +30,7 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
     The standard library's parser takes the NaN that Python and pandas write, and names the line
     of a fault.
     """
+    check_json_values(text.encode(errors="replace"), MAX_VALUES, "The upload")
     decode, end, line, counted = json.JSONDecoder().raw_decode, 0, 1, 0
     while found := _NOT_SPACE.search(text, end):
         line, counted = line + text.count("\n", counted, found.start()), found.start()
@@ -47,6 +58,7 @@ def read_json(text: str, one_per_line: bool, recognise: Recogniser) -> Table:
         if isinstance(whole, dict) and not one_per_line:
             whole = _unwrapped(whole, recognise)
         if isinstance(whole, list):
+            check_rows(len(whole))
             records = list(enumerate(whole, 1))
     for number, record in records:
         if not isinstance(record, dict):
@@ -75,12 +87,12 @@ def read_parquet(data: bytes) -> Table:
     try:
         file = pq.ParquetFile(pa.BufferReader(data), arrow_extensions_enabled=True)
         check_rows(file.metadata.num_rows)
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+        chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
+        check_values(sum(chunk.num_values for chunk in chunks))
         check_size(sum(group.total_byte_size for group in groups), "Decompressed, the file")
-        size = 0
+        check_size(_text_bytes(data, file), "Decompressed, the file")
         for batch in file.iter_batches(_PARQUET_BATCH_ROWS):
-            size += batch.nbytes
-            check_size(size, "Decompressed, the file")
             records += batch.to_pylist(maps_as_pydicts="strict")
         for column in file.schema_arrow:
             if isinstance(column.type, pa.JsonType):
@@ -96,3 +108,24 @@ def read_parquet(data: bytes) -> Table:
     ) as error:
         raise InvalidInputError(f"The file cannot be read as Parquet: {error}") from error
     return Table(file.schema_arrow.names, enumerate(records, 1), typed=True)
+
+
+def _text_bytes(data: bytes, file: Any) -> int:
+    """Parquet stores a repeated text once. This measures them all, without spelling them out."""
+    import pyarrow.parquet as pq
+
+    texts = [leaf.path for leaf in file.schema if leaf.physical_type == "BYTE_ARRAY"]
+    coded = pq.ParquetFile(pa.BufferReader(data), read_dictionary=texts)
+    groups = map(coded.read_row_group, range(coded.num_row_groups))
+    fixed = sum(max(leaf.length, 0) for leaf in file.schema) * file.metadata.num_rows
+    if fixed > MAX_UPLOAD_BYTES:
+        return int(fixed)
+    return sum(_spelled_out(part) for group in groups for c in group.columns for part in c.chunks)
+
+
+def _spelled_out(values: pa.Array) -> int:
+    if pa.types.is_dictionary(values.type):
+        return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0)
+    if pa.types.is_struct(values.type):
+        return sum(map(_spelled_out, values.flatten()))
+    return _spelled_out(values.values) if pa.types.is_nested(values.type) else int(values.nbytes)

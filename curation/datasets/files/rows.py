@@ -9,9 +9,17 @@ import msgspec
 
 from collector.analysis.spreadsheet import unescape
 from collector.errors import InvalidInputError
+from collector.json_size import check_json_values
 from curation.datasets.content import is_blank, new_content
 from curation.datasets.files.columns import SECTIONS, Columns, Field, Layout
-from curation.datasets.files.table import Table, Unusable, check_rows
+from curation.datasets.files.table import (
+    MAX_EXAMPLE_BYTES,
+    MAX_VALUES,
+    Table,
+    Unusable,
+    check_rows,
+    check_size,
+)
 from curation.datasets.model import Ref, Review
 from curation.datasets.upload import Row
 
@@ -21,7 +29,7 @@ _ABSENT = object()
 
 
 def rows_from(table: Table, layout: Layout, example_ref: Callable[[str], Ref]) -> list[Row]:
-    rows = []
+    rows, size = [], 0
     unused = set(layout.unused)
     used = [name for name in table.columns if name not in unused]
     for number, record in table.records:
@@ -32,6 +40,10 @@ def rows_from(table: Table, layout: Layout, example_ref: Callable[[str], Ref]) -
         except InvalidInputError as error:
             raise InvalidInputError(f"Row {number}: {error}") from error
         check_rows(len(rows))
+        # Column names and merged cells are written once in a file, and here once for each row.
+        content = rows[-1].content
+        size += len(content.input_json) + len(content.output_json) + len(content.metadata_json)
+        check_size(size, "As examples, the upload", MAX_EXAMPLE_BYTES)
     if not rows:
         raise InvalidInputError("The upload has no rows.")
     if not (table.typed or layout.exported):
@@ -56,6 +68,8 @@ def rows_from_lists(
 
 def parsed_cell(cell: str) -> Any:
     """The value of a cell that is JSON, and otherwise its text."""
+    if len(cell) > MAX_VALUES:
+        check_json_values(cell.encode(errors="replace"), MAX_VALUES, "A cell")
     try:
         return msgspec.json.decode(cell)
     except (ValueError, RecursionError):

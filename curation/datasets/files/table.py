@@ -6,9 +6,12 @@ from typing import Any
 
 from collector.errors import TooLargeError
 
-MAX_UPLOAD_BYTES = 256 * 2**20
+MAX_UPLOAD_BYTES = 128 * 2**20
 """As sent, and again after decompression."""
-MAX_ROWS = 1_000_000
+MAX_EXAMPLE_BYTES = 2 * MAX_UPLOAD_BYTES
+MAX_ROWS = 500_000
+MAX_VALUES = 5_000_000
+"""Cells, or JSON values."""
 HEADER_ROWS = 30
 """How far down a header is looked for."""
 
@@ -33,10 +36,10 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
 
-def check_size(size: int, what: str = "The upload") -> None:
-    if size > MAX_UPLOAD_BYTES:
+def check_size(size: int, what: str = "The upload", limit: int = MAX_UPLOAD_BYTES) -> None:
+    if size > limit:
         raise TooLargeError(
-            f"{what} is larger than the limit of {MAX_UPLOAD_BYTES // 2**20} MiB. "
+            f"{what} is larger than the limit of {limit // 2**20} MiB. "
             "Split it, and append the parts."
         )
 
@@ -45,6 +48,13 @@ def check_rows(count: int) -> None:
     if count > MAX_ROWS:
         raise TooLargeError(
             f"The upload has more than {MAX_ROWS:,} rows. Split it, and append the parts."
+        )
+
+
+def check_values(count: int) -> None:
+    if count > MAX_VALUES:
+        raise TooLargeError(
+            f"The upload has more than {MAX_VALUES:,} values. Split it, and append the parts."
         )
 
 

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from typing import Any
 
+import numpy as np
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -28,9 +29,11 @@ from curation.datasets.files.table import (
     likely_header,
 )
 
-MAX_CELLS = 20_000_000
+MAX_CELLS = 10_000_000
 
 _CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]{1,18})["']""")
+_SHARED_TEXT = re.compile(rb"<(?:\w{1,20}:)?si[\s/>]")
+_SHARED_USE = re.compile(rb"""\st=["']s["'][^<]{0,500}<[\w:]{0,20}v>([0-9]{1,18})<""")
 _BROKEN = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
@@ -76,6 +79,7 @@ def _check_extent(data: bytes) -> None:
         check_size(sum(part.file_size for part in archive.infolist()), "Decompressed, the file")
         if "xl/workbook.xml" not in archive.namelist():
             raise InvalidInputError("The file is a zip archive, but not an xlsx workbook.")
+        check_size(_shared_text_bytes(archive), "With its repeated texts spelled out, the file")
         cells = 0
         for part in archive.infolist():
             height = width = 0
@@ -88,6 +92,17 @@ def _check_extent(data: bytes) -> None:
             f"The workbook's sheets span more than {MAX_CELLS:,} cells. "
             "Delete the cells far outside the table, or save the sheet as CSV."
         )
+
+
+def _shared_text_bytes(archive: zipfile.ZipFile) -> int:
+    """A workbook stores a text once, and the reader copies it into every cell that has it."""
+    parts = archive.namelist()
+    shared = b"".join(archive.read(n) for n in parts if n.lower().endswith("sharedstrings.xml"))
+    starts = np.fromiter((found.start() for found in _SHARED_TEXT.finditer(shared)), np.int64)
+    sizes = np.diff(starts, append=len(shared))
+    uses = (int(use[1]) for name in parts for use in _SHARED_USE.finditer(archive.read(name)))
+    used = np.fromiter(uses, np.int64)
+    return int(sizes[used[used < len(sizes)]].sum())
 
 
 def _column_number(letters: bytes) -> int:

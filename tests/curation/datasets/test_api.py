@@ -234,7 +234,7 @@ def test_a_file_that_inflates_past_the_limit_is_refused(server, name):
     bomb = gzip.compress(b"q\n" + b"x" * 2**20) * 257
     fields = {"name": name, "input_keys[]": "q"}
     reply = server.http.post("/v1/datasets/upload", data=fields, files={"file": ("a.csv", bomb)})
-    assert (reply.status_code, "256 MiB" in reply.text) == (413, True)
+    assert (reply.status_code, "128 MiB" in reply.text) == (413, True)
 
 
 @pytest.mark.parametrize(

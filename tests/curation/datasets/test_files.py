@@ -168,11 +168,11 @@ def test_parquet_keeps_its_types():
 
 
 def test_small_files_that_would_fill_memory_are_refused():
-    with pytest.raises(TooLargeError, match="20,000,000 cells"):
+    with pytest.raises(TooLargeError, match="10,000,000 cells"):
         read("a.xlsx", workbook(GRID, cell="XFD1048576"))
     with pytest.raises(TooLargeError, match="1,000 columns"):
         read("a.json", json.dumps([{f"input.{i}": 1} for i in range(1_001)]), Columns())
-    with pytest.raises(TooLargeError, match="1,000,000 rows"):
+    with pytest.raises(TooLargeError, match="500,000 rows"):
         read("a.parquet", parquet({"question": pa.nulls(1_000_001)}))
 
 
