@@ -104,12 +104,6 @@ class Links:
                 (linked.trace_ids if trace_id else linked.span_ids).add(trace_id or span_id)
         return linked
 
-    def examples_of(self, span_ids: Collection[str]) -> set[int]:
-        """The examples, in any version of any dataset, that link to one of the spans."""
-        with self._database.read() as db:
-            query = f"SELECT example_id FROM example_links WHERE span_id IN {each('ids')}"
-            return {row[0] for row in db.execute(query, {"ids": listed(span_ids)})}
-
 
 def ever_linked(
     db: sqlite3.Connection, dataset_id: int, span_ids: Iterable[str]

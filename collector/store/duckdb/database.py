@@ -160,8 +160,8 @@ class Database:
                 ) from error
             except duckdb.OutOfMemoryException as error:
                 raise TooLargeError(
-                    f"The query needs more than the limit of {self._limits.memory_mib} MiB. "
-                    "Narrow it, or raise limits.query_memory_mib."
+                    f"The query ran past the limit of {self._limits.memory_mib} MiB, which it "
+                    "shares with others under way. Narrow it, or raise limits.query_memory_mib."
                 ) from error
             except duckdb.Error as error:
                 if self._has_broken() or isinstance(error, duckdb.IOException):

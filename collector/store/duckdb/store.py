@@ -48,6 +48,7 @@ _PATIENCE_S = 30
 class DuckDbStore:
     def __init__(self, path: Path, prices: Prices, limits: QueryLimits | None = None) -> None:
         self._prices = prices
+        self._projects: dict[str, str | None] = {}
         self._watermark = time.time_ns()
         # Held while spans are copied or deleted, so that a copy only ever falls behind by appends.
         self._no_deletes = threading.Lock()
@@ -194,7 +195,7 @@ class DuckDbStore:
             "SELECT greatest(max(arrival), (SELECT max(updated_at) FROM annotations)) FROM spans"
         ).fetchall()
         self._names = Names(map(Name._make, names))
-        self._projects: dict[str, str | None] = {DEFAULT_PROJECT: None} | dict(projects)
+        self._projects = {DEFAULT_PROJECT: None} | dict(projects)
         self._watermark = max(arrival or 0, self._watermark)
 
     def _check_room(self, connection: Connection) -> None:

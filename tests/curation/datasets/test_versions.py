@@ -18,6 +18,7 @@ from curation.datasets.content import new_content
 from curation.datasets.examples import Selection
 from curation.datasets.model import OBSERVED_OUTPUT, Link
 from curation.datasets.upload import Row
+from curation.lineage import Lineage
 
 # Few values, so that operations keep meeting the same examples.
 INPUTS = st.sampled_from([{"q": "a"}, {"q": " a"}, {"q": "b"}, {"q": "c"}])
@@ -155,7 +156,7 @@ def test_erasure_reaches_every_version(datasets, name):
     datasets.edits.delete(dataset_id, ["secret"])
     assert "e" * 16 in datasets.links.all_linked().span_ids
 
-    assert datasets.history.erase(datasets.links.examples_of(["e" * 16])) == 1
+    Lineage(datasets).erase([], ["e" * 16])
     for version in datasets.history.versions(dataset_id):
         assert [e.key for e in datasets.examples.page(version)] == ["k0", "k1"]
         assert version.example_count == 2
