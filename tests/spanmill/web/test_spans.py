@@ -115,6 +115,9 @@ def test_adding_everything_keeps_to_the_filter_and_the_time_range(page, server, 
         page.keyboard.press("Enter")
     expect(page.locator("#matched")).to_have_text("59 spans")
 
+    page.get_by_label("Select this page").check()
+    expect(page.get_by_role("button", name="Add 50 to dataset")).to_be_visible()
+    page.get_by_role("button", name="Select all that match").click()
     page.get_by_role("button", name="Add all to dataset").click()
     page.get_by_role("dialog").get_by_role("button", name="Add to dataset").click()
     expect(page.get_by_text("Added 59 examples")).to_be_visible()

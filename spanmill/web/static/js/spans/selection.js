@@ -8,25 +8,26 @@ const toolbar = $("#toolbar");
 const everything = toolbar.dataset.subject;
 let anchor = 0;
 
-function update() {
-  const ids = boxes.filter((box) => box.checked).map((box) => box.value);
+function update(beyondPage = false) {
+  const ticked = boxes.filter((box) => box.checked);
+  const ids = beyondPage ? [] : ticked.map((box) => box.value);
   Object.assign(toolbar.dataset, {
     spanIds: ids.join(" "),
     subject: ids.length ? plural(ids.length, "selected span") : everything,
   });
-  $("#selection").hidden = !ids.length;
-  $("#selection strong").textContent = `${ids.length} selected`;
+  $("#selection").hidden = !ticked.length;
+  $("#selection strong").textContent = `${ids.length || "All"} selected`;
   $("#add-label").textContent = `Add ${ids.length || "all"} to dataset`;
   $("[data-promote=rule]").disabled = ids.length > 0;
   Object.assign($("#select-page") ?? {}, {
-    checked: ids.length === boxes.length,
+    checked: ticked.length === boxes.length,
     indeterminate: ids.length > 0 && ids.length < boxes.length,
   });
 }
 
-function choose(chosen, checked) {
+function choose(chosen, checked, beyondPage) {
   for (const box of chosen) box.checked = checked;
-  update();
+  update(beyondPage);
 }
 
 on("click", "input[name=span]", (box, event) => {
@@ -36,7 +37,8 @@ on("click", "input[name=span]", (box, event) => {
   choose(boxes.slice(Math.min(from, index), Math.max(from, index) + 1), box.checked);
 });
 on("change", "#select-page", (box) => choose(boxes, box.checked));
-on("click", "#selection button", () => choose(boxes, false));
+on("click", "#select-all", () => choose(boxes, true, true));
+on("click", "#select-none", () => choose(boxes, false));
 shortcut("x", "Select the row", () => document.activeElement.closest("tr")?.querySelector("input").click());
 document.addEventListener("spans-changed", () => {
   choose(boxes, false);
@@ -44,4 +46,4 @@ document.addEventListener("spans-changed", () => {
 });
 
 // Going back restores the ticks without any event.
-addEventListener("pageshow", update);
+addEventListener("pageshow", () => update());
