@@ -18,7 +18,6 @@ from curation.datasets.content import new_content
 from curation.datasets.examples import Selection
 from curation.datasets.model import OBSERVED_OUTPUT, Link
 from curation.datasets.upload import Row
-from curation.lineage import Lineage
 
 # Few values, so that operations keep meeting the same examples.
 INPUTS = st.sampled_from([{"q": "a"}, {"q": " a"}, {"q": "b"}, {"q": "c"}])
@@ -152,11 +151,12 @@ def test_storage_grows_with_the_changes(datasets, name):
 def test_erasure_reaches_every_version(datasets, name):
     secret = Row(9, new_content({"q": "secret"}, {}, {}, key="secret"), "e" * 16)
     dataset_id = datasets.upload(name, [*rows(2), secret]).version.dataset_id
+    secret_id = max(datasets.examples.ids(datasets.version(dataset_id)))
     datasets.edits.edit(dataset_id, ["secret"], output={"a": 1})
     datasets.edits.delete(dataset_id, ["secret"])
     assert "e" * 16 in datasets.links.all_linked().span_ids
 
-    Lineage(datasets).erase([], ["e" * 16])
+    assert datasets.history.erase([secret_id]) == 1
     for version in datasets.history.versions(dataset_id):
         assert [e.key for e in datasets.examples.page(version)] == ["k0", "k1"]
         assert version.example_count == 2
