@@ -3,7 +3,18 @@
 from fastapi import APIRouter
 
 from spanmill.services import Services
+from spanmill.web.curation import (
+    compare,
+    datasets,
+    experiments,
+    playground,
+    prompts,
+    review,
+    rules,
+    versions,
+)
 
 
 def routers(services: Services) -> list[APIRouter]:
-    return []
+    pages = datasets, versions, review, rules, experiments, compare, prompts, playground
+    return [page.router(services) for page in pages]

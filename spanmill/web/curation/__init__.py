@@ -1,0 +1,1 @@
+"""The routes of the pages that curate: datasets, experiments, prompts and the playground."""

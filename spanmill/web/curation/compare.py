@@ -1,0 +1,173 @@
+"""One experiment's results, or several side by side. The first `experimentId` is the baseline."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from starlette.responses import RedirectResponse
+
+from collector.errors import InvalidInputError, NotFoundError
+from curation.api.dataset_wire import example_ref
+from curation.api.experiment_references import resolve
+from curation.api.experiment_wire import experiment_node_id
+from curation.experiments.comparison.diff import Piece
+from curation.experiments.comparison.examples import ExampleRow, Outcome, Show
+from curation.experiments.comparison.model import Setup
+from curation.experiments.comparison.service import MAX_CANDIDATES
+from curation.experiments.model import Experiment, RunDetail
+from spanmill.services import Services
+from spanmill.web.curation.diffs import marked, readable
+from spanmill.web.curation.frame import Frame, frame_of
+from spanmill.web.curation.intervals import interval
+from spanmill.web.curation.paging import Position, by_offset
+from spanmill.web.rendering import page_router, render
+
+_PER_PAGE = 25
+_OFFERED_EXPERIMENTS = 12
+_MOST_REPETITIONS = 20
+
+
+@dataclass(frozen=True)
+class Chosen:
+    frame: Frame
+    experiments: list[Experiment]
+
+    @property
+    def ids(self) -> list[str]:
+        return [experiment_node_id(experiment.id) for experiment in self.experiments]
+
+    @property
+    def setup(self) -> Setup:
+        """An experiment on its own is set against itself, which lists its examples."""
+        return Setup(self.experiments[0], self.experiments[1:] or self.experiments)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What one experiment made of one example."""
+
+    runs: list[RunDetail]
+    shown: RunDetail | None
+    pieces: list[Piece]
+    outcome: Outcome | None
+    """None for the baseline."""
+
+
+def router(services: Services) -> APIRouter:
+    pages, experiments = page_router(), services.experiments
+
+    def choose(
+        dataset: str,
+        references: Annotated[
+            list[str],
+            Query(alias="experimentId", default_factory=list, max_length=MAX_CANDIDATES + 1),
+        ],
+    ) -> Chosen:
+        frame = frame_of(services.datasets, dataset)
+        found = resolve(experiments, [text for text in references if text], frame.id)
+        return Chosen(frame, list({experiment.id: experiment for experiment in found}.values()))
+
+    def choose_some(chosen: Annotated[Chosen, Depends(choose)]) -> Chosen:
+        if not chosen.experiments:
+            raise InvalidInputError("The address names no experiment. Choose one from the list.")
+        return chosen
+
+    def tagged_baseline(frame: Frame) -> list[Experiment]:
+        try:
+            return experiments.named("tag:baseline", frame.dataset.id)
+        except NotFoundError:
+            return []
+
+    @pages.get("/datasets/{dataset}/compare")
+    def compare(
+        request: Request,
+        chosen: Annotated[Chosen, Depends(choose)],
+        show: Show = "all",
+        offset: Position = 0,
+    ) -> Response:
+        frame, alone = chosen.frame, len(chosen.experiments) == 1
+        if not chosen.experiments:
+            return RedirectResponse(frame.url("experiments"))
+        found = experiments.comparisons.examples(chosen.setup, show, offset, _PER_PAGE)
+        recent = experiments.page(frame.dataset.id, limit=_OFFERED_EXPERIMENTS)
+        others = {e.id: e for e in (*tagged_baseline(frame), *recent)}
+        return render(
+            request,
+            "experiments/compare.html",
+            frame=frame,
+            chosen=chosen,
+            others=[e for e in others.values() if experiment_node_id(e.id) not in chosen.ids],
+            versions=[services.datasets.version_by_id(e.version_id) for e in chosen.experiments],
+            progress=services.playground.runs.find(chosen.experiments[-1].id),
+            scores=experiments.comparisons.scores(chosen.experiments[0]) if alone else {},
+            show=show,
+            rows=[(row.example, _cells(row, alone)) for row in found.rows],
+            pager=by_offset(request, offset, _PER_PAGE, len(found.rows), found.total),
+        )
+
+    @pages.get("/datasets/{dataset}/compare/verdict")
+    def verdict(
+        request: Request, chosen: Annotated[Chosen, Depends(choose_some)], by: str = ""
+    ) -> Response:
+        """A part of the page that comes after it, since the statistics take longer."""
+        problem = ""
+        try:
+            comparison = experiments.comparisons.compare(chosen.setup, by=by or None)
+        except InvalidInputError as error:
+            problem, comparison = str(error), experiments.comparisons.compare(chosen.setup)
+        return render(
+            request,
+            "experiments/verdict.html",
+            frame=chosen.frame,
+            chosen=chosen,
+            comparison=comparison,
+            meanings=experiments.comparisons.meanings(chosen.frame.dataset.id),
+            interval=interval,
+            by=by,
+            problem=problem,
+        )
+
+    @pages.get("/datasets/{dataset}/compare/examples/{example}")
+    def compare_example(
+        request: Request, chosen: Annotated[Chosen, Depends(choose_some)], example: str
+    ) -> Response:
+        version = services.datasets.version_by_id(chosen.experiments[0].version_id)
+        found = services.datasets.examples.get(version, example_ref(example))
+        runs = [experiments.runs.of_examples(e.id, [found.id]) for e in chosen.experiments]
+        return render(
+            request,
+            "experiments/example.html",
+            frame=chosen.frame,
+            chosen=chosen,
+            shown=version,
+            example=found,
+            columns=[(len(own), experiments.runs.details(own[:_MOST_REPETITIONS])) for own in runs],
+        )
+
+    return pages
+
+
+def _cells(row: ExampleRow, alone: bool) -> list[Cell]:
+    first = row.baseline[0] if row.baseline else None
+    cells = [_candidate_cell(first, outcome) for outcome in ([] if alone else row.candidates)]
+    # What the baseline lost can be marked against only one candidate.
+    against = cells[0].shown if len(cells) == 1 else None
+    pieces = [piece for piece in _pieces(first, against, first) if piece.change != "added"]
+    return [Cell(row.baseline, first, pieces, None), *cells]
+
+
+def _candidate_cell(baseline: RunDetail | None, outcome: Outcome) -> Cell:
+    """Of several repetitions it shows the first that differs from the baseline."""
+    old = baseline.run.output if baseline else None
+    differing = (detail for detail in outcome.runs if detail.run.output != old)
+    shown = next(differing, outcome.runs[0] if outcome.runs else None)
+    pieces = [piece for piece in _pieces(baseline, shown, shown) if piece.change != "removed"]
+    return Cell(outcome.runs, shown, pieces, outcome)
+
+
+def _pieces(old: RunDetail | None, new: RunDetail | None, own: RunDetail | None) -> list[Piece]:
+    """With nothing to set it against, the cell's `own` output goes unmarked."""
+    if old and new and not (old.run.error or new.run.error):
+        return marked(readable(old.run.output), readable(new.run.output))
+    text = readable(own.run.output) if own else ""
+    return marked(text, text)

@@ -1,0 +1,95 @@
+"""The list of datasets, a dataset's examples, and one example."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from curation.api.dataset_wire import example_ref, version_ref
+from curation.datasets.examples import Selection
+from curation.datasets.model import Review
+from spanmill.services import Services
+from spanmill.web.curation.frame import frame_of
+from spanmill.web.curation.paging import Position, by_cursor, by_offset
+from spanmill.web.rendering import page_router, render
+
+_DATASETS_PER_PAGE = 30
+_EXAMPLES_PER_PAGE = 50
+_SOURCES_PER_PAGE = 10
+_LATEST_CHANGES = 10
+
+
+def _selection(
+    split: Annotated[list[str], Query(default_factory=list, max_length=100)],
+    review: Review | Literal[""] = "",
+    search: str = "",
+) -> Selection:
+    """A form sends the fields that were left blank too."""
+    return Selection([name for name in split if name], review or None, search)
+
+
+Selected = Annotated[Selection, Depends(_selection)]
+
+
+def router(services: Services) -> APIRouter:
+    pages, datasets = page_router(), services.datasets
+
+    @pages.get("/datasets")
+    def list_datasets(request: Request, search: str = "", cursor: Position = 0) -> Response:
+        found = datasets.page(search, cursor or None, _DATASETS_PER_PAGE + 1)
+        shown = found[:_DATASETS_PER_PAGE]
+        return render(
+            request,
+            "datasets/list.html",
+            frames=[frame_of(datasets, dataset) for dataset in shown],
+            search=search,
+            pager=by_cursor(request, len(found) > len(shown) and shown[-1].id),
+        )
+
+    @pages.get("/datasets/{dataset}")
+    def list_examples(
+        request: Request, dataset: str, selection: Selected, version: str = "", offset: Position = 0
+    ) -> Response:
+        frame = frame_of(datasets, dataset)
+        shown = datasets.version(frame.dataset.id, version_ref(version))
+        ids = datasets.examples.ids(shown, selection, offset, _EXAMPLES_PER_PAGE + 1)
+        on_page = Selection(review=selection.review, ids=ids[:_EXAMPLES_PER_PAGE])
+        # Counting a search's matches would read every example again.
+        total = None if selection.search else datasets.examples.count(shown, selection)
+        return render(
+            request,
+            "datasets/examples.html",
+            frame=frame,
+            shown=shown,
+            selection=selection,
+            summary=datasets.examples.summary(shown),
+            examples=datasets.examples.page(shown, on_page),
+            pager=by_offset(request, offset, _EXAMPLES_PER_PAGE, len(ids), total),
+        )
+
+    @pages.get("/datasets/{dataset}/examples/{example}")
+    def show_example(
+        request: Request,
+        dataset: str,
+        example: str,
+        selection: Selected,
+        version: str = "",
+        offset: Position = 0,
+    ) -> Response:
+        frame = frame_of(datasets, dataset)
+        shown = datasets.version(frame.dataset.id, version_ref(version))
+        found = datasets.examples.get(shown, example_ref(example))
+        sources = datasets.links.of_example(shown, found.id, offset, _SOURCES_PER_PAGE)
+        return render(
+            request,
+            "datasets/example.html",
+            frame=frame,
+            shown=shown,
+            selection=selection,
+            example=found,
+            neighbours=datasets.examples.neighbours(shown, selection, found.id),
+            sources=sources,
+            pager=by_offset(request, offset, _SOURCES_PER_PAGE, len(sources), found.span_count),
+            changes=datasets.history.versions(frame.dataset.id, None, _LATEST_CHANGES, found.id),
+        )
+
+    return pages

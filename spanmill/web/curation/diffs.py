@@ -1,0 +1,48 @@
+"""Differences between values, cut to what a person can read on a page."""
+
+from typing import Any
+
+from curation.experiments.comparison.diff import Piece, as_text, diff
+from spanmill.web.payloads import messages_in
+
+_CONTEXT = 400
+_MOST_CHARACTERS = 4_000
+_GAP = " […] "
+
+
+def marked(old: str, new: str) -> list[Piece]:
+    """Long stretches lose their middle, so that a change late in a text still shows."""
+    pieces = diff(old, new)
+    room = dict.fromkeys(("same", "removed", "added"), _MOST_CHARACTERS)
+    shown = []
+    for piece in pieces:
+        if room[piece.change] <= 0:
+            return [*shown, Piece("same", _GAP)]
+        is_context = piece.change == "same" and len(pieces) > 1
+        keep, text = _CONTEXT if is_context else _MOST_CHARACTERS // 2, piece.text
+        if len(text) > 2 * keep + len(_GAP):
+            text = text[:keep] + _GAP + text[-keep:]
+        room[piece.change] -= len(text)
+        shown.append(Piece(piece.change, text))
+    return shown
+
+
+def readable(output: Any) -> str:
+    """A reply as what it says and calls, without the JSON around it. Anything else as JSON."""
+    messages = messages_in(output)
+    if not messages or (isinstance(output, dict) and len(output) > 1):
+        return as_text(output)
+    lines = []
+    for message in messages:
+        if content := message.get("content"):
+            lines.append(as_text(content))
+        calls = message.get("tool_calls") or []
+        lines += map(_call, calls if isinstance(calls, list) else [calls])
+    return "\n".join(lines)
+
+
+def _call(call: Any) -> str:
+    match call:
+        case {"function": {"name": name, "arguments": arguments}}:
+            return f"{name}({as_text(arguments)})"
+    return as_text(call)
