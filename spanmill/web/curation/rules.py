@@ -14,7 +14,9 @@ def router(services: Services) -> APIRouter:
     pages, rules = page_router(), services.rules
 
     @pages.get("/datasets/{dataset}/rules")
-    def list_rules(request: Request, dataset: str, rule: str = "", cursor: Position = 0) -> Response:
+    def list_rules(
+        request: Request, dataset: str, rule: str = "", cursor: Position = 0
+    ) -> Response:
         frame = frame_of(services.datasets, dataset)
         own = rules.all(frame.dataset.id)
         chosen = next((one for one in own if one.name == rule), own[0] if own else None)

@@ -3,7 +3,7 @@
 import { shortcut } from "./keys.js";
 import { $, $$, on } from "./ui.js";
 
-/** Calls `changed` with the values of the chosen boxes. */
+/** Calls `changed` with the values of the chosen boxes. Returns what ticks or clears them all. */
 export function selectRows(changed) {
   const boxes = $$("[data-select]");
   let anchor = 0;
@@ -27,4 +27,5 @@ export function selectRows(changed) {
 
   // Browsers put the ticks back after a reload, by position, when the rows may be other ones.
   addEventListener("pageshow", () => choose(boxes, false));
+  return (checked) => choose(boxes, checked);
 }
