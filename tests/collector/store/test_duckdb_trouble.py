@@ -2,6 +2,8 @@
 
 import os
 import resource
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -16,6 +18,7 @@ from collector.store.duckdb.database import QueryLimits
 from collector.store.duckdb.store import DuckDbStore
 from tests.collector.store.test_contract import batch
 from tests.support.otlp import span
+from tests.support.server import environment
 
 ENDLESS = "SELECT count(*) FROM spans, range(1e15::BIGINT) AS r(n) WHERE hash(n, span_id) = 1"
 GREEDY = "SELECT length(list(repeat('x', 500) || n)) FROM range(20_000_000) AS r(n)"
@@ -122,3 +125,30 @@ def test_a_greedy_query_is_refused_and_fails_no_write(tmp_path):
         assert sum(map(store.write, batches)) == 3000
         pool.shutdown(cancel_futures=True)
         assert count(store) == 3000
+
+
+KILLED_IN_COMPACTION = """
+import os, pathlib, sys
+from tests.collector.store.test_duckdb_trouble import noise, opened
+
+replace = pathlib.Path.replace
+
+def die(new, old):
+    if sys.argv[2] == "after":
+        replace(new, old)
+    os.kill(os.getpid(), 9)
+
+with opened(pathlib.Path(sys.argv[1])) as store:
+    store.write(noise())
+    pathlib.Path.replace = die
+    store.compact()
+"""
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_kill_as_the_compacted_file_takes_over_loses_nothing(tmp_path, when):
+    command = [sys.executable, "-c", KILLED_IN_COMPACTION, tmp_path, when]
+    assert subprocess.run(command, env=environment()).returncode == -9
+    with opened(tmp_path) as store:
+        assert count(store) == 100
+    assert [file.name for file in tmp_path.iterdir()] == ["spans.duckdb"]
