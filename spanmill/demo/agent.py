@@ -14,6 +14,8 @@ from opentelemetry.trace import Span, StatusCode, Tracer, use_span
 
 from spanmill.demo.tickets import POLICIES, PROMPTS, REPLIES, Ticket, pick_desk
 
+Message = dict[str, Any]
+
 ROUTER_MODEL = "gpt-4o-mini"
 _WRITER_MODEL = "claude-haiku-4-5"
 _TOOL = {
@@ -82,12 +84,10 @@ class Agent:
         return POLICIES[desk]
 
     def _answer(self, ticket: Ticket, desk: str, policy: str) -> str:
-        call_id, arguments = f"call_{self._rng.getrandbits(48):x}", {"parcel": ticket.parcel}
-        function = {"id": call_id, "function.name": "look_up_parcel"}
-        call = _under(
-            "tool_calls.0.tool_call", function | {"function.arguments": json.dumps(arguments)}
-        )
-        messages = [
+        call_id = f"call_{self._rng.getrandbits(48):x}"
+        function = {"name": "look_up_parcel", "arguments": json.dumps({"parcel": ticket.parcel})}
+        call = {"tool_calls": [{"id": call_id, "type": "function", "function": function}]}
+        messages: list[Message] = [
             {"role": "system", "content": f"You answer for the {desk} desk. Be brief.\n\n{policy}"},
             {"role": "user", "content": ticket.text},
         ]
@@ -116,9 +116,7 @@ class Agent:
             span.set_attributes({"output.value": found, "output.mime_type": "application/json"})
         return found
 
-    def _chat(
-        self, name: str, model: str, messages: list[dict[str, str]], reply: dict[str, str]
-    ) -> str:
+    def _chat(self, name: str, model: str, messages: list[Message], reply: Message) -> str:
         is_writer = model == _WRITER_MODEL
         attributes = {
             "llm.model_name": model,
@@ -130,7 +128,7 @@ class Agent:
         if is_writer:
             attributes["llm.tools.0.tool.json_schema"] = json.dumps(_TOOL)
         for place, message in enumerate(messages):
-            attributes |= _under(f"llm.input_messages.{place}.message", message)
+            attributes |= _flat_message(f"llm.input_messages.{place}", message)
         with self._span(name, "LLM", attributes, 700 if is_writer else 300) as span:
             if is_writer and self._rng.random() < 0.008:
                 raise RateLimitError(f"429: retry after {self._rng.randint(2, 30)} seconds")
@@ -138,7 +136,7 @@ class Agent:
             prompt, completion = len(attributes["input.value"]) // 3, len(output) // 4 + 1
             counts = {"prompt": prompt, "completion": completion, "total": prompt + completion}
             span.set_attributes(
-                _under("llm.output_messages.0.message", {"role": "assistant", **reply})
+                _flat_message("llm.output_messages.0", {"role": "assistant", **reply})
                 | _under("llm.token_count", counts)
                 | {"output.value": output}
             )
@@ -165,3 +163,11 @@ class Agent:
 
 def _under(prefix: str, members: Mapping[str, Any]) -> dict[str, Any]:
     return {f"{prefix}.{key}": value for key, value in members.items()}
+
+
+def _flat_message(prefix: str, message: Message) -> dict[str, Any]:
+    flat = {key: value for key, value in message.items() if key != "tool_calls"}
+    for place, call in enumerate(message.get("tool_calls", ())):
+        members = {"id": call["id"], **_under("function", call["function"])}
+        flat |= _under(f"tool_calls.{place}.tool_call", members)
+    return _under(f"{prefix}.message", flat)
