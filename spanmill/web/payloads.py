@@ -75,6 +75,12 @@ def preview(value: Any, length: int = 160) -> str:
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
+def question(value: Any, length: int = 160) -> str:
+    """As `preview`, but of a conversation what the user last said, which tool results follow."""
+    asked = [message for message in messages_in(value) if message["role"] == "user"]
+    return preview(asked or value, length) or "(empty)"
+
+
 def _gist(message: dict[str, Any]) -> Any:
     match message:
         case {"content": [{"text": str(text)}, *_]} | {"content": str(text)} if text:

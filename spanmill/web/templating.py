@@ -31,6 +31,7 @@ def create_environment() -> Environment:
         json_html=payloads.json_html,
         structure=payloads.structure,
         preview=payloads.preview,
+        question=payloads.question,
         messages=payloads.messages_in,
         segment=links.segment,
     )

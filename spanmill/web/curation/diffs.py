@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import msgspec
+
 from curation.experiments.comparison.diff import Piece, as_text, diff
 from spanmill.web.payloads import messages_in
 
 _CONTEXT = 400
 _MOST_CHARACTERS = 4_000
+_ONE_LINE = 60
 _GAP = " […] "
 
 
@@ -31,7 +34,9 @@ def readable(output: Any) -> str:
     """A reply as what it says and calls, without the JSON around it. Anything else as JSON."""
     messages = messages_in(output)
     if not messages or (isinstance(output, dict) and len(output) > 1):
-        return as_text(output)
+        text = as_text(output)
+        is_small = not isinstance(output, str) and len(text) <= _ONE_LINE
+        return msgspec.json.format(text, indent=0) if is_small else text
     lines = []
     for message in messages:
         if content := message.get("content"):

@@ -1,10 +1,11 @@
 """What the pages of one dataset share."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from curation.api.dataset_wire import dataset_node_id, dataset_ref, example_node_id
 from curation.datasets.examples import Selection
-from curation.datasets.model import Dataset
+from curation.datasets.model import Dataset, Version
 from curation.datasets.service import Datasets
 from spanmill.web.links import url
 
@@ -35,4 +36,10 @@ class Frame:
 def frame_of(datasets: Datasets, dataset: Dataset | str) -> Frame:
     """Text is an id or a name."""
     found = datasets.get(dataset_ref(dataset)) if isinstance(dataset, str) else dataset
-    return Frame(found, datasets.examples.count(found.latest, PENDING))
+    return Frame(found, _pending(datasets, found.latest))
+
+
+@lru_cache(maxsize=1000)
+def _pending(datasets: Datasets, version: Version) -> int:
+    """Only an erasure changes a version, and that changes its count of examples, and so the key."""
+    return datasets.examples.count(version, PENDING)

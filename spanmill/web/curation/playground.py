@@ -2,17 +2,18 @@
 
 from typing import Any
 
+import msgspec
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from collector.api.wire import NEEDS_READ, Json, one
+from collector.api.wire import NEEDS_READ, Json, node_id, one
+from curation.api.dataset_wire import dataset_ref
 from curation.api.experiment_wire import number_in
 from curation.api.prompts import version_key
 from curation.prompts.chat import Chat, Message
 from curation.prompts.templates import variables_in
 from spanmill.services import Services
 from spanmill.web.curation.diffs import marked, readable
-from spanmill.web.curation.frame import frame_of
 from spanmill.web.rendering import page_router, render
 
 _OFFERED = 200
@@ -41,18 +42,28 @@ def router(services: Services) -> APIRouter:
         progress = playground.runs.progress(number_in("Experiment", run)) if run else None
         version = services.prompts.version(version_key(prompt)) if prompt else None
         plan = playground.runs.plan(progress.experiment.id) if progress else None
-        start = plan or draft or version
+        origin = plan or draft or version
+        chat, providers = origin.chat if origin else _BLANK, playground.providers()
+        for_script = {
+            "chat": chat.plain(),
+            "providers": providers,
+            "prompt": version and node_id("PromptVersion", version.id),
+            "source": draft and {"span_id": draft.span.span_id, "project": draft.span.project},
+            "variables": draft.variables if draft else {},
+            "original": draft.reply if draft else [],
+        }
         return render(
             request,
             "playground/playground.html",
-            chat=(start.chat if start else _BLANK).plain(),
+            start=msgspec.json.encode(for_script).decode(),
+            chat=chat,
             draft=draft,
             prompt=version,
             progress=progress,
-            providers=playground.providers(),
+            providers=providers,
             prompts=services.prompts.search(limit=_OFFERED),
             datasets=services.datasets.page(limit=_OFFERED),
-            dataset=frame_of(services.datasets, dataset).dataset if dataset else None,
+            dataset=services.datasets.get(dataset_ref(dataset)) if dataset else None,
         )
 
     @pages.post("/playground/variables", openapi_extra=NEEDS_READ)
