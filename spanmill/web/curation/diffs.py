@@ -17,7 +17,7 @@ def marked(old: str, new: str) -> list[Piece]:
     """Long stretches lose their middle, so that a change late in a text still shows."""
     pieces = diff(old, new)
     room = dict.fromkeys(("same", "removed", "added"), _MOST_CHARACTERS)
-    shown = []
+    shown: list[Piece] = []
     for piece in pieces:
         if room[piece.change] <= 0:
             return [*shown, Piece("same", _GAP)]
