@@ -51,7 +51,7 @@ def _cases(spans: int) -> dict[str, Case]:
 
 
 def stored_spans(client: Client) -> int:
-    return int(client.spans.projects()["spans"].sum())
+    return sum(project["spans"] for project in client.spans.projects())
 
 
 def run(spans: int, seed: int, only: str, server_arguments: list[str]) -> None:
