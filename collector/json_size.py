@@ -14,9 +14,14 @@ def check_json_values(data: bytes, limit: int, what: str) -> None:
         )
 
 
+def has_more_marks(data: bytes, limit: int) -> bool:
+    """A quick upper bound, which also holds for JSON inside strings or inside other data."""
+    return len(data) > limit and sum(map(data.count, b",[{")) > limit
+
+
 def has_more_values(data: bytes, limit: int) -> bool:
     """Every value but the outermost follows a comma or a bracket that is outside any string."""
-    if len(data) <= limit or sum(map(data.count, b",[{")) <= limit:
+    if not has_more_marks(data, limit):
         return False
     unescaped = np.frombuffer(data.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
     values, in_string = 0, False

@@ -18,13 +18,16 @@ def create_project(finder: SpanFinder, name: str, description: str | None = None
         raise InvalidInputError(f"A project's name can have up to {MAX_PROJECT_NAME} characters.")
     if any(project.name == name for project in finder.store.projects()):
         raise ConflictError(f"There is a project {name!r} already.")
-    project = Project(name, description)
-    finder.store.save_project(project)
-    return project
+    return _saved(finder, Project(name, description))
 
 
 def describe_project(finder: SpanFinder, name: str, description: str | None) -> Project:
-    project = Project(finder.project(name).name, description)
+    return _saved(finder, Project(finder.project(name).name, description))
+
+
+def _saved(finder: SpanFinder, project: Project) -> Project:
+    # Raises for half of a character, for which the stores have no clear error.
+    f"{project.name}{project.description}".encode()
     finder.store.save_project(project)
     return project
 

@@ -17,9 +17,11 @@ from opentelemetry.semconv.attributes.exception_attributes import EXCEPTION_MESS
 
 from collector import conventions
 from collector.analysis.masking import error_pattern
+from collector.json_size import has_more_marks
 from collector.otlp.arrays import Indexes, as_text, hex_ids, map_distinct, offsets_of, owners_of
 from collector.otlp.attributes import NO_TEXT, Attributes
 from collector.otlp.envelope import Envelope, not_otlp
+from collector.otlp.limits import MAX_TRANSLATED_MARKS
 from collector.otlp.messages import RawEvent, RawSpan
 from collector.otlp.nested import encode_links
 from collector.store.schema import (
@@ -35,8 +37,14 @@ from collector.store.values import Value
 
 log = logging.getLogger(__name__)
 
+_AT_ONCE = 50_000
+"""Events and links, each of which takes a hundred times its least size on the wire."""
 _EXCEPTION_KEYS = (EXCEPTION_TYPE, EXCEPTION_MESSAGE)
 _is_foreign = lru_cache(maxsize=2**16)(conventions.is_foreign)
+
+
+class DecodeFewerError(Exception):
+    """These spans together would take too much memory, or hold up others for too long."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +67,17 @@ def decode(envelopes: Sequence[Envelope]) -> Decoded:
     if not serialized:
         return Decoded(SPANS.empty_table(), {})
     wire = _to_arrow(RawSpan, serialized)
+    if len(serialized) > 1 and len(wire["events"].values) + len(wire["links"].values) > _AT_ONCE:
+        raise DecodeFewerError
     trace_ids, has_trace_id = hex_ids(wire["trace_id"], 16)
     span_ids, has_span_id = hex_ids(wire["span_id"], 8)
     starts = wire["start_time_unix_nano"].view(pa.int64())
     ends = wire["end_time_unix_nano"].view(pa.int64())
     names = as_text(wire["name"])
     events = _events(wire["events"])
-    attributes = _with_conventions(Attributes.from_wire(wire["attributes"]), names, events)
+    attributes = _with_conventions(
+        Attributes.from_wire(wire["attributes"]), names, events, serialized
+    )
     columns = {
         **_source_columns(envelopes),
         "trace_id": trace_ids,
@@ -144,7 +156,9 @@ def _links(raw: pa.Array) -> pa.Array:
     return pa.array(texts, pa.string()).take(np.cumsum(linking) * linking)
 
 
-def _with_conventions(attributes: Attributes, names: pa.Array, events: _Events) -> Attributes:
+def _with_conventions(
+    attributes: Attributes, names: pa.Array, events: _Events, serialized: list[bytes]
+) -> Attributes:
     """Only spans in a foreign convention leave the columnar path."""
     rows = attributes.rows_with([_is_foreign(key) for key in attributes.keys])
     if events.attributes:
@@ -153,6 +167,8 @@ def _with_conventions(attributes: Attributes, names: pa.Array, events: _Events) 
     if not len(rows):
         return attributes
     rows = np.unique(rows)
+    if max(map(len, serialized)) > MAX_TRANSLATED_MARKS:
+        rows = rows[[not has_more_marks(serialized[row], MAX_TRANSLATED_MARKS) for row in rows]]
     derived = map(
         _derive,
         names.take(rows).to_pylist(),

@@ -12,13 +12,14 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from itertools import repeat
 
 import pyarrow as pa
 
 from collector.errors import SpanmillError, TooLargeError, UnavailableError
 from collector.metrics import COMMIT_SECONDS
 from collector.otlp.budget import Budget, Lease
-from collector.otlp.decode import decode
+from collector.otlp.decode import DecodeFewerError, decode
 from collector.otlp.envelope import LARGE_BYTES, Envelope, parse_envelope
 from collector.otlp.stage import Stage
 from collector.otlp.tally import REJECTIONS, Tally
@@ -145,7 +146,7 @@ class Ingest:
             try:
                 envelope = parse_envelope(request.body, request.project)
                 outcome = self._rejected(envelope.rejections)
-                tries = iter(range(_ISOLATING_TRIES))
+                tries = repeat(True, _ISOLATING_TRIES)
                 for piece in envelope.pieces(_DECODE_BYTES):
                     outcome += self._store_around_faults(piece, tries)
             except Exception as error:
@@ -153,7 +154,7 @@ class Ingest:
             else:
                 request.reply.set_result(outcome)
 
-    def _store_around_faults(self, piece: Envelope, tries: Iterator[int]) -> Outcome:
+    def _store_around_faults(self, piece: Envelope, tries: Iterator[bool]) -> Outcome:
         """A fault of ours in decoding would recur on each resend, so its spans are rejected."""
         reply: Future[Outcome] = Future()
         try:
@@ -162,7 +163,7 @@ class Ingest:
             raise
         except Exception as error:
             count = len(piece.spans)
-            if count > 1 and next(tries, None) is not None:
+            if isinstance(error, DecodeFewerError) or (count > 1 and next(tries, False)):
                 first = self._store_around_faults(piece.part(0, count // 2), tries)
                 return first + self._store_around_faults(piece.part(count // 2, count), tries)
             # Without the message, which might quote the span.

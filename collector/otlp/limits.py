@@ -11,6 +11,8 @@ from collector.otlp.nested import doubles_in
 MAX_ITEMS = 250_000
 """Of a request: spans, resources and scopes. Of a span: attributes, events, links, list items."""
 MAX_JSON_VALUES = 4_000_000
+MAX_TRANSLATED_MARKS = 2_000_000
+"""Commas and brackets in a span. Conventions parse the JSON in its texts."""
 MAX_PROJECTS = 1_000
 MAX_PROJECT_NAME = 500
 MAX_SOURCE_BYTES = 2**20
