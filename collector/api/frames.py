@@ -13,7 +13,7 @@ from collector.api import arrow_table
 from collector.api.addressing import PROJECT_PATH, selection
 from collector.api.pandas_table import table_document
 from collector.api.span_query import SpanQueries, SpanQuery
-from collector.api.wire import NEEDS_READ
+from collector.api.wire import NEEDS_READ, replies_with
 from collector.store.finder import SpanFinder
 from collector.store.interface import DEFAULT_PROJECT
 
@@ -47,7 +47,7 @@ class TableQuery(BaseModel, extra="forbid"):
 def router(finder: SpanFinder) -> APIRouter:
     routes = APIRouter(tags=["spans"])
 
-    @routes.post("/v1/spans", openapi_extra=NEEDS_READ)
+    @routes.post("/v1/spans", openapi_extra=NEEDS_READ, **replies_with("multipart/mixed"))
     def span_dataframe(body: SpanQueries, project_name: str | None = None) -> Response:
         """A read: what `get_spans_dataframe` of Phoenix's client calls."""
         [query] = body.queries
@@ -59,7 +59,9 @@ def router(finder: SpanFinder) -> APIRouter:
         pieces = _multipart(frame, query, boundary.encode())
         return _reply(frame, pieces, f"multipart/mixed; boundary={boundary}")
 
-    @routes.post(f"{PROJECT_PATH}/query", openapi_extra=NEEDS_READ)
+    @routes.post(
+        f"{PROJECT_PATH}/query", openapi_extra=NEEDS_READ, **replies_with(arrow_table.MEDIA_TYPE)
+    )
     def query_spans(project: str, body: TableQuery) -> Response:
         """An Arrow stream. Its metadata `spanmill` has `matched`, `truncated` and `warnings`."""
         chosen = selection(finder, project, body.where, body.start_time, body.end_time)

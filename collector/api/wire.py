@@ -45,6 +45,12 @@ class Json(Response):
         return msgspec.json.encode(content)
 
 
+def replies_with(*media_types: str) -> dict[str, Any]:
+    """As a route's further arguments, so that the OpenAPI document says what it sends."""
+    content: dict[str, Any] = {media_type: {} for media_type in media_types}
+    return {"response_class": Response, "responses": {200: {"content": content}}}
+
+
 def one(item: Any, status_code: int = 200) -> Json:
     return Json({"data": item}, status_code)
 

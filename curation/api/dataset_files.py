@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.responses import StreamingResponse
 
-from collector.api.wire import Json, one
+from collector.api.wire import Json, one, replies_with
 from collector.errors import InvalidInputError, UnavailableError, UnsupportedMediaError
 from curation.api.dataset_requests import Selected, VersionName, dataset_router, version_of
 from curation.api.dataset_wire import (
@@ -147,11 +147,7 @@ def file_routes(datasets: Datasets) -> APIRouter:
                 return await run_in_threadpool(upload_file, form)
         raise UnsupportedMediaError("Send application/json, or a file as multipart/form-data.")
 
-    @router.get(
-        "/{dataset:name}/export",
-        response_class=StreamingResponse,
-        responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
-    )
+    @router.get("/{dataset:name}/export", **replies_with(*MEDIA_TYPES.values()))
     def export_dataset(
         dataset: str,
         selection: Selected,

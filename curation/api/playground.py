@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from starlette.responses import StreamingResponse
 
-from collector.api.wire import Json, one, page
+from collector.api.wire import Json, one, page, replies_with
 from curation.api.dataset_wire import dataset_ref, version_ref
 from curation.api.experiment_references import resolve
 from curation.api.experiment_wire import experiment_json
@@ -77,7 +77,7 @@ def routers(playground: Playground) -> list[APIRouter]:
         rest = {"reply": draft.reply, "variables": draft.variables, "notes": draft.notes}
         return one({**span, "chat": draft.chat.plain(), **rest})
 
-    @router.post("/replays", response_class=StreamingResponse)
+    @router.post("/replays", **replies_with("text/event-stream"))
     def replay(body: Replay) -> StreamingResponse:
         """Server-sent events: start, then text, thinking and tool_call, then done or error."""
         msgspec.json.encode(body.model_dump())  # Half a character must fail before the stream.

@@ -178,3 +178,15 @@ def test_the_size_limit_holds_after_decompression(limited, transport, project):
     assert (reply.meaning, reply.retry_after) == ("too large", None)
     assert "1 MiB" in reply.message or str(MIB) in reply.message
     assert listed_spans(limited, project) == []
+
+
+def test_the_status_counts_each_oversized_grpc_request(limited, project):
+    def counted():
+        problems = limited.http.get("/v1/status").json()["data"]["problems"]
+        return {problem["reason"]: problem["count"] for problem in problems}
+
+    before = counted().get("too_large", 0)
+    for name in ("grpc", "grpc-gzip"):
+        TRANSPORTS[name].send(limited, request(project, span(attributes={"a": "x" * MIB})))
+    assert TRANSPORTS["grpc"].send(limited, request(project, span())).meaning == "ok"
+    assert counted() == {"too_large": before + 2}
