@@ -204,6 +204,9 @@ CASES: dict[str, Case] = {
     ),
     "Upload: 127 MiB in 500,000 rows": lambda: _upload("a.csv", _rows(500_000, 255)),
     "Upload: 127 MiB in one cell": lambda: _upload("a.csv", _rows(1, 127 * MIB) + "🐢".encode()),
+    "Upload: 127 MiB in one JSON text": lambda: _upload(
+        "a.json", json.dumps([{"q": "word " * 25 * MIB + "🐢"}], ensure_ascii=False).encode()
+    ),
     "Upload: 127 MiB of commas": lambda: _upload("a.csv", b"q" + b"," * 127 * MIB),
     "Upload: 40 million JSON objects": lambda: _upload("a.json", _json_list(b"{}", 40_000_000)),
     "Upload: 1 GiB of zeros, gzipped": lambda: _upload(

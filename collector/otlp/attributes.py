@@ -54,7 +54,7 @@ class Attributes:
         owners = owners_of(key_value_lists)
         kept = _last_of_each(owners * len(key_codes) + codes)
         columns = (owners[kept], codes[kept], slots[kept], letters[kept])
-        return cls(len(key_value_lists), list(key_codes), texts, *columns)  # type: ignore[arg-type]
+        return cls(len(key_value_lists), list(key_codes), texts, *columns)
 
     @cached_property
     def offsets(self) -> NDArray[np.int32]:
@@ -62,7 +62,7 @@ class Attributes:
 
     def rows_with(self, chosen_keys: Sequence[bool]) -> Indexes:
         """The rows that have one of the chosen `keys`. A row may be named more than once."""
-        return self.owners[np.array(chosen_keys, bool)[self.codes]]
+        return np.compress(np.array(chosen_keys, bool)[self.codes], self.owners)
 
     def slots_of(self, wanted: Sequence[str]) -> Indexes:
         """A table of text slots: a line for each wanted key, and a column for each row."""

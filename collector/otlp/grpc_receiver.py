@@ -54,7 +54,7 @@ def grpc_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
         return success(outcome).SerializeToString()
 
     # The same on the wire as a unary method, but the key is checked before the body is read.
-    methods = {"Export": grpc.stream_unary_rpc_method_handler(export)}
+    methods: dict[str, Any] = {"Export": grpc.stream_unary_rpc_method_handler(export)}
     return grpc.aio.server(
         handlers=[grpc.method_handlers_generic_handler(_SERVICE, methods)],
         options=[

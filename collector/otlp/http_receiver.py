@@ -100,6 +100,8 @@ class _Receiver:
         chunks, size = [], 0
         loop, budget = asyncio.get_running_loop(), self._ingest.budget
 
+        watch: asyncio.TimerHandle
+
         def give_way() -> None:
             """A slow sender may take its time, but not while it holds room that others need."""
             nonlocal watch

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from collector.errors import InvalidInputError
+from collector.errors import InvalidInputError, TooLargeError
 from curation.datasets.files.table import (
     HEADER_ROWS,
-    MAX_UPLOAD_BYTES,
     Recogniser,
     Table,
     check_values,
@@ -21,7 +20,9 @@ from curation.datasets.files.table import (
 _SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 
-csv.field_size_limit(MAX_UPLOAD_BYTES)
+_LONGEST_CELL = 32_000_000
+
+csv.field_size_limit(_LONGEST_CELL)
 
 
 def read_delimited(text: str, usual_separator: str, recognise: Recogniser) -> Table:
@@ -47,6 +48,8 @@ def read_delimited(text: str, usual_separator: str, recognise: Recogniser) -> Ta
 def _lines(text: str, separator: str) -> Iterator[str]:
     """`io.StringIO` would hold the text again, at four bytes a character."""
     for found in _LINE.finditer(text):
+        if found.end() - found.start() > _LONGEST_CELL:
+            raise _too_long()
         check_values(found[0].count(separator))
         yield found[0]
 
@@ -59,9 +62,20 @@ def _top(text: str, separator: str) -> list[list[str]]:
 
 def _counted(rows: Iterator[list[str]]) -> Iterator[list[str]]:
     cells = 0
-    for row in rows:
-        check_values(cells := cells + max(len(row), 1))
-        yield row
+    try:
+        for row in rows:
+            check_values(cells := cells + max(len(row), 1))
+            yield row
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise _too_long() from error
+        raise
+
+
+def _too_long() -> TooLargeError:
+    return TooLargeError(
+        f"A line or a cell has more than {_LONGEST_CELL:,} characters. Is a quote not closed?"
+    )
 
 
 def _numbered(text: str, separator: str, spaced: bool) -> Iterator[tuple[int, list[str]]]:
