@@ -57,7 +57,7 @@ class AttributeSql:
 
     def _in_json(self, document: str, path: Path, reading: str) -> Iterator[str]:
         for keys in spellings(path):
-            yield self.dialect.spell(f"json_{reading}", document, self.dialect.json_path(keys))
+            yield self.dialect.in_json(reading, document, keys)
 
     def _below(self, path: Path, reading: str) -> str | None:
         """The flat keys that continue the path, read as one value."""

@@ -1,19 +1,37 @@
 """What differs between databases: spellings, and how values reach them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import ClassVar
 
 import pyarrow as pa
 
 from collector.query.literals import valid_text
-from collector.query.tree import Scalar, Type
+from collector.query.tree import Call, Scalar, Type
 
 _INFIX = {"and": " AND ", "or": " OR ", "join": " || "}
 
 
+@dataclass(frozen=True)
+class Walk:
+    """Rows that are reached by following spans. Each comes once, so a cycle of parents ends it."""
+
+    start: str
+    """A SELECT."""
+    spans: str
+    """A table that has `arrival`."""
+    link: str
+    """When a reached row `r` leads on to a span `s`."""
+    columns: Mapping[str, str]
+    """Of the row that this step reaches, in the order of `start`."""
+
+
 class Dialect(ABC):
     """An instance collects the parameters and tables of one statement."""
+
+    spans = "spans"
+    annotations = "annotations"
 
     FUNCTIONS: ClassVar[Mapping[str, str]] = {
         **{operator: f"({{0}} {operator} {{1}})" for operator in ("!=", "<", "<=", ">", ">=")},
@@ -45,11 +63,21 @@ class Dialect(ABC):
         """Hand rows to the database, and return their name."""
 
     @abstractmethod
-    def json_path(self, keys: tuple[str, ...]) -> str:
-        """What the `json_` templates take as their second argument."""
+    def in_json(self, reading: str, document: str, keys: tuple[str, ...]) -> str:
+        """Read the value at a path, in which a number is a position or a key alike."""
+
+    @abstractmethod
+    def walk(self, name: str, walk: Walk) -> str:
+        """The entries of WITH RECURSIVE that define `name`."""
 
     @abstractmethod
     def identifier(self, name: str) -> str: ...
+
+    def call(self, node: Call, arguments: Sequence[str]) -> str:
+        return self.spell(node.function, *arguments)
+
+    def aggregate(self, function: str, type_: Type, value: str) -> str:
+        return self.spell(function, value)
 
     def spell(self, function: str, *arguments: str) -> str:
         if function in _INFIX:

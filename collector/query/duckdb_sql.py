@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from collector.query.catalog import Catalog
-from collector.query.dialect import Dialect
+from collector.query.dialect import Dialect, Walk
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql import Generator
@@ -81,6 +81,7 @@ class DuckDbDialect(Dialect):
         "sum_of": "list_sum([{all}])",
         # Conversions
         "real": "CAST({0} AS DOUBLE)",
+        "boolean": "{0}",
         "int64": "TRY_CAST({0} AS BIGINT)",
         "number_text": r"regexp_replace(CAST({0} AS VARCHAR), '\.0$', '')",
         "span_id_text": "printf('%016x', {0})",
@@ -155,10 +156,15 @@ class DuckDbDialect(Dialect):
         self.tables[name] = rows
         return name
 
-    def json_path(self, keys: tuple[str, ...]) -> str:
-        """A JSON pointer, in which a number is a position or a key alike."""
+    def in_json(self, reading: str, document: str, keys: tuple[str, ...]) -> str:
         escaped = (key.replace("~", "~0").replace("/", "~1") for key in keys)
-        return self.text("".join(f"/{key}" for key in escaped) or "$")
+        pointer = self.text("".join(f"/{key}" for key in escaped) or "$")
+        return self.spell(f"json_{reading}", document, pointer)
+
+    def walk(self, name: str, walk: Walk) -> str:
+        return f"""{name} AS (
+            {walk.start} UNION SELECT {", ".join(walk.columns.values())}
+            FROM {name} AS r JOIN {walk.spans} AS s ON {walk.link})"""
 
     def identifier(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'

@@ -4,7 +4,7 @@ It joins a subquery that is grouped by the join's key, so no span is ever multip
 whose body reads an outer row becomes a correlated subquery.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -64,12 +64,13 @@ class Joins:
             related, value, condition = body()
             if node.relation is Relation.DESCENDANTS:
                 spans, trace_key = self.tables.nearby(), self.tables.trace_key
-                above = ancestors_sql(
-                    related.sql(), related.alias, value, condition, spans, trace_key
-                )
+                kept = _named(related, [*trace_key, "arrival", "span_id", "parent_id"])
+                matches = f"SELECT {kept}, {value} AS value FROM {related.sql()} WHERE {condition}"
+                above = ancestors_sql(self.dialect, matches, spans, trace_key)
                 related = Table(above, self.tables.alias())
                 value, condition = f"{related.alias}.value", "TRUE"
-            return _grouped(related, keys, self.dialect.spell(node.aggregate, value), condition)
+            total = self.dialect.aggregate(node.aggregate, node.type, value)
+            return _grouped(related, keys, total, condition)
 
         if not is_correlated(node):
             return f"{self._join(owner, node, grouped, keys)}.value"
@@ -87,7 +88,8 @@ class Joins:
 
     def repeats_usage(self, owner: Table) -> str:
         if "repeats" not in self.tables.shared:
-            self.tables.shared["repeats"] = repeats_sql(self.tables.nearby(), self.tables.trace_key)
+            spans, trace_key = self.tables.nearby(), self.tables.trace_key
+            self.tables.shared["repeats"] = repeats_sql(self.dialect, spans, trace_key)
         alias = self._join(owner, "repeats", lambda: "repeats", {"arrival": "arrival"})
         return f"({alias}.arrival IS NOT NULL)"
 
@@ -99,6 +101,14 @@ class Joins:
                 f"LEFT JOIN {rates} AS {alias} ON {rate_condition(alias, owner.alias)}"
             )
         return f"{owner.joined['rates']}.{node.token_type}"
+
+    def join_aggregate(
+        self, owner: Table, relation: Relation | None, related: Table, aggregate: str
+    ) -> str:
+        """Over the related rows, or without a relation, over those that repeat the span itself."""
+        keys = self._keys(relation) if relation else {"arrival": "arrival"}
+        grouped = _grouped(related, keys, aggregate, "TRUE")
+        return f"{self._join(owner, related.alias, lambda: grouped, keys)}.value"
 
     def _keys(self, relation: Relation) -> dict[str, str]:
         same_trace = {key: key for key in self.tables.trace_key if relation.holds_spans}
@@ -117,7 +127,12 @@ class Joins:
 
 def _grouped(related: Table, keys: Mapping[str, str], value: str, condition: str) -> str:
     by = ", ".join(f"{related.alias}.{key}" for key in keys)
-    return f"(SELECT {by}, {value} AS value FROM {related.sql()} WHERE {condition} GROUP BY {by})"
+    outputs = f"{_named(related, keys)}, {value} AS value"
+    return f"(SELECT {outputs} FROM {related.sql()} WHERE {condition} GROUP BY {by})"
+
+
+def _named(table: Table, columns: Iterable[str]) -> str:
+    return ", ".join(f"{table.alias}.{column} AS {column}" for column in columns)
 
 
 def _matching(alias: str, owner: Table, keys: Mapping[str, str]) -> str:

@@ -45,12 +45,20 @@ class Generator:
         self._joins = Joins(self._tables, dialect, self._sql, lambda: prices.rates(catalog.models))
 
     def select(self) -> str:
-        query, spans = self._query, self._tables.of_spans("spans")
-        rows = {0: spans}
+        spans = self._tables.of_spans(self._dialect.spans)
+        outputs = self._outputs(spans)
+        where, tail = self._where(spans, conjuncts(self._query.where)), self._tail({0: spans})
+        return self._with_shared(f"SELECT {outputs} FROM {spans.sql()} WHERE {where} {tail}")
+
+    def _outputs(self, spans: Table) -> str:
+        query = self._query
         outputs = [self._stored(name, spans) for name in STORED_SPANS.names if query.whole_rows]
-        outputs += [self._output(name, node, rows) for name, node in query.columns.items()]
+        outputs += [self._output(name, node, {0: spans}) for name, node in query.columns.items()]
+        return ", ".join(outputs)
+
+    def _tail(self, rows: RowTables) -> str:
+        query = self._query
         clauses = {
-            "WHERE": self._where(spans, conjuncts(query.where)),
             "GROUP BY": ", ".join(self._sql(query.columns[name], rows) for name in query.group_by),
             "HAVING": self._sql(query.having, rows) if query.having else "",
             "ORDER BY": ", ".join(
@@ -60,15 +68,17 @@ class Generator:
             ),
             "LIMIT": "" if query.limit is None else str(min(max(query.limit, 0), 2**62 - 1)),
         }
-        tail = " ".join(f"{keyword} {clause}" for keyword, clause in clauses.items() if clause)
+        return " ".join(f"{keyword} {clause}" for keyword, clause in clauses.items() if clause)
+
+    def _with_shared(self, body: str) -> str:
         shared = ", ".join(f"{name} AS ({sql})" for name, sql in self._tables.shared.items())
-        body = f"SELECT {', '.join(outputs)} FROM {spans.sql()} {tail}"
         return f"WITH {shared} {body}" if shared else body
 
     def _stored(self, name: str, spans: Table) -> str:
-        if SPAN_COLUMNS.get(name) in IDS:
-            return self._output(name, Column(SPAN_COLUMNS[name], 0, name), {0: spans})
-        return f"{spans.alias}.{name} AS {name}"
+        column = Column(SPAN_COLUMNS[name], 0, name)
+        if column.type in IDS:
+            return self._output(name, column, {0: spans})
+        return f"{self._sql(column, {0: spans})} AS {self._dialect.identifier(name)}"
 
     def _output(self, name: str, node: Node, rows: RowTables) -> str:
         if not name or "\0" in valid_text(name):
@@ -80,6 +90,8 @@ class Generator:
             sql = self._dialect.spell("int64", sql)
         elif node.type is Type.REAL:
             sql = self._dialect.spell("real", sql)
+        elif node.type is Type.BOOLEAN:
+            sql = self._dialect.spell("boolean", sql)
         return f"{sql} AS {self._dialect.identifier(name)}"
 
     def _where(self, spans: Table, conditions: Sequence[Node]) -> str:
@@ -101,9 +113,7 @@ class Generator:
             case Call(type=Type.DYNAMIC):
                 return self._sql(as_text(node), rows)
             case Call():
-                return self._dialect.spell(
-                    node.function, *(self._sql(a, rows) for a in node.arguments)
-                )
+                return self._dialect.call(node, [self._sql(part, rows) for part in node.arguments])
             case Member():
                 return self._member(node, rows)
             case Lookup():

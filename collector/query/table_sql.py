@@ -72,8 +72,8 @@ class Tables:
             )
             return Table(events, self.alias(), self._catalog.event_keys)
         target = relation.name.removesuffix("_ANNOTATIONS").lower()
-        annotations = f"(SELECT * FROM annotations WHERE target = '{target}' AND {named})"
-        return Table(annotations, self.alias())
+        chosen = f"target = '{target}' AND {named}"
+        return Table(f"(SELECT * FROM {self._dialect.annotations} WHERE {chosen})", self.alias())
 
     def _items(self, path: Path) -> Table:
         """An array is one value, or else flat keys that are numbered."""
@@ -89,12 +89,12 @@ class Tables:
     def nearby(self) -> str:
         """The spans of those traces that the query's cheap conditions leave."""
         cheap = [part for part in conjuncts(self._query.where) if _is_cheap(part)]
-        spans = self.of_spans("spans")
+        spans = self.of_spans(self._dialect.spans)
         where = self._where(spans, [part for part in cheap if _columns(part) <= {"trace_id"}])
         # Every trace has a root, so a condition on `parent_id` alone narrows nothing.
         if any(_columns(part) - {"trace_id", "parent_id"} for part in cheap):
             if "traces" not in self.shared:
-                left = self.of_spans("spans")
+                left = self.of_spans(self._dialect.spans)
                 self.shared["traces"] = (
                     f"SELECT DISTINCT trace_id FROM {left.sql()} WHERE {self._where(left, cheap)}"
                 )

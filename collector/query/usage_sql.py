@@ -1,10 +1,11 @@
 """The SQL behind tokens and costs, which are derived when read so that arrival order cannot matter.
 
-`spans` is a table expression, and `trace_key` the columns that spans of one trace share. The
-recursions use UNION, which adds no row twice, so a cycle of parents ends them.
+`spans` is a table expression, and `trace_key` the columns that spans of one trace share.
 """
 
 from collections.abc import Sequence
+
+from collector.query.dialect import Dialect, Walk
 
 _HAS_TOKENS = "coalesce(prompt_tokens, completion_tokens, total_tokens) IS NOT NULL"
 _COUNTS = (
@@ -14,13 +15,23 @@ _COUNTS = (
 _DAY_NS = 86_400 * 10**9
 
 
-def repeats_sql(spans: str, trace_key: Sequence[str]) -> str:
+def repeats_sql(dialect: Dialect, spans: str, trace_key: Sequence[str]) -> str:
     """The `arrival` of each span that only repeats the usage of the nearest calls beneath it.
 
     It does when its counts equal those of one such call or the sum of all, and also when it is not
     a model call itself. The walk starts from the few spans that have both tokens and children.
     """
     trace = ", ".join(trace_key)
+    beneath = Walk(
+        f"SELECT arrival AS wrapper, {trace}, span_id, arrival, FALSE AS is_call FROM wrappers",
+        "family",
+        f"{_same('s', 'r', trace_key)} AND s.parent_id = r.span_id AND NOT r.is_call",
+        {
+            "wrapper": "r.wrapper",
+            **_of("s", [*trace_key, "span_id", "arrival"]),
+            "is_call": "s.has_tokens",
+        },
+    )
     return f"""
         WITH RECURSIVE
         wrappers AS (
@@ -33,13 +44,7 @@ def repeats_sql(spans: str, trace_key: Sequence[str]) -> str:
             SELECT {trace}, span_id, parent_id, arrival, span_kind, {_HAS_TOKENS} AS has_tokens,
                 {_COUNTS}
             FROM {spans} WHERE trace_id IN (SELECT trace_id FROM wrappers)),
-        beneath AS (
-            SELECT arrival AS wrapper, {trace}, span_id, arrival, FALSE AS is_call FROM wrappers
-            UNION
-            SELECT b.wrapper, {_of("f", trace_key)}, f.span_id, f.arrival, f.has_tokens
-            FROM beneath AS b JOIN family AS f
-                ON {_same("f", "b", trace_key)} AND f.parent_id = b.span_id
-            WHERE NOT b.is_call)
+        {dialect.walk("beneath", beneath)}
         SELECT w.arrival AS arrival
         FROM beneath AS b
             JOIN wrappers AS w ON w.arrival = b.wrapper
@@ -52,23 +57,21 @@ def repeats_sql(spans: str, trace_key: Sequence[str]) -> str:
     """
 
 
-def ancestors_sql(
-    source: str, row: str, value: str, condition: str, spans: str, trace_key: Sequence[str]
-) -> str:
-    """The `value` of each matching row of `source`, once per ancestor, whose id is `parent_id`."""
-    return f"""(
-        WITH RECURSIVE
-        links AS (
-            SELECT {", ".join(trace_key)}, span_id, parent_id FROM {spans}
-            WHERE parent_id IS NOT NULL),
-        above AS (
-            SELECT {_of(row, [*trace_key, "arrival", "span_id", "parent_id"])}, {value} AS value
-            FROM {source} WHERE {condition}
-            UNION
-            SELECT {_of("a", [*trace_key, "arrival", "span_id"])}, l.parent_id, a.value
-            FROM above AS a JOIN links AS l
-                ON {_same("l", "a", trace_key)} AND l.span_id = a.parent_id)
-        SELECT * FROM above WHERE parent_id != span_id)"""
+def ancestors_sql(dialect: Dialect, matches: str, spans: str, trace_key: Sequence[str]) -> str:
+    """Each of `matches` once per ancestor, whose id is `parent_id`.
+
+    It selects `trace_key`, `arrival`, `span_id`, `parent_id` and `value`.
+    """
+    above = Walk(
+        matches,
+        f"(SELECT {', '.join(trace_key)}, span_id, parent_id, arrival FROM {spans}"
+        " WHERE parent_id IS NOT NULL)",
+        f"{_same('s', 'r', trace_key)} AND s.span_id = r.parent_id",
+        _of("r", [*trace_key, "arrival", "span_id"])
+        | {"parent_id": "s.parent_id", "value": "r.value"},
+    )
+    walk = dialect.walk("above", above)
+    return f"(WITH RECURSIVE {walk} SELECT * FROM above WHERE parent_id != span_id)"
 
 
 def rate_condition(rates: str, span: str) -> str:
@@ -84,8 +87,8 @@ def rate_condition(rates: str, span: str) -> str:
     return " AND ".join([f"{rates}.model = {span}.model_name", *ranges])
 
 
-def _of(row: str, columns: Sequence[str]) -> str:
-    return ", ".join(f"{row}.{column}" for column in columns)
+def _of(row: str, columns: Sequence[str]) -> dict[str, str]:
+    return {column: f"{row}.{column}" for column in columns}
 
 
 def _same(left: str, right: str, columns: Sequence[str]) -> str:
