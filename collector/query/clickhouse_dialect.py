@@ -91,7 +91,6 @@ class ClickHouseDialect(Dialect):
         **Dialect.FUNCTIONS,
         "if": "if({0}, {1}, {2})",
         "present": "if({0} IS NULL, NULL, TRUE)",
-        "or_zero": "coalesce({0}, toInt64(0))",
         "add": _in_doubles("+"),
         "subtract": _in_doubles("-"),
         "multiply": _in_doubles("*"),

@@ -1,0 +1,89 @@
+"""One server or a cluster, behind the same few calls."""
+
+import pyarrow as pa
+
+from collector.errors import InvalidInputError
+from collector.store.clickhouse.address import Address
+from collector.store.clickhouse.connection import Connection
+from collector.store.clickhouse.tables import MOST_NODES, NODE_MACRO, create_statements, on
+from collector.store.limits import QueryLimits
+
+
+class Servers(Connection):
+    """A write waits for every replica, so a read may ask any of them.
+
+    A majority would not do: `select_sequential_consistency`, which makes up for it, allows only
+    one insert at a time.
+    """
+
+    def __init__(self, address: Address, limits: QueryLimits) -> None:
+        super().__init__(address, limits)
+        self.on_cluster = on(self.cluster)
+        try:
+            self.check()
+            self._check_cluster()
+            self._create_tables()
+        except BaseException:
+            self.close()
+            raise
+
+    def on_shards(self, select: str) -> str:
+        """A table of what one replica of each shard answers."""
+        return f"cluster('{self.cluster}', view({select}))" if self.cluster else f"({select})"
+
+    def on_each(self, select: str) -> str:
+        """A table of what every server answers."""
+        if self.cluster:
+            return f"clusterAllReplicas('{self.cluster}', view({select}))"
+        return f"({select})"
+
+    def add(self, table: str, rows: pa.Table) -> None:
+        """To a table that every server holds whole."""
+        if rows.num_rows:
+            self.insert(table, rows, sum(self._replicas()))
+
+    def add_spans(self, spans: pa.Table) -> None:
+        entrance = "migrated_spans" if "arrival" in spans.column_names else "new_spans"
+        self.insert(entrance if self.cluster else "spans", spans, max(self._replicas()))
+
+    def remove(self, table: str, ids: list[int]) -> None:
+        """From a table that every server holds whole, in statements that Keeper can hold."""
+        for start in range(0, len(ids), 10_000):
+            listed = ", ".join(map(str, map(int, ids[start : start + 10_000])))
+            self.run(f"DELETE FROM {self.database}.{table} WHERE id IN ({listed})")
+
+    def _replicas(self) -> list[int]:
+        """Of each shard. It is asked each time, so that a new replica is waited for at once."""
+        if not self.cluster:
+            return [1]
+        sql = f"SELECT count() FROM system.clusters WHERE cluster = '{self.cluster}' GROUP BY shard_num"
+        return [int(count) for count in self.read(sql)[0].to_pylist()]
+
+    def _check_cluster(self) -> None:
+        if not self.cluster:
+            return
+        if len(set(replicas := self._replicas())) != 1:
+            raise InvalidInputError(
+                f"The server must know the cluster {self.cluster!r}, with the same number of "
+                "replicas in each shard. See system.clusters."
+            )
+        macro = f"SELECT substitution FROM system.macros WHERE macro = '{NODE_MACRO}'"
+        numbers = set(self.read(f"SELECT * FROM {self.on_each(macro)}")[0].to_pylist())
+        if len(numbers & set(map(str, range(MOST_NODES)))) != sum(replicas):
+            raise InvalidInputError(
+                f"Give each ClickHouse server the macro {NODE_MACRO}, with a number of its own "
+                f"from 0 to {MOST_NODES - 1}."
+            )
+
+    def _create_tables(self) -> None:
+        last = f"SELECT engine FROM system.tables WHERE database = '{self.database}' AND name = 'shared'"
+        engines = self.read(f"SELECT * FROM {self.on_each(last)}")[0].to_pylist()
+        if any(engine.startswith("Replicated") != bool(self.cluster) for engine in engines):
+            made = "for one server" if self.cluster else "for a cluster"
+            raise InvalidInputError(
+                f"The database {self.database} was made {made}. Correct the address's cluster "
+                "option, or name another database."
+            )
+        if len(engines) < sum(self._replicas()):
+            for statement in create_statements(self.database, self.cluster):
+                self.run(statement)

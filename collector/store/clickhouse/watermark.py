@@ -1,0 +1,54 @@
+"""How far the writes of all collectors are complete.
+
+A row gets its arrival from the clock of the server that stores it, while its INSERT runs. So no
+row can still turn up from before the start of the oldest running INSERT, on the slowest clock.
+"""
+
+import threading
+from contextlib import suppress
+
+from collector.errors import UnavailableError
+from collector.store.clickhouse.servers import Servers
+
+# An insert that gave up on its quorum may still reach the other replicas.
+_BEFORE_A_DELAY_S = 120
+
+
+class Watermark:
+    def __init__(self, servers: Servers) -> None:
+        self._servers = servers
+        self._lock = threading.Lock()
+        self._mark = self.horizon()
+
+    def current(self) -> int:
+        """It moves only with writes, so idle rules rest. An older one is always right too."""
+        database = self._servers.database
+        with self._lock, suppress(UnavailableError):
+            settled = f"BETWEEN {self._mark + 1} AND {self.horizon()}"
+            newest = f"""
+                SELECT max(arrival) AS stamp FROM {database}.spans WHERE arrival {settled}
+                UNION ALL
+                SELECT max(updated_at) FROM {database}.annotations WHERE updated_at {settled}"""
+            sql = f"SELECT max(stamp) FROM {self._servers.on_shards(newest)} SETTINGS final = 0"
+            self._mark = max(self._mark, self._servers.read(sql)[0][0].as_py())
+        return self._mark
+
+    def horizon(self) -> int:
+        """No write that is not yet visible will have an arrival up to this."""
+        servers, database = self._servers, self._servers.database
+        # The clock is read as the query is planned, and the lists after that.
+        waits = [
+            "SELECT max(elapsed) AS seconds FROM system.processes"
+            f" WHERE query_kind = 'Insert' AND position(query, '{database}') > 0"
+        ]
+        if servers.cluster:
+            waits.append(
+                f"SELECT toFloat64(max(absolute_delay + {_BEFORE_A_DELAY_S})) FROM system.replicas"
+                f" WHERE database = '{database}' AND (absolute_delay > 5 OR is_readonly)"
+            )
+        clock = "toUnixTimestamp64Milli(materialize(now64(3)))"
+        own = f"""
+            SELECT {clock} - toInt64(ceil(max(seconds) * 1000)) AS moment
+            FROM ({" UNION ALL ".join(waits)})"""
+        moment = servers.read(f"SELECT min(moment) FROM {servers.on_each(own)}")[0][0].as_py()
+        return int(moment) * 10**6 - 1

@@ -1,0 +1,24 @@
+"""What one query may take, on any store."""
+
+from dataclasses import dataclass
+
+from collector.errors import TooLargeError
+
+
+@dataclass(frozen=True)
+class QueryLimits:
+    seconds: float = 60
+    memory_mib: int = 1024
+    """On DuckDB, for all queries and the block cache together. On ClickHouse, for each query."""
+
+    def too_slow(self) -> TooLargeError:
+        return TooLargeError(
+            f"The query ran past the limit of {self.seconds:g} s. "
+            "Narrow its time range, or raise limits.query_seconds."
+        )
+
+    def too_big(self) -> TooLargeError:
+        return TooLargeError(
+            f"The query needs more than the limit of {self.memory_mib} MiB. "
+            "Narrow it, or raise limits.query_memory_mib."
+        )
