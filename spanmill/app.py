@@ -14,13 +14,14 @@ from spanmill.access.guard import Guard
 from spanmill.access.routes import key_router
 from spanmill.access.sign_in import sign_in_router
 from spanmill.error_replies import answer_errors
+from spanmill.node import Node
 from spanmill.operations.probes import probe_router
 from spanmill.operations.upkeep_routes import upkeep_router
 from spanmill.services import Services
 from spanmill.web.site import add_pages
 
 
-def create_app(services: Services) -> FastAPI:
+def create_app(node: Node) -> FastAPI:
     app = FastAPI(
         title="Spanmill",
         version=__version__,
@@ -32,27 +33,15 @@ def create_app(services: Services) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     answer_errors(app)
-    routers = [
-        otlp_router(services.ingest),
-        *experiments.routers(services.experiments),
-        *span_routes.routers(services.finder, services.ingest),
-        *promotions.routers(services.promoter, services.rules),
-        *playground.routers(services.playground),
-        *datasets.routers(services.datasets),
-        *prompts.routers(services.prompts),
-        key_router(services.keys),
-        sign_in_router(services.policy),
-        probe_router(services),
-        upkeep_router(services.erasures, services.upkeep),
-    ]
-    for router in routers:
-        app.include_router(router)
-    add_pages(app, services)
+    app.include_router(otlp_router(node.ingest))
+    app.include_router(probe_router(node))
+    if isinstance(node, Services):
+        _add_the_rest(app, node)
 
     # The last one added is the first to see a request.
-    limits, policy = services.settings.limits, services.policy
+    limits, policy = node.settings.limits, node.policy
     app.add_middleware(BodyLimit, limits.request_mib * MIB, MAX_UPLOAD_BYTES)
-    app.add_middleware(Guard, policy, app.routes, services.ingest)
+    app.add_middleware(Guard, policy, app.routes, node.ingest)
     if policy.allowed_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -62,3 +51,20 @@ def create_app(services: Services) -> FastAPI:
             expose_headers=["retry-after"],
         )
     return app
+
+
+def _add_the_rest(app: FastAPI, services: Services) -> None:
+    routers = [
+        *experiments.routers(services.experiments),
+        *span_routes.routers(services.finder, services.ingest),
+        *promotions.routers(services.promoter, services.rules),
+        *playground.routers(services.playground),
+        *datasets.routers(services.datasets),
+        *prompts.routers(services.prompts),
+        key_router(services.keys),
+        sign_in_router(services.policy),
+        upkeep_router(services.erasures, services.upkeep),
+    ]
+    for router in routers:
+        app.include_router(router)
+    add_pages(app, services)

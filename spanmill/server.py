@@ -22,6 +22,7 @@ from collector.errors import ConflictError, InvalidInputError
 from collector.otlp.grpc_receiver import grpc_server
 from spanmill import __version__
 from spanmill.app import create_app
+from spanmill.node import Node, open_collector
 from spanmill.services import Services, open_services
 from spanmill.settings import Settings
 
@@ -47,16 +48,17 @@ def running(settings: Settings) -> Iterator[Running]:
     sys.setswitchinterval(0.0005)
     os.umask(0o077)
     with ExitStack() as stack:
-        services = stack.enter_context(open_services(settings))
+        open_node = open_services if settings.role == "all" else open_collector
+        node = stack.enter_context(open_node(settings))
         listen = partial(_listen, settings.host)
         web = stack.enter_context(listen(settings.port, "--port"))
         otlp = stack.enter_context(listen(settings.otlp_http_port, "--otlp-http-port"))
         # gRPC binds by itself, and fails with a page of log lines. So try its port first.
         listen(settings.grpc_port, "--grpc-port").close()
         web_port, otlp_port = web.getsockname()[1], otlp.getsockname()[1]
-        grpc_port = stack.enter_context(_Listeners(services, [web, otlp]))
+        grpc_port = stack.enter_context(_Listeners(node, [web, otlp]))
 
-        needs_keys = services.policy.needs_keys
+        needs_keys = node.policy.needs_keys
         origin = f"{'https' if settings.tls else 'http'}://{_in_url(settings.host)}"
         log.info("Spanmill %s is listening on %s:%d.", __version__, origin, web_port)
         yield Running(
@@ -65,7 +67,7 @@ def running(settings: Settings) -> Iterator[Running]:
             f"{origin}:{otlp_port}",
             needs_keys,
             # Last, so that a start that fails cannot swallow a key that is shown only once.
-            services.keys.create_first_admin() if needs_keys else None,
+            node.keys.create_first_admin() if needs_keys and isinstance(node, Services) else None,
         )
         log.info("Stopping.")
 
@@ -81,10 +83,10 @@ def stop_request() -> threading.Event:
 class _Listeners(uvicorn.Server):
     """HTTP and gRPC on one event loop, in a thread. Entering gives the gRPC port."""
 
-    def __init__(self, services: Services, sockets: list[socket.socket]) -> None:
-        tls = services.settings.tls
+    def __init__(self, node: Node, sockets: list[socket.socket]) -> None:
+        tls = node.settings.tls
         config = uvicorn.Config(
-            create_app(services),
+            create_app(node),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -103,7 +105,7 @@ class _Listeners(uvicorn.Server):
                 f"tls.cert_file and tls.key_file must be a matching pair of PEM files: {error}"
             ) from error
         super().__init__(config)
-        self._services = services
+        self._node = node
         self._grpc_port: Future[int] = Future()
         self._thread = threading.Thread(target=self.run, args=[sockets], name="listeners")
 
@@ -129,8 +131,8 @@ class _Listeners(uvicorn.Server):
         await asyncio.gather(self._grpc.stop(_GRACE_S), super().shutdown(sockets))
 
     async def _start_grpc(self) -> int:
-        settings, policy = self._services.settings, self._services.policy
-        self._grpc = grpc_server(self._services.ingest, partial(policy.authorize, "ingest"))
+        settings, policy = self._node.settings, self._node.policy
+        self._grpc = grpc_server(self._node.ingest, partial(policy.authorize, "ingest"))
         address = f"{_in_url(settings.host)}:{settings.grpc_port}"
         if tls := settings.tls:
             pair = tls.key_file.read_bytes(), tls.cert_file.read_bytes()

@@ -1,14 +1,10 @@
 """Opens the data folder and wires the services together."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from collector.errors import InvalidInputError
-from collector.otlp.ingest import MIB, Ingest
-from collector.query.prices import Prices
-from collector.store.duckdb.database import QueryLimits
-from collector.store.duckdb.store import DuckDbStore
 from collector.store.finder import SpanFinder
 from collector.store.interface import SpanStore
 from curation.database import Database
@@ -20,22 +16,26 @@ from curation.promotion.rules import Rules
 from curation.prompts.service import Prompts
 from spanmill.access.keys import Keys
 from spanmill.access.policy import Policy
+from spanmill.access.shared_keys import KeyPublisher
 from spanmill.data_folder import DataFolder
+from spanmill.node import Node, open_ingest
 from spanmill.operations.erasure import Erasures
 from spanmill.operations.retention import Retention
 from spanmill.operations.turns import Turns
 from spanmill.operations.upkeep import Upkeep
 from spanmill.settings import Settings
+from spanmill.span_store import open_clickhouse, open_duckdb
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Services:
-    settings: Settings
+class Services(Node):
+    """Of a node whose role is `all`."""
+
     folder: DataFolder
     database: Database
     keys: Keys
-    policy: Policy
-    ingest: Ingest
     finder: SpanFinder
     datasets: Datasets
     promoter: Promoter
@@ -52,12 +52,10 @@ def open_services(settings: Settings) -> Iterator[Services]:
     """On the way out, work that is under way finishes before the files close."""
     with ExitStack() as stack:
         folder = stack.enter_context(closing(DataFolder(settings.data_dir)))
-        store = stack.enter_context(closing(_open_span_store(settings, folder)))
         database = stack.enter_context(closing(Database(folder.curation_file)))
         keys = Keys(database, settings.access.admin_key)
-        limits = settings.limits
-        ingest = Ingest(store, limits.request_mib * MIB, limits.waiting_mib * MIB)
-        stack.callback(ingest.close)
+        store = _open_span_store(stack, settings, folder, keys)
+        ingest = stack.enter_context(open_ingest(settings, store))
 
         datasets = Datasets(database, store)
         finder = SpanFinder(store, datasets.linked_span_ids)
@@ -77,11 +75,11 @@ def open_services(settings: Settings) -> Iterator[Services]:
         stack.callback(rules.stop)
         yield Services(
             settings,
+            Policy(settings.access, settings.host, keys.by_digest),
+            ingest,
             folder,
             database,
             keys,
-            Policy(settings.access, settings.host, keys.by_digest),
-            ingest,
             finder,
             datasets,
             promoter,
@@ -94,8 +92,18 @@ def open_services(settings: Settings) -> Iterator[Services]:
         )
 
 
-def _open_span_store(settings: Settings, folder: DataFolder) -> SpanStore:
-    if settings.span_store:
-        raise InvalidInputError("Unknown --span-store. Leave it out to use DuckDB.")
-    limits = QueryLimits(settings.limits.query_seconds, settings.limits.query_memory_mib)
-    return DuckDbStore(folder.spans_file, Prices(settings.prices), limits)
+def _open_span_store(
+    stack: ExitStack, settings: Settings, folder: DataFolder, keys: Keys
+) -> SpanStore:
+    if not settings.span_store:
+        return stack.enter_context(closing(open_duckdb(settings, folder)))
+    store = stack.enter_context(closing(open_clickhouse(settings)))
+    if not store.servers.address.folder:
+        stack.enter_context(closing(KeyPublisher(keys, store)))
+    if folder.spans_file.exists():
+        log.warning(
+            "%s is not in use, so erasure does not reach it. Copy its spans over with "
+            "`spanmill migrate-spans`, then delete it.",
+            folder.spans_file,
+        )
+    return store

@@ -36,7 +36,8 @@ class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", 
     port: Port = 6006
     grpc_port: Port = 4317
     otlp_http_port: Port = 4318
-    span_store: str | None = None
+    role: Literal["all", "collector"] = "all"
+    span_store: str | None = Field(None, repr=False)
     log_format: Literal["auto", "json", "text"] = "auto"
     access: AccessSettings = AccessSettings()
     tls: Tls | None = None

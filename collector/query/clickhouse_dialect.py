@@ -41,7 +41,9 @@ def _lines(texts: str) -> str:
 
 def _strict_json(text: str) -> str:
     """Python writes NaN and Infinity into JSON. They get quotes, or none of it could be read."""
-    marked = rf"""replaceRegexpAll(v, '("(?:[^"\\\\]|\\\\.)*")|(NaN|-?Infinity)', '\\1\x01\\2\x01')"""
+    marked = (
+        r"""replaceRegexpAll(v, '("(?:[^"\\\\]|\\\\.)*")|(NaN|-?Infinity)', '\\1\x01\\2\x01')"""
+    )
     quoted = rf"""replaceAll(replaceAll({marked}, '\x01\x01', ''), '\x01', '"')"""
     return _let(f"ifNull({text}, '')", f"if(multiSearchAny(v, ['NaN', 'Infinity']), {quoted}, v)")
 

@@ -103,7 +103,9 @@ class _ClickHouseGenerator(Generator):
         relation: Relation | None = node.relation if isinstance(node, Fold) else None
         owner = rows[node.row]
         if isinstance(owner, _Carried) and owner.table:
-            items = owner.carry(self._joins.join_aggregate(owner.table, relation, related, gathered))
+            items = owner.carry(
+                self._joins.join_aggregate(owner.table, relation, related, gathered)
+            )
         else:
             items = self._joins.join_aggregate(owner, relation, related, gathered)
         return self._dialect.over_array(aggregate, value.type, name, body, items)

@@ -173,7 +173,7 @@ class Rate(RowNode):
 
 
 AGGREGATES = frozenset(
-    "count count_rows count_if count_distinct sum min max mean quantile arg_min arg_max".split()
+    ["count", "count_rows", "count_if", "count_distinct", "sum", "min", "max", "mean", "quantile", "arg_min", "arg_max"]
 )
 ITEM = "item"
 TRUE = Constant(Type.BOOLEAN, True)

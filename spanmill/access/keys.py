@@ -3,13 +3,14 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from pydantic import SecretStr
 
-from collector.errors import ConflictError, not_found
+from collector.errors import ConflictError, UnavailableError, not_found
 from curation.database import Database
 
 Scope = Literal["ingest", "read", "write", "admin"]
@@ -51,6 +52,8 @@ class Keys:
     def __init__(self, database: Database, configured_admin_key: SecretStr | None) -> None:
         database.create_tables(_TABLES)
         self._database = database
+        self.on_change: Callable[[], None] = lambda: None
+        """Tells the other nodes."""
         self._configured = {}
         if configured_admin_key:
             digest = digest_of(configured_admin_key.get_secret_value())
@@ -71,6 +74,8 @@ class Keys:
                     f"There is a key named {name!r}. Revoke it, or pick another name."
                 )
         self._reload()
+        with suppress(UnavailableError):  # The secret must get out. The others hear of it later.
+            self.on_change()
         return secret
 
     def revoke(self, name: str) -> None:
@@ -80,6 +85,12 @@ class Keys:
             if not db.execute("DELETE FROM api_keys WHERE name = ?", [name]).rowcount:
                 raise not_found("key", name, (key.name for key in self._by_digest.values()))
         self._reload()
+        try:
+            self.on_change()
+        except UnavailableError as error:
+            raise UnavailableError(
+                f"The key is revoked here, and on the collectors once they can be told. {error}"
+            ) from error
 
     def create_first_admin(self) -> str | None:
         """Make an admin key if there is none, so that nobody is locked out."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from urllib.parse import urlsplit
 
-from collector.errors import ForbiddenError, UnauthenticatedError
+from collector.errors import ForbiddenError, UnauthenticatedError, UnavailableError
 from spanmill.access.keys import Key, digest_of
 from spanmill.access.settings import AccessSettings, is_loopback
 
@@ -57,6 +57,15 @@ class Policy:
         if not key.allows(scope):
             raise ForbiddenError(f"The key {key.name!r} lacks the {scope!r} scope.")
         return key
+
+    def trouble(self) -> str | None:
+        """Why no key can be checked just now."""
+        try:
+            if self.needs_keys:
+                self._keys()
+        except UnavailableError as error:
+            return str(error)
+        return None
 
     def sign_in(self, secret: str) -> str:
         """A token for the browser's cookie. It lasts until sign-out, revocation or a restart."""

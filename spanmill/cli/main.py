@@ -39,6 +39,7 @@ SECTIONS = {
         "compact": ("compact:compact", "Rewrite the data folder without what was deleted."),
         "backup": ("backup:backup", "Take a consistent copy of a running server's data."),
         "restore": ("backup:restore", "Make a data folder from a backup."),
+        "migrate-spans": ("migrate_spans:migrate_spans", "Copy a folder's spans to ClickHouse."),
     },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}

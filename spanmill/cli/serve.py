@@ -12,6 +12,7 @@ from collector.errors import InvalidInputError, SpanmillError
 
 if TYPE_CHECKING:
     from spanmill.server import Running
+    from spanmill.settings import Settings
 
 _PORT = click.IntRange(0, 65535)
 
@@ -26,20 +27,38 @@ def port_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def storage_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option(
+            "--config",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            envvar="SPANMILL_CONFIG",
+            help="A TOML file of settings.",
+        ),
+        click.option(
+            "--span-store",
+            metavar="URL",
+            help="Where spans go in place of the folder's DuckDB file: "
+            "clickhouse://USER:PASSWORD@HOST/DATABASE or chdb:///FOLDER.",
+        ),
+        click.option(
+            "--data-dir",
+            type=click.Path(file_okay=False, path_type=Path),
+            help="Where everything is stored. [default: ~/.spanmill]",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
 @click.command()
-@click.option(
-    "--data-dir",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Where everything is stored. [default: ~/.spanmill]",
-)
+@storage_options
 @click.option("--host", help="The address to listen on. [default: 127.0.0.1]")
 @port_options
-@click.option("--span-store", metavar="URL", help="Where spans go. [default: DuckDB in the folder]")
 @click.option(
-    "--config",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    envvar="SPANMILL_CONFIG",
-    help="A TOML file of settings.",
+    "--role",
+    type=click.Choice(["all", "collector"]),
+    help="A collector only takes in spans, for a ClickHouse span store. [default: all]",
 )
 def serve(config: Path | None, **flags: Any) -> None:
     """Start the server.
@@ -63,14 +82,25 @@ def serving(config: Path | None, **flags: Any) -> Iterator["Running"]:
         configure_logs(settings.log_format)
         with running(settings) as server:
             yield server
-            click.echo(_banner(server, settings.data_dir))
+            click.echo(_banner(server, settings))
             stop.wait()
     except SpanmillError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InvalidInputError) else 3)
 
 
-def _banner(server: "Running", data_dir: Path) -> str:
+def _banner(server: "Running", settings: "Settings") -> str:
+    from collector.store.clickhouse.address import parse_address
+
+    is_collector = settings.role == "collector"
+    places = {
+        "Probes, metrics" if is_collector else "Web app and API": server.url,
+        "OTLP over gRPC": server.grpc_url,
+        "OTLP over HTTP": f"{server.otlp_http_url}/v1/traces",
+        "Data folder": None if is_collector else settings.data_dir.expanduser().absolute(),
+        "Span store": settings.span_store and parse_address(settings.span_store),
+    }
+    listed = "\n".join(f"  {name:<17} {place}" for name, place in places.items() if place)
     key_header = '\n  export OTEL_EXPORTER_OTLP_HEADERS="authorization=Bearer%20YOUR_KEY"'
     new_key = f"""
 This server needs a key. Here is its first admin key, which will not be shown again:
@@ -80,10 +110,7 @@ This server needs a key. Here is its first admin key, which will not be shown ag
     return f"""\
 Spanmill is ready.
 
-  Web app and API   {server.url}
-  OTLP over gRPC    {server.grpc_url}
-  OTLP over HTTP    {server.otlp_http_url}/v1/traces
-  Data folder       {data_dir.expanduser().absolute()}
+{listed}
 
 Point an app here:
 

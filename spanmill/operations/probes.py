@@ -5,11 +5,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_lates
 from starlette.responses import PlainTextResponse, Response
 
 from collector.api.wire import Json, iso_time, one
+from spanmill.node import Node
 from spanmill.operations.status import StatusMetrics, status_of, trouble
-from spanmill.services import Services
 
 
-def probe_router(services: Services) -> APIRouter:
+def probe_router(node: Node) -> APIRouter:
     router = APIRouter(tags=["operations"])
 
     @router.get("/healthz", response_class=PlainTextResponse)
@@ -20,16 +20,16 @@ def probe_router(services: Services) -> APIRouter:
     @router.get("/readyz", response_class=PlainTextResponse)
     async def ready() -> Response:
         """503 while spans cannot be stored. `/v1/status` says why."""
-        return PlainTextResponse(*(("not ready", 503) if trouble(services) else ("ok", 200)))
+        return PlainTextResponse(*(("not ready", 503) if trouble(node) else ("ok", 200)))
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> Response:
-        text = generate_latest(REGISTRY) + generate_latest(StatusMetrics(services))
+        text = generate_latest(REGISTRY) + generate_latest(StatusMetrics(node))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @router.get("/v1/status")
     def status() -> Json:
-        now = status_of(services)
+        now = status_of(node)
         problems = [vars(each) | {"last_seen": iso_time(each.last_seen)} for each in now.problems]
         return one(vars(now) | {"problems": problems})
 

@@ -3,7 +3,6 @@
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -11,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from collector.otlp.tally import Problem
 from spanmill import __version__
+from spanmill.node import Node
 from spanmill.services import Services
 
 # Nothing is written to a node that a balancer has set aside, so a failure has to wear off.
@@ -20,46 +20,46 @@ _UNREADY_NS = 10 * 10**9
 @dataclass(frozen=True)
 class Status:
     version: str
+    role: str
     trouble: str | None
     """Why spans cannot be stored just now."""
-    disk_used_bytes: int
-    disk_free_bytes: int
+    disk_used_bytes: int | None
+    """Of the data folder, which a collector node lacks."""
+    disk_free_bytes: int | None
     waiting_bytes: int
     accepted_spans: int
     problems: list[Problem]
     rule_lag_seconds: dict[str, float]
 
 
-def trouble(services: Services) -> str | None:
-    for problem in services.ingest.tally.problems():
+def trouble(node: Node) -> str | None:
+    for problem in node.ingest.tally.problems():
         if problem.reason == "unavailable" and time.time_ns() - problem.last_seen < _UNREADY_NS:
             return problem.explanation
-    return None
+    return node.policy.trouble()
 
 
-def status_of(services: Services) -> Status:
-    used = 0
-    for path in services.folder.path.rglob("*"):
-        with suppress(FileNotFoundError):  # A log file goes away at each checkpoint.
-            used += path.stat().st_size
+def status_of(node: Node) -> Status:
+    services = node if isinstance(node, Services) else None
     return Status(
         version=__version__,
-        trouble=trouble(services),
-        disk_used_bytes=used,
-        disk_free_bytes=shutil.disk_usage(services.folder.path).free,
-        waiting_bytes=services.ingest.budget.used,
-        accepted_spans=services.ingest.tally.accepted_spans,
-        problems=services.ingest.tally.problems(),
-        rule_lag_seconds={},
+        role=node.settings.role,
+        trouble=trouble(node),
+        disk_used_bytes=services.folder.used_bytes() if services else None,
+        disk_free_bytes=shutil.disk_usage(services.folder.path).free if services else None,
+        waiting_bytes=node.ingest.budget.used,
+        accepted_spans=node.ingest.tally.accepted_spans,
+        problems=node.ingest.tally.problems(),
+        rule_lag_seconds=services.rules.lags() if services else {},
     )
 
 
 class StatusMetrics(Collector):
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, node: Node) -> None:
+        self._node = node
 
     def collect(self) -> Iterator[Metric]:
-        status = status_of(self._services)
+        status = status_of(self._node)
         yield CounterMetricFamily(
             "spanmill_spans_accepted",
             "Spans acknowledged, resends included.",
@@ -79,7 +79,8 @@ class StatusMetrics(Collector):
             ("disk_used", "Size of the data folder.", status.disk_used_bytes),
             ("disk_free", "Room left on the data folder's disk.", status.disk_free_bytes),
         ):
-            yield GaugeMetricFamily(f"spanmill_{name}_bytes", about, value)
+            if value is not None:
+                yield GaugeMetricFamily(f"spanmill_{name}_bytes", about, value)
         lag = GaugeMetricFamily(
             "spanmill_rule_lag_seconds", "How far a rule is behind the data.", labels=["rule"]
         )

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import httpx
 
+from tests.support.stores import SERVERS_STORE, span_store_url
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -31,11 +33,16 @@ def spanmill(*arguments, env=None, **options):
 
 
 class Server:
-    def __init__(self, data_dir, *arguments, config=None, env=None, command=None):
+    def __init__(
+        self, data_dir, *arguments, config=None, env=None, command=None, store=SERVERS_STORE
+    ):
         """`config` is TOML text. `command` replaces `python -m spanmill serve --data-dir DIR`."""
         self.data_dir = Path(data_dir)
         self.log = self.data_dir.with_name(f"{self.data_dir.name}.log")
-        self.env = env or {}
+        self.span_store = span_store_url(store, self.data_dir)
+        self.env = ({"SPANMILL_SPAN_STORE": self.span_store} if self.span_store else {}) | (
+            env or {}
+        )
         self.command = [
             *(command or [sys.executable, "-m", "spanmill", "serve", "--data-dir", self.data_dir]),
             *("--port", 0, "--grpc-port", 0, "--otlp-http-port", 0),
@@ -65,7 +72,7 @@ class Server:
                 break
         else:
             raise RuntimeError(f"The server did not start:\n{self.banner}{self.log.read_text()}")
-        self.url = re.search(r"Web app and API +(\S+)", self.banner)[1]
+        self.url = re.search(r"(?:Web app and API|Probes, metrics) +(\S+)", self.banner)[1]
         self.grpc = re.search(r"OTLP over gRPC +\w+://(\S+)", self.banner)[1]
         self.otlp_url = re.search(r"OTLP over HTTP +(\S+)/v1/traces", self.banner)[1]
         self.http = httpx.Client(base_url=self.url, timeout=60)

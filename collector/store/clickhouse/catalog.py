@@ -102,7 +102,9 @@ class SharedCatalog:
             return
         by_id = {stable_id(*name): name for name in names}
         wanted = rows_sql(pa.table({"id": list(by_id)}))
-        for id_ in self._servers.read(f"SELECT id FROM {self._table} WHERE id IN ({wanted})")[0].to_pylist():
+        for id_ in self._servers.read(f"SELECT id FROM {self._table} WHERE id IN ({wanted})")[
+            0
+        ].to_pylist():
             del by_id[id_]
         rows = [name._asdict() | {"id": id_} for id_, name in by_id.items()]
         self._servers.add("names", pa.Table.from_pylist(rows, _NAMES))
@@ -121,4 +123,7 @@ def _names(rows: pa.Table) -> Iterator[Name]:
 
 def names_in(spans: pa.Table) -> set[Name]:
     with Names().saving(spans) as names:
-        return {*names, *(Name(name, _PROJECT, "") for name in spans["project"].unique().to_pylist())}
+        return {
+            *names,
+            *(Name(name, _PROJECT, "") for name in spans["project"].unique().to_pylist()),
+        }

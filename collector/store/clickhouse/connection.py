@@ -12,7 +12,7 @@ from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
 from urllib3.exceptions import HTTPError
 
-from collector.errors import InvalidInputError, SpanmillError, UnavailableError
+from collector.errors import ConflictError, InvalidInputError, SpanmillError, UnavailableError
 from collector.query.clickhouse_dialect import arrow_bytes
 from collector.store.clickhouse.address import Address
 from collector.store.limits import QueryLimits
@@ -75,6 +75,10 @@ class Connection:
         except UnavailableError as error:
             if getattr(error.__cause__, "name", None) in _REFUSED_SIGN_IN:
                 raise InvalidInputError(f"{self.address} refused the user or password.") from None
+            if self.address.folder:
+                raise ConflictError(
+                    f"Cannot open {self.address}. Is another process using the folder?"
+                ) from error
             raise
 
     def read(self, sql: str, parameters: Mapping[str, Any] | None = None) -> pa.Table:

@@ -109,7 +109,9 @@ class Removal:
 
     def _is_annotated(self, column: str) -> str:
         annotations = f"{self.servers.database}.annotations"
-        return f"{column} IN (SELECT target_id FROM {annotations} WHERE target IN {_TARGETS[column]})"
+        return (
+            f"{column} IN (SELECT target_id FROM {annotations} WHERE target IN {_TARGETS[column]})"
+        )
 
 
 def _having_keys(sorted_keys: pa.Table, listed: str) -> str:

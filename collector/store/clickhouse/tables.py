@@ -53,7 +53,10 @@ def create_statements(database: str, cluster: str | None) -> Iterator[str]:
         if cluster:
             group = "{shard}" if name == "spans" else "all"
             path = f"/clickhouse/tables/{cluster}/{database}/{name}/{group}"
-            engine, arguments = f"Replicated{engine}", [f"'{path}'", "'{shard}-{replica}'", *arguments]
+            engine, arguments = (
+                f"Replicated{engine}",
+                [f"'{path}'", "'{shard}-{replica}'", *arguments],
+            )
         return f"""
             CREATE TABLE IF NOT EXISTS {database}.{name} {on_cluster} ({columns})
             ENGINE = {engine}({", ".join(arguments)}) ORDER BY ({key})
