@@ -172,8 +172,9 @@ class Rate(RowNode):
     token_type: str
 
 
-AGGREGATES = frozenset(
-    ["count", "count_rows", "count_if", "count_distinct", "sum", "min", "max", "mean", "quantile", "arg_min", "arg_max"]
+AGGREGATES = (
+    *("count", "count_rows", "count_if", "count_distinct"),
+    *("sum", "min", "max", "mean", "quantile", "arg_min", "arg_max"),
 )
 ITEM = "item"
 TRUE = Constant(Type.BOOLEAN, True)

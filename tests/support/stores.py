@@ -24,7 +24,7 @@ _RUN = uuid.uuid4().hex
 
 @cache
 def engine():
-    """This process's chDB, which can have only one folder. It stays open, since starting is slow."""
+    """This process's chDB, which can have only one folder. It stays open, as starting is slow."""
     import chdb
 
     folder = os.path.realpath(tempfile.mkdtemp(prefix="spanmill-chdb-"))

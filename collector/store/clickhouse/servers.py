@@ -56,7 +56,9 @@ class Servers(Connection):
         """Of each shard. It is asked each time, so that a new replica is waited for at once."""
         if not self.cluster:
             return [1]
-        sql = f"SELECT count() FROM system.clusters WHERE cluster = '{self.cluster}' GROUP BY shard_num"
+        sql = f"""
+            SELECT count() FROM system.clusters WHERE cluster = '{self.cluster}'
+            GROUP BY shard_num"""
         return [int(count) for count in self.read(sql)[0].to_pylist()]
 
     def _check_cluster(self) -> None:
@@ -76,7 +78,9 @@ class Servers(Connection):
             )
 
     def _create_tables(self) -> None:
-        last = f"SELECT engine FROM system.tables WHERE database = '{self.database}' AND name = 'shared'"
+        last = f"""
+            SELECT engine FROM system.tables
+            WHERE database = '{self.database}' AND name = 'shared'"""
         engines = self.read(f"SELECT * FROM {self.on_each(last)}")[0].to_pylist()
         if any(engine.startswith("Replicated") != bool(self.cluster) for engine in engines):
             made = "for one server" if self.cluster else "for a cluster"

@@ -167,9 +167,8 @@ class ClickHouseStore:
             SELECT {identity} FROM {self._database}.spans
             WHERE start_time BETWEEN {starts["min"]} AND {starts["max"]}
                 AND ({identity}) IN ({rows_sql(spans.select(IDENTITY).combine_chunks())})"""
-        rows = self.servers.read(
-            f"SELECT * FROM {self.servers.on_shards(stored)} SETTINGS final = 0, use_skip_indexes = 0"
-        )
+        by_key_alone = "SETTINGS final = 0, use_skip_indexes = 0"
+        rows = self.servers.read(f"SELECT * FROM {self.servers.on_shards(stored)} {by_key_alone}")
         return set(zip(*(column.to_pylist() for column in rows.columns), strict=True))
 
 

@@ -35,12 +35,12 @@ _DURABLE = """
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     min_compressed_bytes_to_fsync_after_fetch = 1"""
 # Merged parts are synced, so their sources need not linger. Compaction waits until they are gone.
-_TIDY = "old_parts_lifetime = 0, cleanup_delay_period = 5, max_cleanup_delay_period = 10"
+_TIDY = "old_parts_lifetime = 0, cleanup_delay_period_random_add = 0"
 
 
 def create_statements(database: str, cluster: str | None) -> Iterator[str]:
     """Each can be repeated. `shared` is made last."""
-    on_cluster = on(cluster)
+    on_cluster, tidy_s = on(cluster), 10 if cluster else 1
     node = f"toInt64(getMacro('{NODE_MACRO}'))" if cluster else "0"
     # The server's clock in whole milliseconds, and its counter. Both calls give the same id.
     stamp = (
@@ -60,7 +60,8 @@ def create_statements(database: str, cluster: str | None) -> Iterator[str]:
         return f"""
             CREATE TABLE IF NOT EXISTS {database}.{name} {on_cluster} ({columns})
             ENGINE = {engine}({", ".join(arguments)}) ORDER BY ({key})
-            SETTINGS {_DURABLE}, {_TIDY}"""
+            SETTINGS {_DURABLE}, {_TIDY},
+                cleanup_delay_period = {tidy_s}, max_cleanup_delay_period = {tidy_s}"""
 
     yield f"CREATE DATABASE IF NOT EXISTS {database} {on_cluster} ENGINE = Atomic"
     sent = ", ".join(f"{column.name} {_type_of(column)} CODEC(ZSTD(1))" for column in SPANS)

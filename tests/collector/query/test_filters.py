@@ -18,6 +18,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:invalid escape sequence")
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "filters.md").read_text()
 
+# Each runs hundreds of queries. test_stores_agree.py holds the other stores to these answers.
+ON_DUCKDB = pytest.mark.parametrize("span_store", ["duckdb"], indirect=True)
+
 
 def cases(name):
     lines = Path(__file__).with_name(name).read_text().splitlines()
@@ -43,6 +46,7 @@ def test_filter_is_refused_with_a_position_and_a_hint(shop, text, underlined, wo
     assert words in f"{error} {error.hint}"
 
 
+@ON_DUCKDB
 def test_every_prefix_gets_an_answer_or_a_clean_error(shop):
     texts = [case.values[0] for case in cases("matches.txt")]
     answered = {}
@@ -82,6 +86,7 @@ def jumble(random, depth):
     return random.choice(SHAPES).format(jumble(random, depth - 1), jumble(random, depth - 1))
 
 
+@ON_DUCKDB
 def test_whatever_passes_the_type_check_runs(shop):
     random, answered = Random(0), 0
     for _ in range(1500):
