@@ -12,6 +12,7 @@ from collector.query.language import DatasetSpans, Filter, expr, parse_filter, p
 from collector.query.select import Order, Query
 from collector.query.tree import Node
 from collector.store.interface import Project, SpanStore
+from collector.store.schema import IDENTITY
 from collector.store.span import Span, spans_from
 
 _CHUNK_SPANS = 10_000
@@ -57,7 +58,8 @@ class SpanFinder:
         limit: int | None = None,
     ) -> pa.Table:
         """The `arrival` and `size` of each match, for `fetch`. This reads few columns."""
-        columns = {name: expr(name) for name in ("arrival", "size")}
+        names = ("arrival", "size", *(IDENTITY if self.store.several_writers else ()))
+        columns = {name: expr(name) for name in names}
         return self.store.select(Query(project, where, columns, order_by=order_by, limit=limit))
 
     def fetch(
@@ -72,7 +74,8 @@ class SpanFinder:
         A span that was deleted in the meantime is left out.
         """
         wanted = dict(columns or {}) | ({} if whole_rows else {"arrival": expr("arrival")})
-        for arrivals in _chunks(located):
+
+        def read(arrivals: np.ndarray) -> tuple[pa.Table, pa.Array]:
             where = expr(
                 "first <= arrival <= last and arrival in arrivals",
                 first=int(arrivals.min()),
@@ -80,8 +83,19 @@ class SpanFinder:
                 arrivals=arrivals.tolist(),
             )
             rows = self.store.select(Query(project, where, wanted, whole_rows))
-            places = pc.index_in(pa.array(arrivals), rows["arrival"].combine_chunks())
-            yield rows.take(places.drop_null())
+            return rows, pc.index_in(pa.array(arrivals), rows["arrival"].combine_chunks())
+
+        for arrivals in _chunks(located):
+            rows, places = read(arrivals)
+            if places.null_count and self.store.several_writers:
+                lost = located.filter(
+                    pc.is_in(located["arrival"], pa.array(arrivals).filter(places.is_null()))
+                )
+                moved = self._arrivals_now(project, lost)
+                rows, places = read(np.array([moved.get(old, old) for old in arrivals.tolist()]))
+            as_located = pa.array(arrivals).filter(places.is_valid())
+            column = rows.schema.get_field_index("arrival")
+            yield rows.take(places.drop_null()).set_column(column, "arrival", as_located)
 
     def spans(
         self,
@@ -93,6 +107,18 @@ class SpanFinder:
         """Stream the matching spans with bounded memory."""
         for rows in self.fetch(project, self.locate(project, where, order_by, limit)):
             yield from spans_from(rows)
+
+    def _arrivals_now(self, project: str | None, lost: pa.Table) -> dict[int, int]:
+        """By located arrival, that of the copy from another writer which has taken its place."""
+        key = [name for name in IDENTITY if name in lost.column_names]
+        where = expr("trace_id in ids", ids=lost["trace_id"].unique().to_pylist())
+        now = self.store.select(
+            Query(project, where, {name: expr(name) for name in (*key, "arrival")})
+        )
+        pairs = lost.join(now, key, join_type="inner", right_suffix="_now")
+        return dict(
+            zip(pairs["arrival"].to_pylist(), pairs["arrival_now"].to_pylist(), strict=True)
+        )
 
 
 def _chunks(located: pa.Table) -> list[np.ndarray]:

@@ -63,6 +63,10 @@ class SpanStore(Protocol):
     Passing trouble raises `UnavailableError`, and a query past its limits `TooLargeError`.
     """
 
+    several_writers: bool
+    """Two can then store one span at the same moment. Reads see one copy, whose `arrival` may
+    change to an earlier one until the watermark has passed it."""
+
     def write(self, spans: pa.Table) -> int:
         """Store a `SPANS` batch, create its projects, and return how many spans were new.
 

@@ -23,8 +23,9 @@ def status(client: Client, as_json: bool) -> None:
     else:
         state = f"cannot store spans: {now['trouble']}" if now["trouble"] else "is ready."
         say(f"Spanmill {now['version']} at {client.url} {state}\n")
-        used, free = decimal(now["disk_used_bytes"]), decimal(now["disk_free_bytes"])
-        say(f"Disk      {used} used, {free} free")
+        if now["role"] == "all":
+            used, free = decimal(now["disk_used_bytes"]), decimal(now["disk_free_bytes"])
+            say(f"Disk      {used} used, {free} free")
         say(f"Accepted  {counted(now['accepted_spans'], 'span')} since the start")
         say(f"Waiting   {decimal(now['waiting_bytes'])}")
         if lags := now["rule_lag_seconds"]:

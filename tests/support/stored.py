@@ -1,11 +1,14 @@
 """Reading back what a server stored."""
 
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from multiprocessing import get_context
 
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.store.duckdb.store import DuckDbStore
 from collector.store.span import spans_from
+from tests.support.stores import open_url
 
 
 def listed_spans(server, project, **options):
@@ -22,6 +25,15 @@ def listed_spans(server, project, **options):
 
 
 def spans_on_disk(server):
-    """Every span in the data folder of a server that has stopped."""
+    """Every span in the store of a server that has stopped."""
+    if server.span_store:
+        # In another process, since this one's chDB is tied to a folder of its own.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            return spans_from(pool.submit(_all_rows, server.span_store).result())
     with closing(DuckDbStore(server.data_dir / "spans.duckdb", Prices({}))) as store:
         return spans_from(store.select(Query(None, whole_rows=True)))
+
+
+def _all_rows(url):
+    with closing(open_url(url)) as store:
+        return store.select(Query(None, whole_rows=True))

@@ -43,7 +43,7 @@ class Watermark:
         ]
         if servers.cluster:
             waits.append(
-                f"SELECT toFloat64(max(absolute_delay + {_BEFORE_A_DELAY_S})) FROM system.replicas"
+                f"SELECT toFloat64(absolute_delay + {_BEFORE_A_DELAY_S}) FROM system.replicas"
                 f" WHERE database = '{database}' AND (absolute_delay > 5 OR is_readonly)"
             )
         clock = "toUnixTimestamp64Milli(materialize(now64(3)))"

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Self
 
 from collector.errors import UnavailableError
-from collector.store.duckdb.database import Database, QueryLimits, insert, remove_database
+from collector.store.duckdb.database import Database, insert, remove_database
 from collector.store.duckdb.room import room_beside
+from collector.store.limits import QueryLimits
 from collector.store.names import Names
 
 _STEP_ROWS = 8192

@@ -8,7 +8,6 @@ import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 from typing import TypeVar
@@ -16,8 +15,9 @@ from typing import TypeVar
 import duckdb
 import pyarrow as pa
 
-from collector.errors import TooLargeError, UnavailableError
+from collector.errors import UnavailableError
 from collector.store.duckdb.gate import Gate
+from collector.store.limits import QueryLimits
 
 log = logging.getLogger(__name__)
 
@@ -27,13 +27,6 @@ Result = TypeVar("Result")
 # A commit wraps its cause in another class of error, so only the text tells.
 _OUT_OF_MEMORY = re.compile("Out of Memory|(failed to|could not) (allocate|pin|offload)")
 _WRITER_MIB = 4096
-
-
-@dataclass(frozen=True)
-class QueryLimits:
-    seconds: float = 60
-    memory_mib: int = 1024
-    """For all queries and the block cache together."""
 
 
 class Database:
@@ -154,15 +147,9 @@ class Database:
                     raise UnavailableError(
                         "The query had to make way for ingest. Retry."
                     ) from error
-                raise TooLargeError(
-                    f"The query ran past the limit of {self._limits.seconds:g} s. "
-                    "Narrow its time range, or raise limits.query_seconds."
-                ) from error
+                raise self._limits.too_slow() from error
             except duckdb.OutOfMemoryException as error:
-                raise TooLargeError(
-                    f"The query ran past the limit of {self._limits.memory_mib} MiB, which it "
-                    "shares with others under way. Narrow it, or raise limits.query_memory_mib."
-                ) from error
+                raise self._limits.too_slow() from error
             except duckdb.Error as error:
                 if self._has_broken() or isinstance(error, duckdb.IOException):
                     raise UnavailableError(f"The span store cannot read: {error}") from error

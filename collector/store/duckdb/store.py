@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from collector.errors import UnavailableError
 from collector.metrics import QUERY_SECONDS
@@ -23,15 +22,15 @@ from collector.store.duckdb.copy import Copy
 from collector.store.duckdb.database import (
     Connection,
     Database,
-    QueryLimits,
     insert,
     registered,
     remove_database,
 )
 from collector.store.duckdb.room import room_beside
 from collector.store.interface import DEFAULT_PROJECT, Annotation, Project, Target
+from collector.store.limits import QueryLimits
 from collector.store.names import Name, Names
-from collector.store.schema import IDENTITY
+from collector.store.resends import without_resends
 
 _WITH_NUMERIC_IDS = """* REPLACE (
     trace_id::UUID AS trace_id,
@@ -46,6 +45,8 @@ _PATIENCE_S = 30
 
 
 class DuckDbStore:
+    several_writers = False
+
     def __init__(self, path: Path, prices: Prices, limits: QueryLimits | None = None) -> None:
         self._prices = prices
         self._projects: dict[str, str | None] = {}
@@ -283,13 +284,7 @@ def _without_resends(connection: Connection, spans: pa.Table) -> pa.Table:
                 WHERE start_time BETWEEN {starts.min()} AND {starts.max()} AND span_id IN ({ids})
             """).fetchall()
         )
-    if not seen and pc.count_distinct(span_ids).as_py() == spans.num_rows:
-        return spans
-    fresh = []
-    for identity in zip(*(spans[column].to_pylist() for column in IDENTITY), strict=True):
-        fresh.append(identity not in seen)
-        seen.add(identity)
-    return spans.filter(fresh)
+    return without_resends(spans, seen)
 
 
 def _delete_spans(connection: Connection, condition: str, parameters: list[str]) -> int:

@@ -62,14 +62,18 @@ def test_generated_values_are_the_same(stores):
             continue
         left -= 1
         expected, found = answers(stores, project, value=value)
-        assert found == [pytest.approx(row, rel=1e-12) for row in expected], text
+        assert found == expected, text
 
 
 ODD_VALUES = [
     *("", " 1", "1 ", "+1", "1.", ".5", "1e5", "1e999", "0x10", "1_000", "-", "inf", "-Infinity"),
     *("NaN", "TRUE", " true", "007", str(2**64), "-" + "9" * 40, "a\nb", "a\0b", "\\", "'"),
     *("İi", "ΟΔΟΣ", "Straße", "🙂x", -7, 2**63 - 1, 0.1, 1e-7, 1e21, 3.0, float("inf"), b"\xff"),
-    *('{"k": NaN, "0": "a\\"NaN"}', ' [1, "two", null, [3], {"k": true}]', '{"k": "é\\u00e9"}'),
+    *(
+        '{"n": NaN, "k": 1, "0": "a\\"NaN"}',
+        ' [1, "two", null, [3], {"k": true}]',
+        '{"k": "é\\u00e9"}',
+    ),
     *('{"k": {"a": [1, 2.5]}}', '{"k": -0.5}', "[1,", '"quoted"', ["a", None], {"k": [True]}),
 ]
 
@@ -83,7 +87,7 @@ def odd(stores):
 @pytest.mark.parametrize(
     "text",
     [
-        *("float(x)", "x == True", "len(x)", "lower(x)", "upper(x)", "x + x", "x > 2"),
+        *("float(x)", "x == True", "len(x)", "lower(x)", "upper(x)", "float(x + x)", "x > 2"),
         *(f"x == {2**64}", "x - x", "x * 0", "1 / x", "x + 1 > 0", "x / 0", "-x % 4"),
         *("matches(x, 'a.b')", "matches(x, '^b')", "'σ' in x", "'SS' in x", "lower(x) in x"),
         *("'\\0' in x", "x == '\\\\'", 'x == "\'"', "x < 'a'", "x[0]", "x[1]", "x[2]", "x[-1]"),
