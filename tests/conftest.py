@@ -5,6 +5,13 @@ from hypothesis import HealthCheck, settings
 
 import spanmill
 from tests.support.server import Server
+from tests.support.stores import SERVERS_STORE, STORES
+
+# The Phoenix client's checks of spans and annotations.
+ON_EACH_STORE = tuple(
+    f"tests/collector/api/test_{topic}.py"
+    for topic in ("annotations", "dataframe", "projects", "spans", "traces")
+)
 
 settings.register_profile(
     "seeded",
@@ -16,12 +23,26 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_generate_tests(metafunc):
+    if "server" in metafunc.fixturenames and metafunc.definition.nodeid.startswith(ON_EACH_STORE):
+        metafunc.parametrize("server", STORES, indirect=True, scope="session")
+
+
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def servers():
+    by_store = {}
+    yield by_store
+    for shared in by_store.values():
+        shared.stop()
+
+
+@pytest.fixture(scope="session")
+def server(request, servers, tmp_path_factory):
     """One server for all tests that keep to their own project and dataset names."""
-    shared = Server(tmp_path_factory.mktemp("server") / "data")
-    yield shared
-    shared.stop()
+    store = getattr(request, "param", SERVERS_STORE)
+    if store not in servers:
+        servers[store] = Server(tmp_path_factory.mktemp("server") / "data", store=store)
+    return servers[store]
 
 
 @pytest.fixture
