@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from collector.analysis.attributes import parsed
 from collector.errors import InvalidInputError
 from curation.playground.call import Call
-from curation.promotion.payloads import parsed
 from curation.prompts.chat import Chat, Message, Part, function_of
 
 AMBIENT_HEADERS = ()

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
+from collector.analysis.attributes import parsed
 from collector.errors import InvalidInputError
 from curation.playground.examples import conversation_in, field_at
-from curation.promotion.payloads import as_text, parsed
+from curation.promotion.payloads import as_text
 from curation.prompts.chat import Message
 
 _MAX_PATTERN_CHARACTERS = 1_000

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from collector.errors import InvalidInputError, TooLargeError
+from collector.errors import InvalidInputError
 from curation.datasets.files.table import (
     HEADER_ROWS,
+    MAX_TEXT,
     Recogniser,
     Table,
     check_values,
@@ -15,14 +16,13 @@ from curation.datasets.files.table import (
     grid_table,
     header_place,
     likely_header,
+    text_too_long,
 )
 
 _SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 
-_LONGEST_CELL = 32_000_000
-
-csv.field_size_limit(_LONGEST_CELL)
+csv.field_size_limit(MAX_TEXT)
 
 
 def read_delimited(text: str, usual_separator: str, recognise: Recogniser) -> Table:
@@ -48,8 +48,8 @@ def read_delimited(text: str, usual_separator: str, recognise: Recogniser) -> Ta
 def _lines(text: str, separator: str) -> Iterator[str]:
     """`io.StringIO` would hold the text again, at four bytes a character."""
     for found in _LINE.finditer(text):
-        if found.end() - found.start() > _LONGEST_CELL:
-            raise _too_long()
+        if found.end() - found.start() > MAX_TEXT:
+            raise text_too_long()
         check_values(found[0].count(separator))
         yield found[0]
 
@@ -68,14 +68,8 @@ def _counted(rows: Iterator[list[str]]) -> Iterator[list[str]]:
             yield row
     except csv.Error as error:
         if "field limit" in str(error):
-            raise _too_long() from error
+            raise text_too_long() from error
         raise
-
-
-def _too_long() -> TooLargeError:
-    return TooLargeError(
-        f"A line or a cell has more than {_LONGEST_CELL:,} characters. Is a quote not closed?"
-    )
 
 
 def _numbered(text: str, separator: str, spaced: bool) -> Iterator[tuple[int, list[str]]]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from collector.errors import InvalidInputError
 from collector.json_size import check_json_values
 from curation.datasets.files.table import (
+    MAX_TEXT,
     MAX_UPLOAD_BYTES,
     MAX_VALUES,
     Recogniser,
@@ -18,6 +19,7 @@ from curation.datasets.files.table import (
     check_rows,
     check_size,
     check_values,
+    text_too_long,
 )
 
 _NOT_SPACE = re.compile(r"\S")
@@ -44,7 +46,19 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
             raise InvalidInputError(
                 f"The JSON on line {line} is nested too deeply, or has an overlong number."
             ) from error
+        if end - found.start() > MAX_TEXT:
+            _check_texts(value)
         yield line, value
+
+
+def _check_texts(whole: Any) -> None:
+    unseen = [whole]
+    while unseen:
+        value = unseen.pop()
+        if isinstance(value, dict | list):
+            unseen += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str) and len(value) > MAX_TEXT:
+            raise text_too_long()
 
 
 def read_json(text: str, one_per_line: bool, recognise: Recogniser) -> Table:
@@ -93,7 +107,9 @@ def read_parquet(data: bytes) -> Table:
         check_size(sum(group.total_byte_size for group in groups), "Decompressed, the file")
         check_size(_text_bytes(data, file), "Decompressed, the file")
         for batch in file.iter_batches(_PARQUET_BATCH_ROWS):
-            records += batch.to_pylist(maps_as_pydicts="strict")
+            records += (read := batch.to_pylist(maps_as_pydicts="strict"))
+            if batch.nbytes > MAX_TEXT:
+                _check_texts(read)
         for column in file.schema_arrow:
             if isinstance(column.type, pa.JsonType):
                 for record in records:

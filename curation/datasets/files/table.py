@@ -9,6 +9,8 @@ from collector.errors import TooLargeError
 MAX_UPLOAD_BYTES = 128 * 2**20
 """As sent, and again after decompression."""
 MAX_EXAMPLE_BYTES = 2 * MAX_UPLOAD_BYTES
+MAX_TEXT = 32_000_000
+"""Characters. Python may take four bytes for each, in each of several copies."""
 MAX_ROWS = 500_000
 MAX_VALUES = 5_000_000
 """Cells, or JSON values."""
@@ -56,6 +58,10 @@ def check_values(count: int) -> None:
         raise TooLargeError(
             f"The upload has more than {MAX_VALUES:,} values. Split it, and append the parts."
         )
+
+
+def text_too_long() -> TooLargeError:
+    return TooLargeError(f"A text, cell or CSV line has more than {MAX_TEXT:,} characters.")
 
 
 def filled(cells: Sequence[Any]) -> int:

@@ -42,6 +42,7 @@ def workbook_of_one_text():
         ("a.csv", lambda: b"q" + b"," * 5_000_001, "5,000,000 values"),
         ("a.csv", lambda: b"q\n" + b"x" * 32_000_001, "32,000,000 characters"),
         ("a.csv", lambda: b'q\n"' + (b"x" * MIB + b"\n") * 31, "32,000,000 characters"),
+        ("a.json", lambda: b'[{"q":["%s"]}]' % (b"x" * 31 * MIB), "32,000,000 characters"),
         ("a.json", lambda: b"[" + b"{}," * 2_500_000 + b"{}]", "5,000,000 JSON values"),
         ("a.parquet", lambda: parquet(repeated_text()), "128 MiB"),
         ("a.parquet", lambda: parquet(pa.ListArray.from_arrays([0, 200], repeated_text())), "128"),
