@@ -21,6 +21,7 @@ import uvicorn
 from collector.errors import ConflictError, InvalidInputError
 from collector.otlp.grpc_receiver import grpc_server
 from spanmill import __version__
+from spanmill.access.head_limit import HeadLimit
 from spanmill.app import create_app
 from spanmill.node import Node, open_collector
 from spanmill.services import Services, open_services
@@ -87,6 +88,7 @@ class _Listeners(uvicorn.Server):
         tls = node.settings.tls
         config = uvicorn.Config(
             create_app(node),
+            http=HeadLimit,
             lifespan="off",
             ws="none",
             log_config=None,

@@ -17,8 +17,9 @@ class QueryLimits:
             "Narrow its time range, or raise limits.query_seconds."
         )
 
-    def too_big(self) -> TooLargeError:
+    def too_big(self, is_shared: bool) -> TooLargeError:
+        shared = ", which it shares with others under way" if is_shared else ""
         return TooLargeError(
-            f"The query needs more than the limit of {self.memory_mib} MiB. "
+            f"The query ran past the limit of {self.memory_mib} MiB{shared}. "
             "Narrow it, or raise limits.query_memory_mib."
         )

@@ -129,7 +129,7 @@ class Connection:
             return self._limits.too_slow()
         # It is passing trouble when the server as a whole is short of memory.
         if name == "MEMORY_LIMIT_EXCEEDED" and "(total)" not in str(error):
-            return self._limits.too_big()
+            return self._limits.too_big(is_shared=False)
         return None
 
     @contextmanager

@@ -1,6 +1,7 @@
 """Deleting spans, which hides them at once, and compaction, which takes them off the disk."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -46,11 +47,12 @@ class Removal:
         self._delete_orphans(project, _OF_PROJECT)
         self._delete(project, _OF_PROJECT, wait=True)
 
-    def annotated_traces(self, project: str) -> set[str]:
+    def annotated_traces(self, project: str, among: Collection[str] | None = None) -> set[str]:
         servers = self.servers
+        chosen = _OF_PROJECT if among is None else f"{_OF_PROJECT} AND trace_id {_among(among)}"
         selects = (
             f"SELECT trace_id FROM {servers.database}.spans"
-            f" WHERE {_OF_PROJECT} AND {self._is_annotated(column)}"
+            f" WHERE {chosen} AND {self._is_annotated(column)}"
             for column in _TARGETS
         )
         sql = f"SELECT DISTINCT trace_id FROM {servers.on_shards(' UNION ALL '.join(selects))}"
@@ -95,16 +97,13 @@ class Removal:
             sql = f"SELECT DISTINCT id FROM {servers.on_shards(found)}"
             return set(servers.scan(sql, bound)[0].to_pylist())
 
-        def among(ids: set[str]) -> str:
-            return f"IN ({rows_sql(pa.table({'id': list(ids)}))})"
-
         if lost := targets(f"{doomed} AND {self._is_annotated(column)}"):
-            lost -= targets(f"{column} {among(lost)} AND NOT ({doomed})")
+            lost -= targets(f"{column} {_among(lost)} AND NOT ({doomed})")
         if not lost:
             return []
         sql = f"""
             SELECT id FROM {database}.annotations
-            WHERE target IN {_TARGETS[column]} AND target_id {among(lost)}"""
+            WHERE target IN {_TARGETS[column]} AND target_id {_among(lost)}"""
         return list(servers.read(sql)[0].to_pylist())
 
     def _is_annotated(self, column: str) -> str:
@@ -124,3 +123,7 @@ def _having_keys(sorted_keys: pa.Table, listed: str) -> str:
 
 def _hex(id_: str) -> str:
     return f"'{bytes.fromhex(id_).hex()}'"
+
+
+def _among(ids: Collection[str]) -> str:
+    return f"IN ({rows_sql(pa.table({'id': pa.array(list(ids), pa.string())}))})"

@@ -44,7 +44,10 @@ class Servers(Connection):
 
     def add_spans(self, spans: pa.Table) -> None:
         entrance = "migrated_spans" if "arrival" in spans.column_names else "new_spans"
-        self.insert(entrance if self.cluster else "spans", spans, max(self._replicas()))
+        self.insert(entrance if self.cluster else "spans", spans, self.copies_of_a_span())
+
+    def copies_of_a_span(self) -> int:
+        return max(self._replicas())
 
     def remove(self, table: str, ids: list[int]) -> None:
         """From a table that every server holds whole, in statements that Keeper can hold."""

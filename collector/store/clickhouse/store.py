@@ -66,7 +66,7 @@ class ClickHouseStore:
 
     def expire(self, project: str, trace_ids: Collection[str]) -> int:
         with self._annotating:
-            doomed = set(trace_ids) - self.annotated_traces(project)
+            doomed = set(trace_ids) - self._removal.annotated_traces(project, trace_ids)
             return self.delete(project, expr("trace_id in doomed", doomed=list(doomed)))
 
     def annotated_traces(self, project: str) -> set[str]:
@@ -164,11 +164,14 @@ class ClickHouseStore:
         """This spares most resends the wait for a merge. The table's engine catches the rest."""
         starts, identity = pc.min_max(spans["start_time"]), ", ".join(IDENTITY)
         stored = f"""
-            SELECT {identity} FROM {self._database}.spans
+            SELECT DISTINCT {identity} FROM {self._database}.spans
             WHERE start_time BETWEEN {starts["min"]} AND {starts["max"]}
                 AND ({identity}) IN ({rows_sql(spans.select(IDENTITY).combine_chunks())})"""
-        by_key_alone = "SETTINGS final = 0, use_skip_indexes = 0"
-        rows = self.servers.read(f"SELECT * FROM {self.servers.on_shards(stored)} {by_key_alone}")
+        # An insert that failed may have reached only some replicas. Its resend must be stored.
+        rows = self.servers.read(f"""
+            SELECT {identity} FROM {self.servers.on_each(stored)}
+            GROUP BY {identity} HAVING count() >= {self.servers.copies_of_a_span()}
+            SETTINGS final = 0, use_skip_indexes = 0""")
         return set(zip(*(column.to_pylist() for column in rows.columns), strict=True))
 
 

@@ -149,7 +149,7 @@ class Database:
                     ) from error
                 raise self._limits.too_slow() from error
             except duckdb.OutOfMemoryException as error:
-                raise self._limits.too_slow() from error
+                raise self._limits.too_big(is_shared=True) from error
             except duckdb.Error as error:
                 if self._has_broken() or isinstance(error, duckdb.IOException):
                     raise UnavailableError(f"The span store cannot read: {error}") from error
