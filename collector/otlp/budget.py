@@ -21,6 +21,10 @@ class Budget:
         self.changed = threading.Condition()
         self.waiters = ThreadPoolExecutor(8, "budget")
 
+    @property
+    def is_contended(self) -> bool:
+        return self.used > self.limit // 2
+
 
 class Lease:
     """One request's share. It grows as bytes arrive, so that a slow sender holds little."""

@@ -22,6 +22,7 @@ PATH = "/v1/traces"
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _ENCODINGS = ("identity", "gzip", "deflate")
 _SLOW_SENDER_S = 3
+_RESERVED_BYTES = 8 * MIB
 _SLICE_BYTES = 64 * 1024
 
 _BODIES = {_PROTOBUF: {"schema": {"format": "binary"}}, _JSON: {"schema": {"type": "object"}}}
@@ -96,8 +97,8 @@ class _Receiver:
         return self._ingest.submit(body, project, lease)
 
     async def _read(self, request: Request, lease: Lease) -> bytes:
-        self._ingest.check_size(int(request.headers.get("content-length", 0)))
-        chunks, size = [], 0
+        self._ingest.check_size(declared := int(request.headers.get("content-length", 0)))
+        chunks, size, leased = [], 0, 0
         loop, budget = asyncio.get_running_loop(), self._ingest.budget
 
         watch: asyncio.TimerHandle
@@ -105,7 +106,7 @@ class _Receiver:
         def give_way() -> None:
             """A slow sender may take its time, but not while it holds room that others need."""
             nonlocal watch
-            if budget.used > budget.limit // 2 and not deadline.expired():
+            if budget.is_contended and not deadline.expired():
                 deadline.reschedule(loop.time())
             else:
                 watch = loop.call_later(1, give_way)
@@ -115,7 +116,11 @@ class _Receiver:
             async with asyncio.timeout(BODY_TIMEOUT_S) as deadline:
                 async for chunk in request.stream():
                     self._ingest.check_size(size := size + len(chunk))
-                    await lease.grow_async(len(chunk))
+                    if size > leased:
+                        # In a crowd, take room for the rest, lest half-read bodies fill it all.
+                        ahead = min(declared, size + _RESERVED_BYTES) if budget.is_contended else 0
+                        await lease.grow_async(max(size, ahead) - leased)
+                        leased = max(size, ahead)
                     chunks.append(chunk)
         except (TimeoutError, ClientDisconnect) as error:
             raise OverloadedError("The request's body did not arrive in time. Retry.") from error

@@ -9,6 +9,12 @@ from tests.support.model_api import ModelApi
 from tests.support.server import Server
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if ROUNDS > 1 and "fuzzed" in item.fixturenames:
+            item.add_marker(pytest.mark.timeout(0))
+
+
 @pytest.fixture(scope="session")
 def target(tmp_path_factory):
     """A server of its own, since fuzzing deletes things. Its only model provider is the mock."""

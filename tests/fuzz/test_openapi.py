@@ -7,8 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.fuzz.odd import ROUNDS, SEED
 from tests.fuzz.stock import stock
 
@@ -18,7 +16,6 @@ CHECKS += ["response_schema_conformance"]
 LEFT_OUT = r"^DELETE /v1/(projects|datasets)/\{\w+\}$|/erasures|/compaction|/backup"
 
 
-@pytest.mark.timeout(0 if ROUNDS > 1 else 180)
 def test_replies_are_as_documented(fuzzed, tmp_path):
     known = stock(fuzzed, random.Random(SEED))
     paths = fuzzed.http.get("/openapi.json").json()["paths"]
