@@ -1,5 +1,6 @@
 """The experiment service."""
 
+import functools
 import secrets
 import sqlite3
 import time
@@ -35,6 +36,10 @@ class Experiments:
         self.datasets = datasets
         self.runs = Runs(datasets, finder)
         self.comparisons = Comparisons(datasets, self.runs, finder)
+        # Only an erasure changes a version, and that changes its count of examples, and so the key.
+        self._example_count = functools.lru_cache(maxsize=1000)(
+            lambda version, splits: datasets.examples.count(version, Selection(splits))
+        )
 
     def create(
         self,
@@ -160,7 +165,7 @@ class Experiments:
         ).fetchone()
         fields = dict(row) | {key: msgspec.json.decode(row[key]) for key in ("splits", "metadata")}
         version = self.datasets.version_by_id(row["version_id"])
-        examples = self.datasets.examples.count(version, Selection(fields["splits"]))
+        examples = self._example_count(version, tuple(fields["splits"]))
         return Experiment(
             **fields,
             tags=sorted(msgspec.json.decode(tags)),

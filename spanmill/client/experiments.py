@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from spanmill.client.connection import Connection, segment
 
-Show = Literal["all", "regressed", "improved", "changed", "crashed", "flaky"]
+Show = Literal["all", "regressed", "improved", "changed", "failed", "crashed", "flaky"]
 
 
 class CompareOptions(TypedDict, total=False):

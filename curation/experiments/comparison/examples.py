@@ -13,7 +13,7 @@ from curation.experiments.comparison.statistics import Floats
 from curation.experiments.comparison.verdicts import PairedScores, Pairing
 from curation.experiments.model import RunDetail
 
-Show: TypeAlias = Literal["all", "regressed", "improved", "changed", "crashed", "flaky"]
+Show: TypeAlias = Literal["all", "regressed", "improved", "changed", "failed", "crashed", "flaky"]
 Status: TypeAlias = Literal[
     "regressed", "missing", "relabelled", "improved", "unchanged", "left out"
 ]
@@ -79,6 +79,8 @@ def ranked(example_ids: Ints, pairings: Sequence[Pairing], show: Show) -> Ints:
                 shown[places] |= (lost if show == "regressed" else gained) > 0
             case "changed":
                 shown[places] |= (lost > 0) | (gained > 0) | unjudged
+            case "failed":
+                shown[places] |= _failed(pairing)
             case "crashed" | "flaky":
                 shown[places] |= _troubled(pairing, show)
             case "all":
@@ -95,6 +97,16 @@ def _changes(pairing: Pairing) -> tuple[Floats, Floats, Flags]:
         gained += np.maximum(scores.gains, 0)
         unjudged |= scores.lacking | scores.relabelled
     return lost, gained, unjudged
+
+
+def _failed(pairing: Pairing) -> Flags:
+    """Where some run of the candidate crashed, or failed a pass/fail evaluator."""
+    found = np.zeros(len(pairing.example_ids), bool)
+    for scores in pairing.evaluators.values():
+        side, scale = scores.candidate, scores.scale
+        failed = (side.of_runs == scale.worst) & (scale.kind == "pass/fail")
+        found |= side.sheet.per_example(side.crashed | failed) > 0
+    return found
 
 
 def _troubled(pairing: Pairing, trouble: Literal["crashed", "flaky"]) -> Flags:

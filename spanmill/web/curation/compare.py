@@ -10,13 +10,12 @@ from collector.errors import InvalidInputError, NotFoundError
 from curation.api.dataset_wire import example_ref
 from curation.api.experiment_references import resolve
 from curation.api.experiment_wire import experiment_node_id
-from curation.experiments.comparison.diff import Piece
-from curation.experiments.comparison.examples import ExampleRow, Outcome, Show
+from curation.experiments.comparison.examples import Show
 from curation.experiments.comparison.model import Setup
 from curation.experiments.comparison.service import MAX_CANDIDATES
-from curation.experiments.model import Experiment, RunDetail
+from curation.experiments.model import Experiment
 from spanmill.services import Services
-from spanmill.web.curation.diffs import marked, readable
+from spanmill.web.curation.cells import cells, result_of
 from spanmill.web.curation.frame import Frame, frame_of
 from spanmill.web.curation.intervals import interval
 from spanmill.web.curation.paging import Position, by_offset
@@ -40,17 +39,6 @@ class Chosen:
     def setup(self) -> Setup:
         """An experiment on its own is set against itself, which lists its examples."""
         return Setup(self.experiments[0], self.experiments[1:] or self.experiments)
-
-
-@dataclass(frozen=True)
-class Cell:
-    """What one experiment made of one example."""
-
-    runs: list[RunDetail]
-    shown: RunDetail | None
-    pieces: list[Piece]
-    outcome: Outcome | None
-    """None for the baseline."""
 
 
 def router(services: Services) -> APIRouter:
@@ -101,7 +89,7 @@ def router(services: Services) -> APIRouter:
             progress=services.playground.runs.find(chosen.experiments[-1].id),
             scores=experiments.comparisons.scores(chosen.experiments[0]) if alone else {},
             show=show,
-            rows=[(row.example, _cells(row, alone)) for row in found.rows],
+            rows=[(row.example, cells(row, alone)) for row in found.rows],
             pager=by_offset(request, offset, _PER_PAGE, len(found.rows), found.total),
         )
 
@@ -141,33 +129,8 @@ def router(services: Services) -> APIRouter:
             chosen=chosen,
             shown=version,
             example=found,
+            result_of=result_of,
             columns=[(len(own), experiments.runs.details(own[:_MOST_REPETITIONS])) for own in runs],
         )
 
     return pages
-
-
-def _cells(row: ExampleRow, alone: bool) -> list[Cell]:
-    first = row.baseline[0] if row.baseline else None
-    cells = [_candidate_cell(first, outcome) for outcome in ([] if alone else row.candidates)]
-    # What the baseline lost can be marked against only one candidate.
-    against = cells[0].shown if len(cells) == 1 else None
-    pieces = [piece for piece in _pieces(first, against, first) if piece.change != "added"]
-    return [Cell(row.baseline, first, pieces, None), *cells]
-
-
-def _candidate_cell(baseline: RunDetail | None, outcome: Outcome) -> Cell:
-    """Of several repetitions it shows the first that differs from the baseline."""
-    old = baseline.run.output if baseline else None
-    differing = (detail for detail in outcome.runs if detail.run.output != old)
-    shown = next(differing, outcome.runs[0] if outcome.runs else None)
-    pieces = [piece for piece in _pieces(baseline, shown, shown) if piece.change != "removed"]
-    return Cell(outcome.runs, shown, pieces, outcome)
-
-
-def _pieces(old: RunDetail | None, new: RunDetail | None, own: RunDetail | None) -> list[Piece]:
-    """With nothing to set it against, the cell's `own` output goes unmarked."""
-    if old and new and not (old.run.error or new.run.error):
-        return marked(readable(old.run.output), readable(new.run.output))
-    text = readable(own.run.output) if own else ""
-    return marked(text, text)

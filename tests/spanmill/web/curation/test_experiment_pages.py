@@ -71,6 +71,8 @@ def test_the_printed_address_shows_one_experiment_and_offers_the_baseline(
 
     page.goto(phoenix.experiments.get_experiment_url(suite.id, pair[1]))
     expect(page.locator(".stat").filter(has_text="Crashed")).to_have_text("Crashed1")
+    page.get_by_role("link", name="Failed").click()
+    expect(page.locator(".outputs .row-link")).to_have_text([str(n) for n in range(20, 30)])
     page.get_by_role("link", name="Compare with the baseline").click()
     expect(page.get_by_role("heading", name="new is worse than old")).to_be_visible()
 
