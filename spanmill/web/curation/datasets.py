@@ -53,8 +53,11 @@ def router(services: Services) -> APIRouter:
         shown = datasets.version(frame.dataset.id, version_ref(version))
         ids = datasets.examples.ids(shown, selection, offset, _EXAMPLES_PER_PAGE + 1)
         on_page = Selection(review=selection.review, ids=ids[:_EXAMPLES_PER_PAGE])
-        # Counting a search's matches would read every example again.
-        total = None if selection.search else datasets.examples.count(shown, selection)
+        total: int | None = shown.example_count
+        if selection.search:
+            total = None  # Counting its matches would read every example again.
+        elif selection.splits or selection.review:
+            total = datasets.examples.count(shown, selection)
         return render(
             request,
             "datasets/examples.html",
