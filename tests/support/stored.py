@@ -1,8 +1,11 @@
 """Reading back what a server stored."""
 
+import struct
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from multiprocessing import get_context
+
+import pyarrow as pa
 
 from collector.query.prices import Prices
 from collector.query.select import Query
@@ -37,3 +40,16 @@ def spans_on_disk(server):
 def _all_rows(url):
     with closing(open_url(url)) as store:
         return store.select(Query(None, whole_rows=True))
+
+
+def readable_bytes(file):
+    """A file's bytes, and after them what its blocks hold if ClickHouse compressed it."""
+    data, place = file.read_bytes(), 0
+    found = [data]
+    while file.suffix in (".bin", ".cidx") and place < len(data):
+        method, size, raw_size = struct.unpack_from("<16xBII", data, place)
+        if codec := {0x82: "lz4_raw", 0x90: "zstd"}.get(method):
+            block = data[place + 25 : place + 16 + size]
+            found.append(pa.decompress(block, raw_size, codec, asbytes=True))
+        place += 16 + size
+    return b"".join(found)

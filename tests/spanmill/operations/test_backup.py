@@ -19,7 +19,7 @@ from tests.support.stored import listed_spans
 
 
 def test_a_backup_under_load_comes_back_whole(start_server, tmp_path):
-    server = start_server()
+    server = start_server(store="duckdb")
     client = Client(server.url)
     experiment = Suite(server, "suite", 3).experiment(quality=[1, 0, 1])
     client.admin.create_key("ci", ["read"])
@@ -53,7 +53,7 @@ def test_a_backup_under_load_comes_back_whole(start_server, tmp_path):
     assert server.cli("backup", file).returncode == 2
 
     assert spanmill("restore", file, "--data-dir", tmp_path / "restored").returncode == 0
-    copy = start_server(data_dir=tmp_path / "restored")
+    copy = start_server(data_dir=tmp_path / "restored", store="duckdb")
     restored = Client(copy.url)
     spans = {each["context"]["span_id"]: each for each in listed_spans(copy, "p")}
     originals = {each["context"]["span_id"]: each for each in listed_spans(server, "p")}

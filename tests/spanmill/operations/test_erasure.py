@@ -15,7 +15,7 @@ from spanmill.settings import Settings
 from tests.support.experiments import TIMES
 from tests.support.model_api import ModelApi
 from tests.support.otlp import request, span
-from tests.support.stored import listed_spans
+from tests.support.stored import listed_spans, readable_bytes
 
 WHERE = "user.id == 'ada'"
 
@@ -46,7 +46,7 @@ def annotate(server, kind, explanation, **target):
 
 
 def places_on_disk(folder, places):
-    content = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    content = [readable_bytes(path) for path in folder.rglob("*") if path.is_file()]
     return {place for place in places if any(secret(place).encode() in data for data in content)}
 
 
@@ -79,8 +79,9 @@ def model_api():
     api.stop()
 
 
-def test_erasure_and_compaction_leave_no_word_in_any_file(start_server, model_api, tmp_path):
-    server = start_server(env=model_api.environment)
+@pytest.mark.parametrize("store", ["duckdb", "chdb"])
+def test_erasure_and_compaction_leave_no_word_in_any_file(start_server, model_api, tmp_path, store):
+    server = start_server(env=model_api.environment, store=store)
     mill = spanmill.Client(server.url)
     root, call = conversation("ada", secret("input"), session=secret("session"))
     root.attributes.add(key=secret("key")).value.int_value = 1
