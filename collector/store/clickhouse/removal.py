@@ -72,9 +72,9 @@ class Removal:
             time.sleep(0.1)
 
     def _replaced_parts(self) -> set[str]:
-        """Those that are still on some server's disk."""
+        """Those that are still on some server's disk. `_state` brings in those being deleted."""
         parts = f"""
-            SELECT concat(hostName(), path) FROM system.parts
+            SELECT concat(hostName(), ' ', table, ' ', name), _state FROM system.parts
             WHERE database = '{self.servers.database}' AND NOT active"""
         return set(self.servers.read(f"SELECT * FROM {self.servers.on_each(parts)}")[0].to_pylist())
 
