@@ -1,4 +1,7 @@
+import socket
 from urllib.parse import quote
+
+import pytest
 
 from tests.support.otlp import request, span
 
@@ -6,6 +9,15 @@ from tests.support.otlp import request, span
 def test_a_body_of_too_many_values_is_refused_unparsed(server):
     reply = server.http.post("/v1/span_annotations", json={"data": [0] * 250_000})
     assert (reply.status_code, "250,000 JSON values" in reply.json()["detail"]) == (413, True)
+
+
+def test_headers_without_end_are_cut_off(server):
+    address = server.http.base_url
+    with socket.create_connection((address.host, address.port), timeout=60) as link:
+        link.sendall(b"GET /healthz HTTP/1.1\r\n")
+        with pytest.raises(ConnectionError):
+            for _ in range(64):
+                link.sendall(b"a: " + b"x" * 2**20 + b"\r\n")
 
 
 def test_commas_in_text_are_no_values(server, project):
