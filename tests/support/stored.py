@@ -7,11 +7,14 @@ from multiprocessing import get_context
 
 import pyarrow as pa
 
+from collector.query.language import expr
 from collector.query.prices import Prices
-from collector.query.select import Query
+from collector.query.select import Order, Query
 from collector.store.duckdb.store import DuckDbStore
 from collector.store.span import spans_from
 from tests.support.stores import open_url
+
+_IN_ORDER_OF_ARRIVAL = Query(None, whole_rows=True, order_by=[Order(expr("arrival"))])
 
 
 def listed_spans(server, project, **options):
@@ -34,12 +37,12 @@ def spans_on_disk(server):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             return spans_from(pool.submit(_all_rows, server.span_store).result())
     with closing(DuckDbStore(server.data_dir / "spans.duckdb", Prices({}))) as store:
-        return spans_from(store.select(Query(None, whole_rows=True)))
+        return spans_from(store.select(_IN_ORDER_OF_ARRIVAL))
 
 
 def _all_rows(url):
     with closing(open_url(url)) as store:
-        return store.select(Query(None, whole_rows=True))
+        return store.select(_IN_ORDER_OF_ARRIVAL)
 
 
 def readable_bytes(file):
