@@ -182,14 +182,14 @@ def _rate_with_rules(seed: int, rules: int) -> float:
         deliver(over_http(server), laps.requests(1))
         for tenant in TENANTS[:rules]:
             where = f"status_code == 'ERROR' and metadata['tenant'] == '{tenant}'"
-            client.rules.create(tenant, tenant, project="bench", where=where)
+            client.rules.create(tenant, tenant, project="bench", where=where, backfill=True)
             client.rules.wait(tenant)
         start = time.perf_counter()
         deliver(over_http(server), laps.requests(4))
         rate = 4 * LAP_SPANS / (time.perf_counter() - start)
         for tenant in TENANTS[:rules]:
             client.rules.wait(tenant)
-            missed = f"status_code == 'ERROR' and metadata['tenant'] == '{tenant}' and not in_dataset('{tenant}')"
+            missed = f"{client.rules.get(tenant)['where']} and not in_dataset('{tenant}')"
             check(f"spans that the rule {tenant} missed", client.spans.count("bench", missed), 0)
     return rate
 

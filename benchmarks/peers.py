@@ -165,7 +165,7 @@ def _promotion_ms(server: Server, client: Client, load: Workload) -> float:
     def promote() -> int:
         name = f"promoted-{random.getrandbits(32)}"
         body = {"project": load.project, "where": _AGENTS, "dataset": name, "dedupe": False}
-        http.post("/v1/promotions", json=body | {"sample": rows}).raise_for_status()
+        http.post("/v1/promotions", json=body | {"examine": rows}).raise_for_status()
         return len(client.datasets.get_dataset(dataset=name, timeout=PATIENCE_S))
 
     with httpx.Client(base_url=server.url, timeout=PATIENCE_S) as http:

@@ -29,8 +29,8 @@ class ProviderSettings(BaseModel, extra="forbid", hide_input_in_errors=True):
 
 class PlaygroundSettings(BaseModel, extra="forbid"):
     providers: dict[str, ProviderSettings] = {}
-    project: str = Field("playground", min_length=1)
+    project: str = Field(default="playground", min_length=1)
     """Where the spans of replays go."""
-    timeout_seconds: float = Field(600, gt=0)
+    timeout_seconds: float = Field(default=600, gt=0)
     """For one call, with its retries."""
-    max_retries: int = Field(4, ge=0)
+    max_retries: int = Field(default=4, ge=0)

@@ -34,7 +34,7 @@ class PromotionSettings(BaseModel, extra="forbid"):
     good_labels: Labels = frozenset(_GOOD.split())
     bad_below_score: float = 0.5
     """An annotation with a lower score marks its span bad, unless its label is a good one."""
-    max_mib: int = Field(1024, ge=1)
+    max_mib: int = Field(default=1024, ge=1)
     """Of examples in one promotion, which holds them in memory until it writes its version."""
-    rule_interval_seconds: float = Field(1, ge=0.05, le=3600)
+    rule_interval_seconds: float = Field(default=1, ge=0.05, le=3600)
     rules: list[RuleDefinition] = []

@@ -33,14 +33,14 @@ _CITIES = ("Oslo", "Malmö", "Łódź", "Porto", "Ghent", "Tampere", "Zürich")
 
 DESKS = tuple(_WORDINGS)
 POLICIES = {
-    "tracking": "A parcel counts as delayed two working days after its estimate, and lost after ten.",
+    "tracking": "A parcel counts as delayed two days after its estimate, and lost after ten.",
     "claims": "Report damage within 14 days with a photo of the box. Cover is up to 500 EUR.",
     "address": "A parcel can be redirected free of charge until it is out for delivery.",
     "billing": "Double charges are refunded within five working days. Customs fees are not ours.",
 }
 REPLIES = {
     "tracking": "Parcel {parcel} is at our {depot} depot and should reach you within two days.",
-    "claims": "I'm sorry about that. I opened a claim for {parcel}; please send a photo of the box.",
+    "claims": "I'm sorry. I opened a claim for {parcel}; please send a photo of the box.",
     "address": "Parcel {parcel} is still in {depot}, so I have redirected it at no charge.",
     "billing": "I passed {parcel} to our billing desk, who will answer within one working day.",
 }
