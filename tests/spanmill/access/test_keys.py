@@ -156,7 +156,7 @@ def test_the_first_key_is_shown_once_and_stored_nowhere(start_server):
     server.start()
     assert "smk_" not in server.banner
     assert call(server, "GET", "/v1/keys", **bearer(key)).status_code == 200
-    for path in (server.log, *server.data_dir.iterdir()):
+    for path in (server.log, *(each for each in server.data_dir.rglob("*") if each.is_file())):
         assert key.encode() not in path.read_bytes()
     assert "private matter" not in server.log.read_text()
 
