@@ -74,7 +74,7 @@ class _ClickHouseGenerator(Generator):
         if len(read) == 1:
             [number] = read
             row = rows[number]
-            if isinstance(row, _Carried) and row.table and not _has_aggregate(node):
+            if isinstance(row, _Carried) and row.table and not self._needs_groups(node):
                 return row.carry(self._sql(node, {number: row.table}))
         if isinstance(node, Fold) and is_correlated(node):
             related = self._tables.related(node.relation, node.which)
@@ -86,6 +86,13 @@ class _ClickHouseGenerator(Generator):
             holds = self._loop("max", node.condition, rows, node, node.row, choices)
             return f"ifNull({holds}, FALSE)"
         return super()._sql(node, rows)
+
+    def _needs_groups(self, node: Node) -> bool:
+        """An aggregate, or a call on a group's key, which the outer level knows only as itself."""
+        keys = [self._query.columns[name] for name in self._query.group_by]
+        if isinstance(node, Call) and node not in keys and any(part in keys for part in walk(node)):
+            return True
+        return _has_aggregate(node)
 
     def _loop(
         self,
