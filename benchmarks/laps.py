@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from benchmarks.workload import MS, Workload
+from benchmarks.workload import TRACE_GAP_NS, Workload
 
 LAP_SPANS = 100_000
 _WORD = np.arange(8)
@@ -22,7 +22,7 @@ class Laps:
         self.load = Workload(project, seed)
         self._pool = [(body, *_places(body)) for body in self.load.requests(LAP_SPANS)]
         self._lap = self.load.truth
-        self._lap_ns = len(self._lap.trace_ids) * 50 * MS
+        self._lap_ns = len(self._lap.trace_ids) * TRACE_GAP_NS
         self.done = 0
 
     def requests(self, laps: int) -> Iterator[bytes]:

@@ -6,6 +6,7 @@ import os
 import random
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from benchmarks import servers
 from benchmarks.senders import PATIENCE_S, Sender, deliver, over_grpc, over_http, wait_until
 from benchmarks.servers import Server
 from benchmarks.timing import check, median_ms, print_header, print_row
-from benchmarks.workload import NEEDLE, SPANS_PER_TRACE, Workload
+from benchmarks.workload import FIRST_START_NS, NEEDLE, SPANS_PER_TRACE, TRACE_GAP_NS, Workload
 
 Figures = dict[str, float]
 Read = tuple[Callable[[Client], int], int]
@@ -161,11 +162,13 @@ def _experiment_seconds(server: Server, client: Client) -> float:
 
 def _promotion_ms(server: Server, client: Client, load: Workload) -> float:
     rows = min(_EXAMPLES, len(load.truth.trace_ids))
+    until = datetime.fromtimestamp((FIRST_START_NS + (rows - 0.5) * TRACE_GAP_NS) / 1e9, UTC)
+    where = f"{_AGENTS} and start_time < '{until.isoformat()}'"
 
     def promote() -> int:
         name = f"promoted-{random.getrandbits(32)}"
-        body = {"project": load.project, "where": _AGENTS, "dataset": name, "dedupe": False}
-        http.post("/v1/promotions", json=body | {"examine": rows}).raise_for_status()
+        body = {"project": load.project, "where": where, "dataset": name, "dedupe": False}
+        http.post("/v1/promotions", json=body).raise_for_status()
         return len(client.datasets.get_dataset(dataset=name, timeout=PATIENCE_S))
 
     with httpx.Client(base_url=server.url, timeout=PATIENCE_S) as http:

@@ -2,6 +2,8 @@
 
 import asyncio
 import errno
+import gc
+import importlib
 import logging
 import os
 import signal
@@ -47,6 +49,8 @@ def running(settings: Settings) -> Iterator[Running]:
     # Ingest lets go of the GIL at each Arrow call. Beside a busy thread, the default would make
     # it wait 5 ms every time.
     sys.setswitchinterval(0.0005)
+    # Large reads and promotions make millions of objects but few cycles.
+    gc.set_threshold(50_000, 20, 20)
     os.umask(0o077)
     with ExitStack() as stack:
         open_node = open_services if settings.role == "all" else open_collector
@@ -58,6 +62,9 @@ def running(settings: Settings) -> Iterator[Running]:
         listen(settings.grpc_port, "--grpc-port").close()
         web_port, otlp_port = web.getsockname()[1], otlp.getsockname()[1]
         grpc_port = stack.enter_context(_Listeners(node, [web, otlp]))
+        warming = threading.Thread(target=_warm_up, name="warm-up")
+        warming.start()
+        stack.callback(warming.join)
 
         needs_keys = node.policy.needs_keys
         origin = f"{'https' if settings.tls else 'http'}://{_in_url(settings.host)}"
@@ -79,6 +86,12 @@ def stop_request() -> threading.Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: requested.set())
     return requested
+
+
+def _warm_up() -> None:
+    """Arrow imports pandas on first use, which neither the start nor a request should wait for."""
+    importlib.import_module("pandas")
+    gc.freeze()
 
 
 class _Listeners(uvicorn.Server):

@@ -66,7 +66,7 @@ class Joins:
                 spans, trace_key = self.tables.nearby(), self.tables.trace_key
                 kept = _named(related, [*trace_key, "arrival", "span_id", "parent_id"])
                 matches = f"SELECT {kept}, {value} AS value FROM {related.sql()} WHERE {condition}"
-                above = ancestors_sql(self.dialect, matches, spans, trace_key)
+                above = ancestors_sql(self.dialect, self.tables.alias(), matches, spans, trace_key)
                 related = Table(above, self.tables.alias())
                 value, condition = f"{related.alias}.value", "TRUE"
             total = self.dialect.aggregate(node.aggregate, node.type, value)

@@ -57,10 +57,13 @@ def repeats_sql(dialect: Dialect, spans: str, trace_key: Sequence[str]) -> str:
     """
 
 
-def ancestors_sql(dialect: Dialect, matches: str, spans: str, trace_key: Sequence[str]) -> str:
+def ancestors_sql(
+    dialect: Dialect, name: str, matches: str, spans: str, trace_key: Sequence[str]
+) -> str:
     """Each of `matches` once per ancestor, whose id is `parent_id`.
 
-    It selects `trace_key`, `arrival`, `span_id`, `parent_id` and `value`.
+    It selects `trace_key`, `arrival`, `span_id`, `parent_id` and `value`. The walk needs a `name`
+    of its own, since ClickHouse confuses nested ones that share a name.
     """
     above = Walk(
         matches,
@@ -70,8 +73,8 @@ def ancestors_sql(dialect: Dialect, matches: str, spans: str, trace_key: Sequenc
         _of("r", [*trace_key, "arrival", "span_id"])
         | {"parent_id": "s.parent_id", "value": "r.value"},
     )
-    walk = dialect.walk("above", above)
-    return f"(WITH RECURSIVE {walk} SELECT * FROM above WHERE parent_id != span_id)"
+    walk = dialect.walk(name, above)
+    return f"(WITH RECURSIVE {walk} SELECT * FROM {name} WHERE parent_id != span_id)"
 
 
 def rate_condition(rates: str, span: str) -> str:

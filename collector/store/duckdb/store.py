@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from collector.errors import UnavailableError
 from collector.metrics import QUERY_SECONDS
@@ -26,17 +27,13 @@ from collector.store.duckdb.database import (
     registered,
     remove_database,
 )
+from collector.store.duckdb.recent import RecentSpans
 from collector.store.duckdb.room import room_beside
 from collector.store.interface import DEFAULT_PROJECT, Annotation, Project, Target
 from collector.store.limits import QueryLimits
 from collector.store.names import Name, Names
 from collector.store.resends import without_resends
 
-_WITH_NUMERIC_IDS = """* REPLACE (
-    trace_id::UUID AS trace_id,
-    ('0x' || span_id)::UBIGINT AS span_id,
-    ('0x' || parent_id)::UBIGINT AS parent_id
-)"""
 # An annotation's target is whichever of these it has.
 _TARGET_COLUMNS = ("span_id", "trace_id", "session_id")
 _FEW = 64
@@ -63,7 +60,8 @@ class DuckDbStore:
     def _write(self, spans: pa.Table) -> int:
         with self._database.write() as connection:
             self._check_room(connection)
-            spans = _without_resends(connection, spans)
+            if not self._recent.are_surely_new(spans):
+                spans = _without_resends(connection, spans)
             if not spans.num_rows:
                 return 0
             arrivals = self._next_arrival() + np.arange(spans.num_rows)
@@ -74,8 +72,8 @@ class DuckDbStore:
             ):
                 insert(connection, "catalog_names", names)
                 insert(connection, "projects", [(name, None) for name in projects])
-                rows = connection.from_arrow(spans.append_column("arrival", pa.array(arrivals)))
-                rows.project(_WITH_NUMERIC_IDS).insert_into("spans")
+                rows = _with_castable_ids(spans).append_column("arrival", pa.array(arrivals))
+                connection.from_arrow(rows).insert_into("spans")
             if projects:
                 self._projects = self._projects | dict.fromkeys(projects)
             self._watermark = int(arrivals[-1])
@@ -119,8 +117,8 @@ class DuckDbStore:
 
     def _annotate(self, annotations: Sequence[Annotation]) -> None:
         with self._database.write() as connection:
-            self._names.add(Name(None, "annotation_names", item.name) for item in annotations)
             rows = annotation_rows(annotations, self._next_arrival())
+            self._names.add(Name(None, "annotation_names", item.name) for item in annotations)
             with registered(connection, {"given": rows}), self._database.transaction():
                 connection.execute(_UPSERT_ANNOTATIONS)
             self._watermark = rows["updated_at"][-1].as_py()
@@ -192,9 +190,11 @@ class DuckDbStore:
             " UNION ALL SELECT DISTINCT NULL, 'annotation_names', name FROM annotations"
         ).fetchall()
         projects = connection.execute("FROM projects").fetchall()
-        [(arrival,)] = connection.execute(
-            "SELECT greatest(max(arrival), (SELECT max(updated_at) FROM annotations)) FROM spans"
+        [(arrival, latest_start)] = connection.execute(
+            "SELECT greatest(max(arrival), (SELECT max(updated_at) FROM annotations)),"
+            " coalesce(max(start_time), -1) FROM spans"
         ).fetchall()
+        self._recent = RecentSpans(latest_start)
         self._names = Names(map(Name._make, names))
         self._projects = {DEFAULT_PROJECT: None} | dict(projects)
         self._watermark = max(arrival or 0, self._watermark)
@@ -250,6 +250,14 @@ _UPSERT_ANNOTATIONS = """
     DELETE FROM annotations USING given
     WHERE annotations.id = given.id AND annotations.updated_at < given.updated_at
 """
+
+
+def _with_castable_ids(spans: pa.Table) -> pa.Table:
+    """The insert reads `0x...` as a number. A cast in SQL would have to be planned each time."""
+    for name in ("span_id", "parent_id"):
+        prefixed = pc.binary_replace_slice(spans[name], 0, 0, "0x")
+        spans = spans.set_column(spans.schema.get_field_index(name), name, prefixed)
+    return spans
 
 
 def _compacted(path: Path) -> Path:

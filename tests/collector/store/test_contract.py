@@ -52,6 +52,18 @@ def test_only_a_span_with_the_same_project_and_trace_is_a_resend(store):
     assert store.write(batch("p", span("other trace", span_id=first.span_id))) == 1
 
 
+def test_a_resend_is_known_after_any_number_of_other_spans_and_a_restart(reopen, monkeypatch):
+    monkeypatch.setattr("collector.store.duckdb.recent._GENERATION_SPANS", 2)
+    batches = [batch("p", span(at=at)) for at in (1, 2, 9, 4, 5, 3, 10)]
+    with reopen() as store:
+        for count, new in enumerate(batches):
+            assert store.write(new) == 1
+            assert store.write(batches[count // 2]) == 0
+        assert [store.write(old) for old in batches] == [0] * len(batches)
+    with reopen() as store:
+        assert [store.write(old) for old in reversed(batches)] == [0] * len(batches)
+
+
 def test_the_watermark_separates_earlier_writes_from_later_ones(store):
     store.write(batch("p", span("before")))
     store.annotate([Annotation("session", "s", "before")])
@@ -77,6 +89,12 @@ def test_an_annotation_is_replaced_by_its_id_and_keeps_its_place(store):
     assert store.annotations("span", []) == store.annotations("trace") == []
     assert store.delete_annotations([first.id, 1]) == 1
     assert [each.id for each in store.annotations("span")] == [second.id]
+
+
+def test_a_refused_annotation_leaves_no_name_behind(store):
+    with pytest.raises(UnicodeEncodeError):
+        store.annotate([Annotation("session", "s", "half \ud83d")])
+    assert store.catalog(None).annotation_names == set()
 
 
 def test_annotations_go_with_their_last_target(store):

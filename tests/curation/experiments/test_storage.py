@@ -122,9 +122,7 @@ def test_erasing_an_example_takes_its_runs_and_their_trace_links(tmp_path):
             experiments.runs.evaluate(experiments.runs.record(experiment.id, run), evaluation)
         assert experiments.runs.linked_trace_ids() == {"run0", "run1", "judge0", "judge1"}
         assert experiments.comparisons.scores(experiments.get(experiment.id))["ok"].mean == 0.5
-        with services.database.write() as db:
-            db.execute("DELETE FROM example_revisions WHERE example_id = ?", [erased])
-            db.execute("DELETE FROM dataset_examples WHERE id = ?", [erased])
+        datasets.history.erase([erased])
         assert experiments.runs.linked_trace_ids() == {"run1", "judge1"}
         assert experiments.comparisons.scores(experiments.get(experiment.id))["ok"].mean == 1
         datasets.delete(experiment.dataset_id)
