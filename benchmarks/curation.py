@@ -13,7 +13,7 @@ import httpx
 
 from benchmarks import servers
 from benchmarks.laps import LAP_SPANS, Laps
-from benchmarks.scale import full_rate_ingest
+from benchmarks.scale import ingest_going_on
 from benchmarks.senders import deliver, over_http
 from benchmarks.servers import Server
 from benchmarks.timing import check, print_header, print_row, print_timed
@@ -21,6 +21,7 @@ from benchmarks.workload import TENANTS, Workload
 from spanmill import Client
 
 EXAMPLES, VERSIONS, COMPARED, RULES = 100_000, 2000, 10_000, 20
+STEADY_RATE = 2000
 
 
 def _finding(client: Client, load: Workload) -> None:
@@ -85,13 +86,14 @@ def _promotion(server: Server, client: Client, laps: Laps) -> None:
         ],
         runs=1,
     )
-    with full_rate_ingest(server, Laps("beside", 1)):
-        case = (
-            "The same first promotion during full-rate ingest",
-            partial(promote, "busy", "added"),
-            spans,
-        )
-        print_timed([case], runs=1)
+    beside = Laps("beside", 1)
+    for pace, rate in (
+        (f"{STEADY_RATE:,} spans/s arrive", STEADY_RATE),
+        ("ingest runs flat out", None),
+    ):
+        with ingest_going_on(server, beside, rate):
+            name = f"Promote {spans:,} spans while {pace}"
+            print_timed([(name, partial(promote, f"busy-{rate}", "added"), spans)], runs=1)
 
 
 def fill_dataset(client: Client, load: Workload, name: str, examples: int) -> int:
@@ -196,7 +198,7 @@ def _rate_with_rules(seed: int, rules: int) -> float:
 
 def run(spans: int, seed: int) -> None:
     laps = Laps("bench", seed)
-    print_header("Task", "ms")
+    print_header("Task", "First, ms", "Later, ms")
     with servers.spanmill() as server, Client(server.url) as client:
         deliver(over_http(server), laps.requests(max(1, spans // LAP_SPANS)))
         _finding(client, laps.load)

@@ -40,7 +40,7 @@ def _pages(server: Server, client: Client, laps: Laps) -> dict[str, tuple[str, s
         "Datasets": ("/datasets", "large"),
         f"A dataset of {EXAMPLES:,}": ("/datasets/large", "answer"),
         "Searching it": ("/datasets/large?q=99999", "99999"),
-        "Its diff": ("/datasets/large/diff", "answer"),
+        "Its diff": ("/datasets/large/diff", "100,000"),
         "A history of 2,000 versions": ("/datasets/long/versions", "2000"),
         "Review": ("/datasets/failed/review", "TimeoutError"),
         "Rules": ("/datasets/failed/rules", "failed"),
@@ -65,5 +65,5 @@ def run(spans: int, seed: int, server_arguments: list[str]) -> None:
             return text in browser.get(address).raise_for_status().text
 
         pages = _pages(server, client, laps)
-        print_header(f"Page, with {laps.load.truth.spans:,} spans stored", "ms")
+        print_header(f"Page, with {laps.load.truth.spans:,} spans stored", "First, ms", "Later, ms")
         print_timed([(name, lambda page=page: shows(*page), True) for name, page in pages.items()])

@@ -21,13 +21,15 @@ _READS = ("200 newest failures, ms", "One trace, ms")
 
 
 @contextmanager
-def full_rate_ingest(server: Server, laps: Laps) -> Iterator[None]:
-    """Four senders keep going until the block ends, and then finish their lap."""
+def ingest_going_on(server: Server, laps: Laps, spans_per_s: int | None = None) -> Iterator[None]:
+    """Four senders keep this rate, or go flat out, until the block ends. They finish their lap."""
     over = threading.Event()
 
     def bodies() -> Iterator[bytes]:
         while not over.is_set():
-            yield from laps.requests(1)
+            for body in laps.requests(1):
+                yield body
+                over.wait(500 / spans_per_s if spans_per_s else 0)
 
     sending = threading.Thread(target=deliver, args=[over_http(server), bodies()])
     sending.start()
@@ -67,7 +69,7 @@ def _measure(server: Server, laps: Laps, spans: int) -> dict[str, float]:
         search = partial(client.spans.count, project, f"'{NEEDLE}' in input.value")
         figures["Substring in every input, ms"] = median_ms("search", search, 4 * truth.needles, 3)
     figures["Disk, bytes/span"] = server.disk_bytes() / truth.spans
-    with full_rate_ingest(server, laps):
+    with ingest_going_on(server, laps):
         figures |= _read_times(server, laps.load, " during full-rate ingest")
     return figures | {"Peak memory, MB": server.peak_mb}
 

@@ -10,14 +10,18 @@ def check(name: str, found: object, expected: object) -> None:
         raise SystemExit(f"{name}: got {found!r}, expected {expected!r}")
 
 
-def median_ms(name: str, call: Callable[[], object], expected: object, runs: int = 5) -> float:
+def times_ms(name: str, call: Callable[[], object], expected: object, runs: int) -> list[float]:
     times = []
     for _ in range(runs):
         start = time.perf_counter()
         found = call()
-        times.append(time.perf_counter() - start)
+        times.append((time.perf_counter() - start) * 1000)
         check(name, found, expected)
-    return statistics.median(times) * 1000
+    return times
+
+
+def median_ms(name: str, call: Callable[[], object], expected: object, runs: int = 5) -> float:
+    return statistics.median(times_ms(name, call, expected, runs))
 
 
 def figure(value: object) -> str:
@@ -36,5 +40,7 @@ def print_row(*cells: object) -> None:
 
 
 def print_timed(cases: Sequence[tuple[str, Callable[[], object], object]], runs: int = 5) -> None:
+    """The first run apart, since it fills caches and imports what the feature needs."""
     for name, call, expected in cases:
-        print_row(name, median_ms(name, call, expected, runs))
+        first, *later = times_ms(name, call, expected, runs)
+        print_row(name, first, statistics.median(later) if later else None)

@@ -21,7 +21,10 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._writer = self._connect()
-        self._writer.execute("PRAGMA journal_mode = WAL")
+        # Examples are kilobytes long, so larger pages waste less and take fewer system calls.
+        self._writer.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
+        # With the default of 2 MB, a large version writes each page of an index many times.
+        self._writer.execute("PRAGMA cache_size = -65536")
         self._write_lock = threading.RLock()
         self._writing_thread: int | None = None
         self._idle_readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()

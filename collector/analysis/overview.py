@@ -1,6 +1,6 @@
 """Volume, errors, latency and cost: for each project, and for one over time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from collector.analysis.selection import Selection, between, columns
@@ -54,30 +54,37 @@ def project_totals(
 def project_overview(finder: SpanFinder, selection: Selection, slices: int = 60) -> Overview:
     where, warnings = selection.resolve(finder)
     project = selection.project
-    totals = _totals_by(finder, project, where, expr("project")).get(project, Totals())
+    # Usage is the costly part, and unlike a percentile it is the sum of its slices.
+    whole = _totals_by(finder, project, where, expr("project"), with_usage=False)
+    totals = whole.get(project, Totals())
     timeline = Timeline.over(selection, totals.first_time or 0, totals.last_time or 0, slices)
     found = _totals_by(finder, project, where, timeline.slice_start())
     series = [found.get(start, Totals()) for start in timeline.starts]
+    usage = sum((part.usage for part in found.values()), NO_USAGE)
+    unpriced_calls = sum(part.unpriced_calls for part in found.values())
+    totals = replace(totals, usage=usage, unpriced_calls=unpriced_calls)
     return Overview(totals, timeline, series, warnings)
 
 
 def _totals_by(
-    finder: SpanFinder, project: str | None, where: Node | None, key: Node
+    finder: SpanFinder, project: str | None, where: Node | None, key: Node, with_usage: bool = True
 ) -> dict[Any, Totals]:
-    wanted = {"key": key} | usage_columns()
-    wanted |= columns(
+    wanted = columns(
         spans="count()",
         errors="count(status_code == 'ERROR')",
         traces="count_distinct(trace_id)",
         p50_ms="quantile(when(parent_id is None, latency_ms), 0.5)",
         p95_ms="quantile(when(parent_id is None, latency_ms), 0.95)",
         p99_ms="quantile(when(parent_id is None, latency_ms), 0.99)",
-        unpriced_calls="count(counted_total_tokens > 0 and counted_cost is None)",
         first_time="min(start_time)",
         last_time="max(start_time)",
     )
+    wanted["key"] = key
+    if with_usage:
+        unpriced = expr("count(counted_total_tokens > 0 and counted_cost is None)")
+        wanted |= usage_columns() | {"unpriced_calls": unpriced}
     totals = {}
     for row in finder.store.select(Query(project, where, wanted, group_by=["key"])).to_pylist():
         group = row.pop("key")
-        totals[group] = Totals(usage=take_usage(row), **row)
+        totals[group] = Totals(usage=take_usage(row) if with_usage else NO_USAGE, **row)
     return totals

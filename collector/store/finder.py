@@ -94,8 +94,10 @@ class SpanFinder:
                 moved = self._arrivals_now(project, lost)
                 rows, places = read(np.array([moved.get(old, old) for old in arrivals.tolist()]))
             as_located = pa.array(arrivals).filter(places.is_valid())
-            column = rows.schema.get_field_index("arrival")
-            yield rows.take(places.drop_null()).set_column(column, "arrival", as_located)
+            order = places.drop_null()
+            if not np.array_equal(order, np.arange(rows.num_rows)):
+                rows = rows.take(order)
+            yield rows.set_column(rows.schema.get_field_index("arrival"), "arrival", as_located)
 
     def spans(
         self,

@@ -127,6 +127,8 @@ def _normalised(value: Any, depth: int) -> Any:
 
 def _single_spaced(text: str) -> str:
     """A long text is done in halves, since a list of all its words takes 20 times its size."""
+    if "  " not in text and text.isprintable():  # which no whitespace but the space is
+        return text.strip()
     if len(text) < _LONG_TEXT or not (gap := _SPACE.search(text, len(text) // 2)):
         return " ".join(text.split())
     halves = _single_spaced(text[: gap.start()]), _single_spaced(text[gap.end() :])

@@ -14,13 +14,13 @@ from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
 from collector.analysis.attributes import MAX_DEPTH, parsed
 from collector.errors import InvalidInputError
 from curation.promotion.detectors import SECRET, Detector, compiled, provider_keys
 
 _UNICODE_ESCAPE = re.compile(rb"\\u[0-9a-fA-F]{4}")
-_TO_SPACES = bytes.maketrans(b"\\\0", b"  ")
 _USER_PATTERN_SECONDS, _USER_PATTERN_SECONDS_PER_KB = 2.0, 0.001
 _MOST_ECHOED_SECRETS = 50
 
@@ -95,10 +95,15 @@ def _starts(pieces: Iterable[bytes]) -> list[int]:
 
 def _without_escapes(text: bytes) -> bytes:
     """Of the same length. Left in, the `n` of an escaped line break would hide a word's start."""
-    if b"\\u" in text:
-        text = _UNICODE_ESCAPE.sub(b" " * 6, text)
-    text = text.replace(b"\\n", b" \n").replace(b"\\r", b"  ").replace(b"\\t", b"  ")
-    return text.translate(_TO_SPACES)
+    data = np.frombuffer(text, np.uint8).copy()
+    slashes = np.flatnonzero(data[:-1] == ord("\\"))
+    escaped = data[slashes + 1]
+    if ord("u") in escaped:
+        data = np.frombuffer(_UNICODE_ESCAPE.sub(b" " * 6, text), np.uint8).copy()
+    for letter, meaning in zip(b"nrt", b"\n  ", strict=True):
+        data[slashes[escaped == letter] + 1] = meaning
+    data[(data == ord("\\")) | (data == 0)] = ord(" ")
+    return data.tobytes()
 
 
 class Redactor:

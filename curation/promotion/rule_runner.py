@@ -24,9 +24,10 @@ from curation.promotion.rule_records import Rule, record_run, select_rules
 from curation.promotion.targets import find_targets
 
 _STEP_BYTES, _OVERHEAD_BYTES = 24 * 2**20, 2048
-_REST_PER_SEARCH = 9
-"""Resting this many times as long as the searches took keeps them to a tenth of one core."""
+_REST_PER_WORK = 9
+"""Resting this many times as long as a round took keeps the rules to a tenth of one core."""
 _LONGEST_REST_SECONDS = 30
+_LONGEST_REST_FOR_PROMOTING = 5
 _SAVE_CURSOR_SECONDS = 60
 _ROUNDS_PER_RETRY = 5
 
@@ -83,13 +84,15 @@ class RuleRunner:
     def _loop(self) -> None:
         while not self._stopping:
             self._wake.clear()
-            self._search_seconds = 0
+            self._search_seconds, began_at = 0, time.monotonic()
             try:
                 has_backlog = self._round()
             except Exception:
                 log.exception("The rules could not run. They will try again.")
                 has_backlog, self._stale = False, True
-            rest = min(self._search_seconds * _REST_PER_SEARCH, _LONGEST_REST_SECONDS)
+            promoting = time.monotonic() - began_at - self._search_seconds
+            rest = min(self._search_seconds * _REST_PER_WORK, _LONGEST_REST_SECONDS)
+            rest += min(promoting * _REST_PER_WORK, _LONGEST_REST_FOR_PROMOTING)
             if not has_backlog:
                 self._wake.wait(max(self._interval, rest))
 
