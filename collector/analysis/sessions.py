@@ -83,13 +83,10 @@ def session_turns(finder: SpanFinder, session: Session) -> list[Turn]:
         input="arg_min(input_value, when(input_value is not None, start_time))",
         output="arg_max(output_value, when(output_value is not None, end_time))",
     )
-    # The times let the store skip the wide columns of every other part of the table.
-    where = expr(
-        "trace_id in ids and start_time >= first and end_time <= last",
-        ids=[trace.trace_id for trace in session.traces],
-        first=session.start_time,
-        last=session.end_time,
-    )
+    in_turns = expr("trace_id in ids", ids=[trace.trace_id for trace in session.traces])
+    # By arrival, the store reads the wide columns of these rows alone.
+    arrivals = finder.locate(session.project, in_turns)["arrival"].to_pylist()
+    where = expr("arrival in arrivals", arrivals=arrivals)
     found = finder.store.select(Query(session.project, where, wanted, group_by=["trace_id"]))
     rows = {row["trace_id"]: row for row in found.to_pylist()}
     return [

@@ -208,6 +208,8 @@ class Database:
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "checkpoint_threshold": "64MB",
+                # A list of up to this many values skips row groups by each, not by their range.
+                "dynamic_or_filter_threshold": 1000,
                 "memory_limit": f"{self._limits.memory_mib}MiB",
                 # Left alone, one query could spill until the disk is full.
                 "max_temp_directory_size": f"{self._limits.memory_mib * 8}MiB",

@@ -20,8 +20,8 @@ expect.set_options(timeout=20_000)
 # Playwright keeps an event loop running on this thread, which would break later tests' asyncio.
 @pytest.fixture(scope="module")
 def browser():
+    # With none on PATH, Playwright uses its own download, and fails if there is none.
     path = next(filter(None, map(shutil.which, _BROWSERS)), None)
-    assert path, "The web tests need Chromium on PATH."
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=_OFFLINE)
 
