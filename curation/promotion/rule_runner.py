@@ -84,7 +84,7 @@ class RuleRunner:
     def _loop(self) -> None:
         while not self._stopping:
             self._wake.clear()
-            self._search_seconds, began_at = 0, time.monotonic()
+            self._search_seconds, began_at = 0.0, time.monotonic()
             try:
                 has_backlog = self._round()
             except Exception:
