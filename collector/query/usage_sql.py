@@ -20,6 +20,7 @@ def repeats_sql(dialect: Dialect, spans: str, trace_key: Sequence[str]) -> str:
 
     It does when its counts equal those of one such call or the sum of all, and also when it is not
     a model call itself. The walk starts from the few spans that have both tokens and children.
+    They are found by span id alone, which is quicker; the walk then keeps to the trace.
     """
     trace = ", ".join(trace_key)
     beneath = Walk(
@@ -38,8 +39,8 @@ def repeats_sql(dialect: Dialect, spans: str, trace_key: Sequence[str]) -> str:
             SELECT {trace}, span_id, arrival, span_kind,
                 {_COUNTS}
             FROM {spans} WHERE {_HAS_TOKENS}
-                AND ({trace}, span_id) IN (
-                    SELECT {trace}, parent_id FROM {spans} WHERE parent_id IS NOT NULL)),
+                AND span_id IN (SELECT parent_id FROM {spans}
+                    WHERE parent_id IS NOT NULL GROUP BY parent_id)),
         family AS (
             SELECT {trace}, span_id, parent_id, arrival, span_kind, {_HAS_TOKENS} AS has_tokens,
                 {_COUNTS}
