@@ -38,7 +38,8 @@ def run(
         return pattern.replace(_MARK, next(numbers).to_bytes(len(_MARK)))
 
     with own_server(folder, f"limits.waiting_mib = {waiting_mib}") as server:
-        send = (over_grpc if transport == "grpc" else over_http)(server)
+        connect = over_grpc if transport == "grpc" else over_http
+        send = connect(server)
         send(fresh())
         began = time.monotonic()
         warming = itertools.takewhile(
@@ -70,7 +71,8 @@ def run(
         check("Back-pressure", answers[False] > 0, True)
         with Client(server.url) as client:
             check("Stored spans", client.spans.count(PROJECT), (1 + first + answers[True]) * _SPANS)
-        check("An export afterwards", send(fresh()), True)
+        # The server has closed this thread's connection if it was idle for long.
+        check("An export afterwards", connect(server)(fresh()), True)
     return {
         "Capacity, spans/s": capacity * _SPANS,
         "Offered, spans/s": len(offers) * _SPANS / seconds,
