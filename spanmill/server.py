@@ -49,8 +49,6 @@ def running(settings: Settings) -> Iterator[Running]:
     # Ingest lets go of the GIL at each Arrow call. Beside a busy thread, the default would make
     # it wait 5 ms every time.
     sys.setswitchinterval(0.0005)
-    # Large reads and promotions make millions of objects but few cycles.
-    gc.set_threshold(50_000, 20, 20)
     os.umask(0o077)
     with ExitStack() as stack:
         open_node = open_services if settings.role == "all" else open_collector
@@ -91,6 +89,7 @@ def stop_request() -> threading.Event:
 def _warm_up() -> None:
     """Arrow imports pandas on first use, which neither the start nor a request should wait for."""
     importlib.import_module("pandas")
+    # The thresholds stay as they are: with rarer collections, memory grows under overload.
     gc.freeze()
 
 
