@@ -13,6 +13,13 @@ _OFFLINE = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
+# Playwright would use a page that the browser has not drawn yet, which no person can.
+_UNSEEN_UNTIL_DRAWN = """
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync("body { scale: 0 }");
+    document.adoptedStyleSheets = [sheet];
+    requestAnimationFrame(() => sheet.replaceSync(""));
+"""
 
 expect.set_options(timeout=20_000)
 
@@ -36,6 +43,7 @@ def page(browser, server, start_server):
     context = browser.new_context(
         base_url=server.url, viewport={"width": 1366, "height": 800}, timezone_id="UTC"
     )
+    context.add_init_script(_UNSEEN_UNTIL_DRAWN)
     tab = context.new_page()
     tab.expected_statuses = set()
     errors = []

@@ -1,4 +1,7 @@
+import pytest
 from playwright.sync_api import expect
+
+from tests.support.otlp import request, span
 
 
 def test_an_unknown_address_gets_a_page_in_a_browser_and_json_elsewhere(page, server):
@@ -37,3 +40,18 @@ def test_scripts_keep_numbers_exact_and_get_the_servers_message(page):
         return [JSON.stringify(parseJson(text)), `${parseJson(text).id}`, refusal];
     }"""
     assert page.evaluate(script, text) == [text, "9007199254740993", "Not Found"]
+
+
+@pytest.mark.parametrize("view", ["spans", "failures"])
+def test_no_control_is_shown_before_its_script_has_run(page, server, project, view):
+    server.send(request(project, span("parcel", error="lost")))
+    held = []
+    page.route("**/promote.js", lambda route: held.append(route))
+    page.goto(f"/projects/{project}/{view}", wait_until="commit")
+    button = page.locator("[data-promote]", has_text="to dataset").first
+    button.wait_for(state="attached")
+    page.wait_for_timeout(300)
+    assert not button.is_visible()
+    held[0].continue_()
+    button.click()
+    expect(page.get_by_role("dialog")).to_be_visible()
