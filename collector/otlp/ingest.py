@@ -181,7 +181,7 @@ class Ingest:
         outcomes = [pair for batch in batches for pair in batch.outcomes]
         try:
             with COMMIT_SECONDS.time():
-                self._store.write(pa.concat_tables(batch.spans for batch in batches))
+                self._store.accept(pa.concat_tables(batch.spans for batch in batches))
         except Exception as error:
             for reply, _ in outcomes:
                 reply.set_exception(error)

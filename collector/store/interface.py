@@ -73,6 +73,9 @@ class SpanStore(Protocol):
         A span with the project, ids and start time of a stored one is a resend, and is skipped.
         """
 
+    def accept(self, spans: pa.Table) -> None:
+        """`write` without its count, which lets a store put off part of the work."""
+
     def select(self, query: Query) -> pa.Table:
         """Run a query. An unknown project gives no rows."""
 

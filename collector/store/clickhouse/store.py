@@ -39,6 +39,9 @@ class ClickHouseStore:
         self._watermark = Watermark(self.servers)
         self._annotating = threading.Lock()
 
+    def accept(self, spans: pa.Table) -> None:
+        self.write(spans)
+
     def write(self, spans: pa.Table) -> int:
         if not spans.num_rows:
             return 0

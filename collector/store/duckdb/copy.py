@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Self
 
 from collector.errors import UnavailableError
-from collector.store.duckdb.database import Database, insert, remove_database
-from collector.store.duckdb.room import room_beside
+from collector.store.duckdb.database import Database, insert
+from collector.store.duckdb.files import remove_database, room_beside
 from collector.store.limits import QueryLimits
 from collector.store.names import Names
 

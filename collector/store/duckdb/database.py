@@ -1,7 +1,6 @@
 """Connections to the DuckDB file, recovery from its failures, and its errors as ours."""
 
 import logging
-import os
 import queue
 import re
 import shutil
@@ -16,6 +15,7 @@ import duckdb
 import pyarrow as pa
 
 from collector.errors import UnavailableError
+from collector.store.duckdb.files import log_of, spill_of, sync_folder
 from collector.store.duckdb.gate import Gate
 from collector.store.limits import QueryLimits
 
@@ -120,9 +120,9 @@ class Database:
                 self._writer.execute("CHECKPOINT")
                 self._root.execute("DETACH spanmill")
                 self._root.close()
-                _log_of(self.path).unlink(missing_ok=True)
+                log_of(self.path).unlink(missing_ok=True)
                 path.replace(self.path)
-                _sync_folder(self.path.parent)
+                sync_folder(self.path.parent)
             except (duckdb.Error, OSError) as error:
                 raise UnavailableError(f"The span store was left as it was: {error}") from error
             finally:
@@ -202,7 +202,7 @@ class Database:
         self._broken = False
 
     def _open(self) -> None:
-        shutil.rmtree(_spill_of(self.path), ignore_errors=True)
+        shutil.rmtree(spill_of(self.path), ignore_errors=True)
         self._root = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -213,7 +213,7 @@ class Database:
                 "memory_limit": f"{self._limits.memory_mib}MiB",
                 # Left alone, one query could spill until the disk is full.
                 "max_temp_directory_size": f"{self._limits.memory_mib * 8}MiB",
-                "temp_directory": str(_spill_of(self.path)),
+                "temp_directory": str(spill_of(self.path)),
             }
         )
         # Small row groups keep checkpoints short, and let zone maps skip more. The storage
@@ -252,29 +252,6 @@ def insert(connection: Connection, table: str, rows: Sequence[tuple[str | None, 
         columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
         names = [str(place) for place in range(len(columns))]
         connection.from_arrow(pa.table(columns, names)).insert_into(table)
-
-
-def remove_database(path: Path) -> None:
-    shutil.rmtree(_spill_of(path), ignore_errors=True)
-    for file in (path, *path.parent.glob(f"{path.name}.wal*")):
-        file.unlink(missing_ok=True)
-
-
-def _log_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.wal")
-
-
-def _spill_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.tmp")
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _quoted(text: str) -> str:

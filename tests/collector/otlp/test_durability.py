@@ -5,6 +5,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import cycle
 
 import grpc
 import httpx
@@ -12,6 +13,7 @@ import pytest
 
 from collector.errors import InvalidInputError, OverloadedError
 from collector.otlp.budget import Lease
+from collector.otlp.envelope import parse_envelope
 from collector.otlp.ingest import Ingest
 from collector.query.prices import Prices
 from collector.query.select import Query
@@ -28,8 +30,8 @@ def send_until_the_server_ends(server, how):
     sent, acknowledged, busy = [], [], threading.Event()
 
     def keep_sending(export):
-        while True:
-            spans = [span(attributes={"input.value": "x" * 2000}) for _ in range(20)]
+        for count in cycle((1, 20, 1, 1, 100)):  # Small and large ones are stored differently.
+            spans = [span(attributes={"input.value": "x" * 2000}) for _ in range(count)]
             sent.append(body := request("p", *spans).SerializeToString())
             try:
                 export(body)
@@ -66,14 +68,14 @@ def test_kill_loses_no_acknowledged_span_and_a_resend_doubles_none(start_server)
     for body in reversed(sent):
         server.send(body)
     stored = stored_ids(server)
-    assert len(stored) == len(set(stored)) == 20 * len(sent)
+    assert len(stored) == len(set(stored)) == sum(len(parse_envelope(b, "p").spans) for b in sent)
 
 
 def test_a_clean_stop_answers_all_that_it_stored(start_server):
     server = start_server()
     _, acknowledged, exit_code = send_until_the_server_ends(server, signal.SIGTERM)
     assert exit_code == 0
-    assert not (server.data_dir / "spans.duckdb.wal").exists()
+    assert not list(server.data_dir.glob("spans.duckdb.*"))
     server.start()
     assert stored_ids(server) == sorted(acknowledged)
 
@@ -100,9 +102,9 @@ class StallingStore(DuckDbStore):
         super().__init__(path, Prices({}))
         self.go = threading.Event()
 
-    def write(self, spans):
+    def accept(self, spans):
         self.go.wait()
-        return super().write(spans)
+        super().accept(spans)
 
 
 def test_a_stalled_writer_bounds_the_waiting_bytes_and_loses_nothing(tmp_path):

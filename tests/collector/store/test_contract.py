@@ -64,6 +64,24 @@ def test_a_resend_is_known_after_any_number_of_other_spans_and_a_restart(reopen,
         assert [store.write(old) for old in reversed(batches)] == [0] * len(batches)
 
 
+@pytest.mark.parametrize(
+    "sees_it",
+    [
+        lambda store, _: names(store, "p") == ["sent twice"],
+        lambda store, _: Project("p") in store.projects(),
+        lambda store, _: "colour" in store.catalog("p").attribute_keys,
+        lambda store, sent: store.annotated_traces("p") == {sent.trace_id.hex()},
+    ],
+    ids=["select", "projects", "catalog", "annotated_traces"],
+)
+def test_the_next_read_sees_an_accepted_span(store, sees_it):
+    sent = span("sent twice", attributes={"colour": "red"})
+    store.annotate([Annotation("span", sent.span_id.hex(), "note")])
+    store.accept(batch("p", sent))
+    store.accept(batch("p", sent))
+    assert sees_it(store, sent)
+
+
 def test_the_watermark_separates_earlier_writes_from_later_ones(store):
     store.write(batch("p", span("before")))
     store.annotate([Annotation("session", "s", "before")])

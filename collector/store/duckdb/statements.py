@@ -1,0 +1,80 @@
+"""The SQL that changes DuckDB's tables. What reads them comes from `collector.query`."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from collector.store.duckdb.database import Connection, registered
+from collector.store.resends import without_resends
+
+# An annotation's target is whichever of these it has.
+_TARGET_COLUMNS = ("span_id", "trace_id", "session_id")
+_FEW = 64
+
+UPSERT_ANNOTATIONS = """
+    INSERT INTO annotations BY NAME
+    SELECT
+        given.* REPLACE (coalesce(earlier.created_at, given.created_at) AS created_at),
+        CASE WHEN target IN ('span', 'document') THEN ('0x' || target_id)::UBIGINT END AS span_id,
+        CASE WHEN target = 'trace' THEN target_id::UUID END AS trace_id,
+        CASE WHEN target = 'session' THEN target_id END AS session_id
+    FROM given LEFT JOIN (SELECT id, created_at FROM annotations) AS earlier USING (id);
+
+    DELETE FROM annotations USING given
+    WHERE annotations.id = given.id AND annotations.updated_at < given.updated_at
+"""
+
+
+def with_castable_ids(spans: pa.Table) -> pa.Table:
+    """The insert reads `0x...` as a number. A cast in SQL would have to be planned each time."""
+    for name in ("span_id", "parent_id"):
+        prefixed = pc.binary_replace_slice(spans[name], 0, 0, "0x")
+        spans = spans.set_column(spans.schema.get_field_index(name), name, prefixed)
+    return spans
+
+
+def annotated(condition: str) -> str:
+    return " UNION ".join(
+        f"SELECT trace_id FROM spans WHERE {condition}"
+        f" AND {column} IN (SELECT {column} FROM annotations WHERE {column} IS NOT NULL)"
+        for column in _TARGET_COLUMNS
+    )
+
+
+def not_yet_stored(connection: Connection, spans: pa.Table) -> pa.Table:
+    """A resend has the start time of its first copy, so zone maps keep the search short."""
+    starts, span_ids = spans["start_time"].to_numpy(), spans["span_id"]
+    if spans.num_rows <= _FEW:
+        tables, ids = {}, ", ".join(str(int(span_id, 16)) for span_id in span_ids.to_pylist())
+    else:
+        tables, ids = (
+            {"sent": spans.select(["span_id"])},
+            "SELECT ('0x' || span_id)::UBIGINT FROM sent",
+        )
+    with registered(connection, tables):
+        seen = set(
+            connection.execute(f"""
+                SELECT
+                    project, replace(trace_id::VARCHAR, '-', ''), printf('%016x', span_id),
+                    start_time
+                FROM spans
+                WHERE start_time BETWEEN {starts.min()} AND {starts.max()} AND span_id IN ({ids})
+            """).fetchall()
+        )
+    return without_resends(spans, seen)
+
+
+def delete_spans(connection: Connection, condition: str, parameters: list[str]) -> int:
+    """Annotations go with their last target. Those that are still waiting for one stay."""
+    for column in _TARGET_COLUMNS:
+        connection.execute(
+            f"""
+            DELETE FROM annotations WHERE {column} IN (
+                SELECT {column} FROM spans WHERE {column} IN (SELECT {column} FROM annotations)
+                GROUP BY {column} HAVING bool_and({condition})
+            )
+            """,
+            parameters,
+        )
+    return int(
+        connection.execute(f"DELETE FROM spans WHERE {condition}", parameters).fetchall()[0][0]
+    )
