@@ -23,7 +23,9 @@ from tests.support.server import Server, environment
 from tests.support.transports import EXPORT
 
 _CONFIG = "promotion.rule_interval_seconds = 0.05"
-_BATCH, _PROMOTED, _MOST_CALLS = 25, 5, 100
+_BATCHES = (25, 100)
+"""One size that the inbox takes, and one that goes straight to the store."""
+_PROMOTED, _MOST_CALLS = 5, 100
 _CUT_OFF = (httpx.TransportError, grpc.RpcError, ServerError)
 
 
@@ -74,7 +76,7 @@ class Round:
         found = set(span_ids(client, mine))
         check("Lost spans", {id_ for ids in self.stored for id_ in ids} - found, set())
         for body, ids in self.unanswered.items():
-            check("A request stored in part", len(found.intersection(ids)) % _BATCH, 0)
+            check("A request stored in part", len(found.intersection(ids)) % len(ids), 0)
             server.send(body)
             self.stored.append(ids)
         sent = sorted(id_ for ids in self.stored for id_ in ids)
@@ -89,7 +91,7 @@ class Round:
         check("A promotion stored in part", len(linked) % _PROMOTED, 0)
 
     def _send(self, export: Callable[[bytes], object]) -> None:
-        body, self.unanswered[body] = batch(self._rng, self.name, _BATCH)
+        body, self.unanswered[body] = batch(self._rng, self.name, self._rng.choice(_BATCHES))
         export(body)
         self.stored.append(self.unanswered.pop(body))
 
@@ -165,7 +167,7 @@ def run(folder: Path, rounds: int, seed: int) -> Figures:
             totals["Compactions cut off"] += this.compactions["begun"] - this.compactions["ended"]
             with Client(server.url) as client:
                 this.verify(server, client)
-                totals["Spans"] += len(this.stored) * _BATCH
+                totals["Spans"] += sum(map(len, this.stored))
                 totals["Annotations"] += len(set(this.annotated))
                 totals["Promoted spans"] += len(set(this.promoted))
                 check("Spans of all rounds", client.spans.count(PROJECT), totals["Spans"])
