@@ -6,13 +6,15 @@ Curation makes many small keyed writes, which suit a row store with indexes.
 import queue
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 
 from collector.errors import UnavailableError
 
 _PASSING_TROUBLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
+_ROWS_AT_ONCE = 256
 
 
 class Database:
@@ -82,3 +84,19 @@ class Database:
         connection.row_factory = sqlite3.Row
         connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
         return connection
+
+
+def insert_rows(
+    db: sqlite3.Connection, table: str, values: str, rows: Iterable[Sequence[object]]
+) -> None:
+    """`values` is the SQL for one row.
+
+    `executemany` gives up the GIL for each row, and then waits to get it back from ingest.
+    """
+    remaining = iter(rows)
+    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+        if len(batch) < _ROWS_AT_ONCE:  # Each length would be one more statement to compile.
+            db.executemany(f"INSERT INTO {table} VALUES ({values})", batch)
+        else:
+            listed = ", ".join([f"({values})"] * _ROWS_AT_ONCE)
+            db.execute(f"INSERT OR FAIL INTO {table} VALUES {listed}", list(chain(*batch)))

@@ -3,7 +3,9 @@
 import math
 import uuid
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from collector.analysis.attributes import MAX_DEPTH, is_too_deep, read_path
 from collector.analysis.paging import Int64, Page, cursor_at, cursor_keys

@@ -31,7 +31,7 @@ def annotation_rows(annotations: Iterable[Annotation], first_arrival: int) -> pa
     """Of annotations with one id, the last is kept."""
     latest = {annotation.id: annotation for annotation in annotations}
     rows = [
-        vars(annotation)
+        msgspec.structs.asdict(annotation)
         | {
             "id": id_,
             "metadata": msgspec.json.encode(annotation.metadata).decode(),
@@ -44,7 +44,6 @@ def annotation_rows(annotations: Iterable[Annotation], first_arrival: int) -> pa
 
 
 def annotations_from(rows: pa.Table) -> list[Annotation]:
-    return [
-        Annotation(**row | {"metadata": msgspec.json.decode(row["metadata"])})
-        for row in rows.drop_columns("id").to_pylist()
-    ]
+    columns = {name: rows[name].to_pylist() for name in Annotation.__struct_fields__}
+    columns["metadata"] = map(msgspec.json.decode, columns["metadata"])
+    return list(map(Annotation, *columns.values()))

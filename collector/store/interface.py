@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
+import msgspec
 import pyarrow as pa
 
 from collector.query.catalog import Catalog
@@ -32,8 +33,7 @@ class Project:
         return stable_id(self.name)
 
 
-@dataclass(frozen=True)
-class Annotation:
+class Annotation(msgspec.Struct, frozen=True, gc=False):
     target: Target
     target_id: str
     """A lowercase hex span id (for a document too), a hex trace id, or a session id."""
@@ -45,7 +45,7 @@ class Annotation:
     identifier: str = ""
     position: int | None = None
     """Which retrieved document of the span."""
-    metadata: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = msgspec.field(default_factory=dict)
     source: str = "API"
     # The store sets these two, on the scale of a span's `arrival`.
     created_at: int = 0

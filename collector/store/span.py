@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 
 from collector.store.schema import TEXT_COLUMNS
@@ -18,8 +19,7 @@ class Event:
     dropped_attributes: int
 
 
-@dataclass
-class Span:
+class Span(msgspec.Struct, dict=True):
     """One row of `STORED_SPANS`. Its nested parts are decoded when first asked for."""
 
     project: str
@@ -110,5 +110,5 @@ def event_from(stored: dict[str, Any]) -> Event:
 
 def spans_from(rows: pa.Table) -> list[Span]:
     """Convert whole stored rows. Further columns after them are ignored."""
-    columns = rows.columns[: len(Span.__dataclass_fields__)]
+    columns = rows.columns[: len(Span.__struct_fields__)]
     return list(map(Span, *(column.to_pylist() for column in columns)))

@@ -4,7 +4,9 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Literal
+
+import msgspec
 
 from curation.datasets.links import ever_linked
 from curation.datasets.model import Content, Link, Version
@@ -23,7 +25,7 @@ over_limit  it would have been added, but for `max_added`
 """
 
 
-class Candidate(NamedTuple):
+class Candidate(msgspec.Struct, frozen=True, gc=False):
     """One span, and the example that it would make."""
 
     content: Content
@@ -75,22 +77,33 @@ def admit(
     max_added: int | None,
 ) -> list[Outcome]:
     """Inputs and keys that an example once had count too, so that editing it invites no copy."""
-    by_span = ever_linked(db, dataset_id, (link.span_id for _, link in candidates))
-    by_key = ever_had(db, dataset_id, "key", {c.key for c, _ in candidates if c.key})
-    by_input = ever_had(
-        db, dataset_id, "input_hash", {c.input_hash for c, _ in candidates if dedupe}
+    contents = [candidate.content for candidate in candidates]
+    # The loop adds tuples, which unlike lists the garbage collector need not keep looking through.
+    by_span: dict[str, Sequence[tuple[int, str | None]]] = dict(
+        ever_linked(db, dataset_id, (candidate.link.span_id for candidate in candidates))
+    )
+    by_key: dict[str, Sequence[int]] = dict(
+        ever_had(db, dataset_id, "key", {c.key for c in contents if c.key})
+    )
+    by_input: dict[str, Sequence[int]] = dict(
+        ever_had(db, dataset_id, "input_hash", {c.input_hash for c in contents if dedupe})
     )
     linked_ids = (example_id for links in by_span.values() for example_id, _ in links)
     removed = removals(db, dataset_id, set(chain(linked_ids, *by_key.values(), *by_input.values())))
 
     outcomes: list[Outcome] = []
     room = len(candidates) if max_added is None else max_added
-    for content, link in candidates:
-        linked = [i for i, trace in by_span.get(link.span_id, ()) if trace in (None, link.trace_id)]
-        keyed = by_key.get(content.key or "", [])
-        matches = linked + keyed + by_input.get(content.input_hash, [])
-        example_id = next((i for i in matches if i not in removed), None) if matches else None
-        refusal = next((removed[i] for i in matches if removed.get(i, "undone") != "undone"), None)
+    for candidate in candidates:
+        content, link = candidate.content, candidate.link
+        links = by_span.get(link.span_id, ())
+        linked = [i for i, trace in links if trace in (None, link.trace_id)] if links else []
+        keyed, equal = by_key.get(content.key or "", ()), by_input.get(content.input_hash, ())
+        example_id = refusal = None
+        if linked or keyed or equal:
+            example_id = next((i for i in chain(linked, keyed, equal) if i not in removed), None)
+            if linked or example_id is None:
+                reasons = map(removed.get, chain(linked, keyed, equal))
+                refusal = next((why for why in reasons if why in ("deleted", "rejected")), None)
 
         if example_id in linked:
             outcomes.append("present")
@@ -107,12 +120,12 @@ def admit(
             example_id = draft.add(content, keyed[0] if keyed else None)
             removed.pop(example_id, None)
             if content.key:
-                by_key[content.key] = [example_id]
+                by_key[content.key] = (example_id,)
             if dedupe:
-                by_input[content.input_hash] = [example_id]
+                by_input[content.input_hash] = (example_id,)
             room -= 1
             outcomes.append("added")
         if example_id is not None and example_id not in linked:
             draft.link(example_id, link)
-            by_span.setdefault(link.span_id, []).append((example_id, link.trace_id))
+            by_span[link.span_id] = (*links, (example_id, link.trace_id))
     return outcomes

@@ -1,4 +1,5 @@
 -- Times are nanoseconds since 1970. AUTOINCREMENT keeps a deleted row's id from being used again.
+-- Deferred references spare an insert of many rows a journal of its own.
 
 CREATE TABLE IF NOT EXISTS datasets (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -32,14 +33,14 @@ CREATE TABLE IF NOT EXISTS dataset_tags (
 -- Only an identity. What an example holds is in its revisions.
 CREATE TABLE IF NOT EXISTS dataset_examples (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    dataset_id INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE
+    dataset_id INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED
 );
 CREATE INDEX IF NOT EXISTS examples_by_dataset ON dataset_examples (dataset_id);
 
 -- A revision belongs to the versions whose number is at least `since` and below `until`. The only
 -- update that one ever gets closes that range at a new version, so no old version can change.
 CREATE TABLE IF NOT EXISTS example_revisions (
-    dataset_id INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE,
+    dataset_id INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED,
     example_id INTEGER NOT NULL,
     since INTEGER NOT NULL,
     until INTEGER NOT NULL,
@@ -62,7 +63,8 @@ CREATE INDEX IF NOT EXISTS revisions_by_key
 
 -- A link shows from version `since` on. Trace and project are null if the span was not stored then.
 CREATE TABLE IF NOT EXISTS example_links (
-    example_id INTEGER NOT NULL REFERENCES dataset_examples ON DELETE CASCADE,
+    example_id INTEGER NOT NULL REFERENCES dataset_examples ON DELETE CASCADE
+        DEFERRABLE INITIALLY DEFERRED,
     dataset_id INTEGER NOT NULL,
     since INTEGER NOT NULL,
     span_id TEXT NOT NULL,

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from collector.errors import NotFoundError, not_found
+from curation.database import insert_rows
 from curation.datasets.model import Change, Content, Link, Ref, Removal, Version
 from curation.datasets.revisions import OPEN, REVISIONS, Head, listed
 
@@ -120,22 +121,23 @@ class Draft:
 
     def _write_examples(self, number: int, now: int) -> None:
         db, dataset_id = self._db, self._dataset_id
-        db.executemany(
-            f"INSERT INTO dataset_examples VALUES (?, {dataset_id})",
-            zip(range(self._first_new_id, self._next_id)),
-        )
+        new_ids = range(self._first_new_id, self._next_id)
+        insert_rows(db, "dataset_examples", f"?, {dataset_id}", zip(new_ids))
         db.executemany(
             f"""UPDATE {REVISIONS} SET until = {number}, removal = ?2
                 WHERE dataset_id = {dataset_id} AND example_id = ?1 AND until = {OPEN}""",
             self._closed.items(),
         )
-        db.executemany(
-            f"""INSERT INTO example_revisions
-                VALUES ({dataset_id}, ?, {number}, {OPEN}, NULL, {now}, ?, ?, ?, ?, ?, ?, ?)""",
+        insert_rows(
+            db,
+            "example_revisions",
+            f"{dataset_id}, ?, {number}, {OPEN}, NULL, {now}, ?, ?, ?, ?, ?, ?, ?",
             ((example_id, *_columns(content)) for example_id, content in self._written.items()),
         )
-        db.executemany(
-            f"INSERT INTO example_links VALUES (?, {dataset_id}, {number}, ?, ?, ?)",
+        insert_rows(
+            db,
+            "example_links",
+            f"?, {dataset_id}, {number}, ?, ?, ?",
             ((example_id, k.span_id, k.trace_id, k.project) for example_id, k in self._links),
         )
 

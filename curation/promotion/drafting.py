@@ -1,8 +1,12 @@
 """Makes the example for each span: maps it, decides whether it needs review, and masks it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import msgspec
+import pyarrow as pa
 
 from collector.analysis.attributes import is_too_deep
 from collector.errors import InvalidInputError, TooLargeError
@@ -19,10 +23,10 @@ from curation.promotion.plan import Plan
 from curation.promotion.sampling import split_of
 from curation.promotion.targets import Targets
 
-_BATCH_SPANS = 500
+_BATCH_SPANS = 200
 
 
-class Mapped(NamedTuple):
+class Mapped(msgspec.Struct, gc=False):
     span: Span
     computed: Mapping[str, Any]
     """The values that the store worked out for a custom mapping."""
@@ -37,7 +41,7 @@ class Mapped(NamedTuple):
 def mapped_batches(finder: SpanFinder, plan: Plan, targets: Targets) -> Iterator[list[Mapped]]:
     """Spans with no input are left out."""
     columns = plan.columns
-    for chunk in finder.fetch(plan.recipe.project, targets.rows, columns):
+    for chunk in _read_ahead(finder.fetch(plan.recipe.project, targets.rows, columns)):
         for offset in range(0, chunk.num_rows, _BATCH_SPANS):
             rows = chunk.slice(offset, _BATCH_SPANS)
             extras = rows.select(list(columns)).to_pylist() if columns else [{}] * rows.num_rows
@@ -51,62 +55,77 @@ def mapped_batches(finder: SpanFinder, plan: Plan, targets: Targets) -> Iterator
             yield batch
 
 
+def _read_ahead(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = reader.submit(next, chunks, None)
+            yield chunk
+
+
 class Drafts:
     """The candidates for one version. Spans with equal inputs share the first one's example."""
 
     def __init__(self, finder: SpanFinder, plan: Plan, targets: Targets) -> None:
-        self.candidates: list[Candidate] = []
         self.masked: dict[str | None, Counter[str]] = {}
         """By example key."""
         self.truncated: list[str] = []
         self._plan, self._causes = plan, targets.causes
         self._contents: dict[str, Content] = {}
+        """By identity: the input's hash or, where duplicates are kept, the span's id."""
+        self._links: list[tuple[str, Link]] = []
         self._bytes = 0
         if targets.rows.num_rows:
             store, trace_ids = finder.store, targets.rows["trace_id"].unique().to_pylist()
             self._span_annotations = annotations_by_id(store, "span", targets.span_ids)
             self._trace_annotations = annotations_by_id(store, "trace", trace_ids)
-            for batch in mapped_batches(finder, plan, targets):
-                self._add(batch)
+            self._draft_and_mask(mapped_batches(finder, plan, targets))
+        self.candidates = [Candidate(self._contents[identity], k) for identity, k in self._links]
 
-    def _add(self, batch: list[Mapped]) -> None:
-        recipe = self._plan.recipe
-        identities = [item.input_hash if recipe.dedupe else item.span.span_id for item in batch]
-        firsts: dict[str, Mapped] = {}
-        for identity, item in zip(identities, batch, strict=True):
-            if identity not in self._contents:
-                firsts.setdefault(identity, item)
-        self._contents.update(
-            zip(firsts, self._masked_contents(list(firsts.values())), strict=True)
-        )
-        for identity, (span, *_) in zip(identities, batch, strict=True):
-            link = Link(span.span_id, span.trace_id, recipe.project)
-            self.candidates.append(Candidate(self._contents[identity], link))
-            if is_truncated(span):
+    def _draft_and_mask(self, batches: Iterable[list[Mapped]]) -> None:
+        """The search for secrets needs no GIL, so it goes on while the next batch is drafted."""
+        with ThreadPoolExecutor(1) as searcher:
+            searches = [
+                (list(new), searcher.submit(self._plan.redactor.suspects, list(new.values())))
+                for new in map(self._draft, batches)
+            ]
+        for identities, search in searches:
+            for place in search.result():
+                self._mask(identities[place])
+
+    def _draft(self, batch: list[Mapped]) -> dict[str, bytes]:
+        """Returns the JSON of each new example, by identity."""
+        recipe, settings = self._plan.recipe, self._plan.settings
+        new: dict[str, bytes] = {}
+        for item in batch:
+            span = item.span
+            identity = item.input_hash if recipe.dedupe else span.span_id
+            self._links.append((identity, Link(span.span_id, span.trace_id, recipe.project)))
+            if truncated := is_truncated(span):
                 self.truncated.append(span.span_id)
-
-    def _masked_contents(self, items: list[Mapped]) -> list[Content]:
-        plan = self._plan
-        examples = [self._example(item) for item in items]
-        texts = [_texts(parts) for parts, _ in examples]
-        documents = [" ".join(parts).encode() for parts in texts]
-        self._bytes += sum(map(len, documents))
-        if self._bytes > plan.settings.max_mib * 2**20:
+            if identity not in self._contents:
+                parts, review = self._example(item, truncated)
+                texts, splits = _texts(parts), split_of(item.input_hash, recipe.splits)
+                key = f"span-{span.span_id}"
+                self._contents[identity] = Content(key, item.input_hash, review, splits, *texts)
+                new[identity] = " ".join(texts).encode()
+        self._bytes += sum(map(len, new.values()))
+        if self._bytes > settings.max_mib * 2**20:
             raise TooLargeError(
-                f"One promotion can hold {plan.settings.max_mib} MiB of examples. This is more. "
+                f"One promotion can hold {settings.max_mib} MiB of examples. This is more. "
                 "Narrow the filter, take a sample, or use a rule with backfill, which has no limit."
             )
-        keys = [f"span-{item.span.span_id}" for item in items]
-        for place in plan.redactor.suspects(documents):
-            parts, self.masked[keys[place]] = plan.redactor.mask(examples[place][0])
-            texts[place] = _texts(parts)
-        shares = plan.recipe.splits
-        return [
-            Content(key, item.input_hash, review, split_of(item.input_hash, shares), *parts)
-            for key, item, (_, review), parts in zip(keys, items, examples, texts, strict=True)
-        ]
+        return new
 
-    def _example(self, item: Mapped) -> tuple[list[Record], Review | None]:
+    def _mask(self, identity: str) -> None:
+        plain = self._contents[identity]
+        parts, kinds = self._plan.redactor.mask([plain.input, plain.output, plain.metadata])
+        self._contents[identity] = Content(
+            plain.key, plain.input_hash, plain.review, plain.splits, *_texts(parts)
+        )
+        self.masked[plain.key] = kinds
+
+    def _example(self, item: Mapped, truncated: bool) -> tuple[list[Record], Review | None]:
         """The input, output and metadata, and how the example starts."""
         plan, span, facts = self._plan, item.span, item.facts
         went_wrong = self._note_outcome(span, facts)
@@ -122,7 +141,7 @@ class Drafts:
         review: Review | None = None
         if plan.recipe.review == "all" or (went_wrong and plan.recipe.review == "auto"):
             review, expected, facts[OBSERVED_OUTPUT] = "needs_review", {}, observed
-        if is_truncated(span):
+        if truncated:
             facts["truncated"] = True
         own = own_metadata(span)
         metadata = own | facts

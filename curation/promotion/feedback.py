@@ -1,6 +1,8 @@
 """What is known about how a span went: its error, and what people and evaluators said of it."""
 
 from collections.abc import Collection, Iterable
+from itertools import groupby
+from operator import attrgetter
 
 from collector.store.interface import Annotation, SpanStore, Target
 from curation.promotion.payloads import Record
@@ -19,11 +21,11 @@ def error_of(
 
 def annotations_by_id(
     store: SpanStore, target: Target, ids: Collection[str]
-) -> dict[str, list[Annotation]]:
-    found: dict[str, list[Annotation]] = {}
-    for annotation in store.annotations(target, ids):
-        found.setdefault(annotation.target_id, []).append(annotation)
-    return found
+) -> dict[str, tuple[Annotation, ...]]:
+    """Tuples, which unlike lists the garbage collector need not keep looking through."""
+    by_id = attrgetter("target_id")
+    found = sorted(store.annotations(target, ids), key=by_id)
+    return {target_id: tuple(group) for target_id, group in groupby(found, by_id)}
 
 
 def annotations_json(annotations: Iterable[Annotation]) -> Record:

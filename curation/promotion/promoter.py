@@ -106,7 +106,7 @@ class Promoter:
                 counts.sampled_out += targets.matches(span_id)
         wanted = targets.only([span not in known and span not in passed_over for span in span_ids])
         drafts = Drafts(self.finder, plan, wanted)
-        drafted = (link.span_id for _, link in drafts.candidates)
+        drafted = (candidate.link.span_id for candidate in drafts.candidates)
         counts.empty = sum(map(targets.matches, wanted.span_ids)) - sum(
             map(targets.matches, drafted)
         )

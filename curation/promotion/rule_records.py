@@ -114,7 +114,7 @@ def record_run(db: sqlite3.Connection, rule: Rule, report: Report) -> None:
         "needs_review": report.needs_review,
         "masked": report.masked.total(),
         "truncated": len(report.truncated),
-        "example_keys": [content.key for content, _ in report.added[:_LISTED_EXAMPLES]],
+        "example_keys": [added.content.key for added in report.added[:_LISTED_EXAMPLES]],
     }
     db.execute(
         "INSERT INTO rule_runs VALUES (NULL, ?, ?)", (rule.id, msgspec.json.encode(run).decode())

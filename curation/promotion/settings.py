@@ -1,5 +1,6 @@
 """The `[promotion]` part of the configuration."""
 
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
@@ -16,6 +17,7 @@ _GOOD = (
 )
 
 
+@lru_cache(maxsize=256)
 def plain_label(label: str) -> str:
     return "_".join(label.casefold().replace("-", " ").split())
 

@@ -1,9 +1,9 @@
 """What every span store promises."""
 
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from collector.otlp.decode import decode
 from collector.otlp.envelope import parse_envelope

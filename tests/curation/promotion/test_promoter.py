@@ -136,6 +136,23 @@ def test_masking_neither_merges_inputs_nor_hides_a_duplicate(bench):
     assert bench.counts(patterns={"name": "ann"}) == {"already_present": 2, "duplicate": 1}
 
 
+def test_a_large_promotion_keeps_each_text_mask_and_link_with_its_span(bench):
+    texts = [f"ticket {n} {KEY}" if n % 97 == 0 else f"ticket {n}" for n in range(700)]
+    spans = [ticket(text) for text in texts]
+    bench.send(*spans, *(ticket(text, at=1) for text in texts[:300]))
+
+    result = bench.promote()
+
+    assert (result["added"], result["duplicate"], result["masked"]) == (700, 300, 8)
+    stored = {
+        example["source"]["span_id"]: example["input"]["input"].partition("<SECRET_")[0]
+        for example in bench.client.datasets.examples(bench.name)
+    }
+    assert stored == {
+        made.span_id.hex(): text.removesuffix(KEY) for made, text in zip(spans, texts, strict=True)
+    }
+
+
 def test_the_filter_may_name_the_dataset_to_come_and_a_mistyped_path_is_pointed_out(bench):
     bench.send(ticket("a"))
     output = {"right": "output.value", "wrong": "output.valeu"}
