@@ -85,7 +85,7 @@ class SpanFinder:
             rows = self.store.select(Query(project, where, wanted, whole_rows))
             return rows, pc.index_in(pa.array(arrivals), rows["arrival"].combine_chunks())
 
-        for arrivals in _chunks(located):
+        for arrivals in arrivals_in_chunks(located):
             rows, places = read(arrivals)
             if places.null_count and self.store.several_writers:
                 lost = located.filter(
@@ -123,7 +123,7 @@ class SpanFinder:
         )
 
 
-def _chunks(located: pa.Table) -> list[np.ndarray]:
+def arrivals_in_chunks(located: pa.Table) -> list[np.ndarray]:
     if not located.num_rows:
         return []
     weights = np.maximum(located["size"].to_numpy(), _CHUNK_BYTES // _CHUNK_SPANS)

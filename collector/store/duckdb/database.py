@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 Connection = duckdb.DuckDBPyConnection
 Result = TypeVar("Result")
 
+ROW_GROUP_SPANS = 8192
+
 # A commit wraps its cause in another class of error, so only the text tells.
 _OUT_OF_MEMORY = re.compile("Out of Memory|(failed to|could not) (allocate|pin|offload)")
 _WRITER_MIB = 4096
@@ -210,6 +212,7 @@ class Database:
                 "checkpoint_threshold": "64MB",
                 # A list of up to this many values skips row groups by each, not by their range.
                 "dynamic_or_filter_threshold": 1000,
+                "max_vacuum_tasks": 0,  # See `sparse.py`.
                 "memory_limit": f"{self._limits.memory_mib}MiB",
                 # Left alone, one query could spill until the disk is full.
                 "max_temp_directory_size": f"{self._limits.memory_mib * 8}MiB",
@@ -220,7 +223,7 @@ class Database:
         # version is named, so that upgrading DuckDB does not change the data format by itself.
         self._root.execute(
             f"ATTACH {_quoted(str(self.path))} AS spanmill"
-            " (ROW_GROUP_SIZE 8192, STORAGE_VERSION 'v2.0.0')"
+            f" (ROW_GROUP_SIZE {ROW_GROUP_SPANS}, STORAGE_VERSION 'v2.0.0')"
         )
         self._idle_readers: queue.SimpleQueue[Connection] = queue.SimpleQueue()
         self._writer = self._connect()

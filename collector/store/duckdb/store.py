@@ -1,5 +1,6 @@
 """`SpanStore` on DuckDB."""
 
+import logging
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from collector.errors import UnavailableError
+from collector.errors import SpanmillError, UnavailableError
 from collector.metrics import QUERY_SECONDS
 from collector.query.catalog import Catalog
 from collector.query.duckdb_sql import duckdb_statement
@@ -23,6 +24,7 @@ from collector.store.duckdb.database import Connection, Database, insert, regist
 from collector.store.duckdb.files import compacted, inbox_of, remove_database, room_beside
 from collector.store.duckdb.inbox import Inbox
 from collector.store.duckdb.recent import RecentSpans
+from collector.store.duckdb.sparse import move_stragglers
 from collector.store.duckdb.statements import (
     UPSERT_ANNOTATIONS,
     annotated,
@@ -33,6 +35,8 @@ from collector.store.duckdb.statements import (
 from collector.store.interface import DEFAULT_PROJECT, Annotation, Project, Target
 from collector.store.limits import QueryLimits
 from collector.store.names import Name, Names
+
+log = logging.getLogger(__name__)
 
 _CATCH_UP_ROUNDS = 5
 _PATIENCE_S = 30
@@ -95,7 +99,7 @@ class DuckDbStore:
 
     def delete(self, project: str, where: Node | None) -> int:
         doomed = self.select(Query(project, where, {"arrival": expr("arrival")}))
-        with self._deleting(doomed) as connection:
+        with self._deleting(doomed=doomed) as connection, self._database.transaction():
             return delete_spans(connection, "arrival IN (FROM doomed)", [])
 
     def expire(self, project: str, trace_ids: Collection[str]) -> int:
@@ -107,7 +111,7 @@ class DuckDbStore:
         sql = f"SELECT coalesce(max(arrival), 0) FROM spans WHERE {chosen}"
         last = self._database.read(sql, [project], {"doomed": doomed})[0][0].as_py()
         chosen += f" AND (arrival <= {last} OR arrival > {searched})"
-        with self._deleting(doomed) as connection:
+        with self._deleting(doomed=doomed) as connection:
             sql = f"DELETE FROM spans WHERE {chosen} AND trace_id NOT IN ({annotated(chosen)})"
             return int(connection.execute(sql, [project]).fetchall()[0][0])
 
@@ -166,7 +170,7 @@ class DuckDbStore:
             self._projects = self._projects | {project.name: project.description}
 
     def delete_project(self, name: str) -> None:
-        with self._between_copies(), self._database.write() as connection:
+        with self._deleting() as connection:
             with self._database.transaction():
                 delete_spans(connection, "project = ?", [name])
                 connection.execute("DELETE FROM projects WHERE name = ?", [name])
@@ -244,14 +248,14 @@ class DuckDbStore:
             self._no_deletes.release()
 
     @contextmanager
-    def _deleting(self, doomed: pa.Table) -> Iterator[Connection]:
-        with (
-            self._between_copies(),
-            self._database.write() as connection,
-            registered(connection, {"doomed": doomed}),
-            self._database.transaction(),
-        ):
-            yield connection
+    def _deleting(self, **tables: pa.Table) -> Iterator[Connection]:
+        with self._between_copies():
+            with self._database.write() as connection, registered(connection, tables):
+                yield connection
+            try:
+                move_stragglers(self._database)
+            except SpanmillError as error:  # The deletion itself is done.
+                log.warning("The room of deleted spans could not all be freed: %s", error)
 
     def _next_arrival(self) -> int:
         return max(self._watermark + 1, time.time_ns())

@@ -1,0 +1,59 @@
+"""What the DuckDB file rewrites, and what it frees."""
+
+import pytest
+
+from collector.query.language import expr
+from collector.store.interface import Annotation
+from tests.collector.store.test_contract import batch
+from tests.collector.store.test_duckdb_trouble import checkpoint, noise, opened
+from tests.collector.store.test_upkeep import everything
+from tests.support.otlp import span
+
+
+def rows_in_file(store):
+    """Deleted ones too."""
+    checkpoint(store)
+    sql = """SELECT sum(count) FROM pragma_storage_info('spans')
+             WHERE column_name = 'arrival' AND segment_type = 'BIGINT'"""
+    return store._database.read(sql)[0][0].as_py()
+
+
+def test_a_checkpoint_leaves_earlier_spans_where_they_are(tmp_path):
+    sql = """SELECT row_group_id, block_id, count FROM pragma_storage_info('spans')
+             WHERE column_name = 'input_value' AND segment_type = 'VARCHAR'"""
+    with opened(tmp_path) as store:
+        earlier = []
+        for _ in range(4):
+            store.write(noise(20, 500_000))
+            checkpoint(store)
+            segments = store._database.read(sql).to_pylist()
+            assert segments[: len(earlier)] == earlier
+            earlier = segments
+
+
+@pytest.mark.parametrize("way", ["delete", "expire", "delete_project"])
+def test_a_few_spans_among_deleted_ones_stay_whole_and_hold_no_room(tmp_path, way):
+    with opened(tmp_path) as store:
+        doomed = []
+        for number in range(8):
+            kept = span("kept", attributes={"n": [number, 0.5]}, error=KeyError(number))
+            store.write(batch("other", kept))
+            store.annotate([Annotation("span", kept.span_id.hex(), "note", "mine")])
+            doomed += [span() for _ in range(2047)]
+            store.write(batch("p", *doomed[-2047:]))
+            checkpoint(store)
+        store.write(batch("other", span("newest")))
+        before = [row for row in everything(store) if row["project"] == "other"]
+        annotations, watermark = store.annotations("span"), store.watermark()
+
+        if way == "delete":
+            store.delete("p", expr("name == 'span'"))
+        elif way == "expire":
+            store.expire("p", [made.trace_id.hex() for made in doomed])
+        else:
+            store.delete_project("p")
+
+        assert (rows_in_file(store), store.watermark()) == (9, watermark)
+    with opened(tmp_path) as store:
+        assert (everything(store), store.annotations("span")) == (before, annotations)
+        assert store.write(batch("other", kept)) == 0
