@@ -1,8 +1,8 @@
-"""Frees the row groups that deletion has left mostly empty.
+"""Frees the row groups that hold few rows.
 
 DuckDB drops a row group once all its rows are deleted. It could also merge thin ones, but goes by
 their number of rows alone: with large spans, each checkpoint would rewrite gigabytes. So that is
-turned off, and the few spans that hold on to a row group are moved to the table's end.
+turned off, and the few rows that hold on to a row group are moved to their table's end.
 """
 
 import pyarrow as pa
@@ -24,6 +24,16 @@ _IN_THIN_STRETCHES = f"""
 """
 _MOVING = "FROM spans WHERE arrival BETWEEN ? AND ? AND arrival IN (FROM moving)"
 
+_MOST_SMALL_GROUPS = 16
+_SMALL_GROUPS_AND_ROWS_SINCE = f"""
+    WITH groups AS (
+        SELECT row_group_id AS id, sum(count) AS n, n < {ROW_GROUP_SPANS // 8} AS is_small
+        FROM pragma_storage_info(?) WHERE column_path = '[0]' GROUP BY id
+    )
+    SELECT count_if(is_small), sum(n) FROM groups
+    WHERE id >= (SELECT min(id) FROM groups WHERE is_small)
+"""
+
 
 def move_stragglers(database: Database) -> None:
     """They keep their `arrival`. No span may be deleted meanwhile."""
@@ -34,3 +44,17 @@ def move_stragglers(database: Database) -> None:
         with database.write() as writer, registered(writer, moving), database.transaction():
             writer.execute(f"DELETE {_MOVING}", bounds)
             writer.from_arrow(spans).insert_into("spans")
+
+
+def gather_small_groups(database: Database) -> None:
+    """Each checkpoint starts a new row group, which takes 256 KB even for one annotation."""
+    for table in ("annotations", "catalog_names"):
+        with database.write() as writer:
+            [(groups, rows)] = writer.execute(_SMALL_GROUPS_AND_ROWS_SINCE, [table]).fetchall()
+            if (groups or 0) > _MOST_SMALL_GROUPS:
+                last = f"SELECT rowid FROM {table} ORDER BY rowid DESC LIMIT {rows}"
+                with database.transaction():
+                    moved = writer.sql(f"FROM {table} WHERE rowid IN ({last})").to_arrow_table()
+                    writer.execute(f"DELETE FROM {table} WHERE rowid IN ({last})")
+                    writer.from_arrow(moved).insert_into(table)
+                writer.execute("CHECKPOINT")

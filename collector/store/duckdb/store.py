@@ -1,9 +1,10 @@
 """`SpanStore` on DuckDB."""
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from collector.store.duckdb.database import Connection, Database, insert, regist
 from collector.store.duckdb.files import compacted, inbox_of, remove_database, room_beside
 from collector.store.duckdb.inbox import Inbox
 from collector.store.duckdb.recent import RecentSpans
-from collector.store.duckdb.sparse import move_stragglers
+from collector.store.duckdb.sparse import gather_small_groups, move_stragglers
 from collector.store.duckdb.statements import (
     UPSERT_ANNOTATIONS,
     annotated,
@@ -40,6 +41,7 @@ log = logging.getLogger(__name__)
 
 _CATCH_UP_ROUNDS = 5
 _PATIENCE_S = 30
+_TIDY_EVERY_S = 60
 
 
 class DuckDbStore:
@@ -52,6 +54,7 @@ class DuckDbStore:
         # Held while spans are copied or deleted, so that a copy only ever falls behind by appends.
         self._no_deletes = threading.Lock()
         self._has_deleted = False
+        self._tidied_at = -math.inf
         remove_database(compacted(path))
         self._database = Database(path, limits or QueryLimits(), self._load)
         self._inbox = Inbox(inbox_of(path), self._insert)
@@ -132,6 +135,8 @@ class DuckDbStore:
         self._inbox.empty()
         if annotations:
             self._database.before_queries(lambda: self._annotate(annotations))
+            if time.monotonic() - self._tidied_at > _TIDY_EVERY_S:
+                self._tidy(gather_small_groups)
 
     def _annotate(self, annotations: Sequence[Annotation]) -> None:
         with self._database.write() as connection:
@@ -252,10 +257,16 @@ class DuckDbStore:
         with self._between_copies():
             with self._database.write() as connection, registered(connection, tables):
                 yield connection
-            try:
-                move_stragglers(self._database)
-            except SpanmillError as error:  # The deletion itself is done.
-                log.warning("The room of deleted spans could not all be freed: %s", error)
+            self._tidy(move_stragglers, gather_small_groups)
+
+    def _tidy(self, *steps: Callable[[Database], None]) -> None:
+        """The write before it is done, so that trouble here is not the caller's."""
+        self._tidied_at = time.monotonic()
+        try:
+            for step in steps:
+                step(self._database)
+        except SpanmillError as error:
+            log.warning("Unused room in the span store could not be freed: %s", error)
 
     def _next_arrival(self) -> int:
         return max(self._watermark + 1, time.time_ns())

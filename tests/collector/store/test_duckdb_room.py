@@ -57,3 +57,23 @@ def test_a_few_spans_among_deleted_ones_stay_whole_and_hold_no_room(tmp_path, wa
     with opened(tmp_path) as store:
         assert (everything(store), store.annotations("span")) == (before, annotations)
         assert store.write(batch("other", kept)) == 0
+
+
+def test_annotations_and_keys_that_trickle_in_take_no_block_each(tmp_path):
+    with opened(tmp_path) as store:
+        for number in range(30):
+            made = span(attributes={f"key{number}": 1})
+            store.write(batch("p", made))
+            store.annotate([Annotation("session", "s", f"note{number}", "l", metadata={"a": 1})])
+            checkpoint(store)
+        store.annotate([Annotation("span", made.span_id.hex(), "note", "l")])
+        store.annotate([Annotation("trace", made.trace_id.hex(), "note", "l")])
+        annotations, catalog = store.annotations("session"), store.catalog("p")
+        store.delete("p", expr("name == 'nobody'"))
+        for table in ("annotations", "catalog_names"):
+            sql = "SELECT count(DISTINCT row_group_id) FROM pragma_storage_info(?)"
+            assert store._database.read(sql, [table])[0][0].as_py() == 1
+    with opened(tmp_path) as store:
+        assert store.annotations("session") == annotations
+        assert vars(store.catalog("p")) == vars(catalog)
+        assert store.annotated_traces("p") == {made.trace_id.hex()}
