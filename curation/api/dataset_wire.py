@@ -1,11 +1,15 @@
 """Datasets, versions and examples as they appear in requests and replies."""
 
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Raw
 
 from collector.api.wire import iso_time, node_id, node_number
 from curation.datasets.model import Change, Dataset, Example, Link, Ref, Version
+
+# The examples of one version share their time.
+_version_time = lru_cache(maxsize=64)(iso_time)
 
 
 def dataset_node_id(dataset_id: int) -> str:
@@ -89,7 +93,7 @@ def example_json(example: Example) -> dict[str, Any]:
         "input": Raw(example.input_json),
         "output": Raw(example.output_json),
         "metadata": Raw(example.metadata_json),
-        "updated_at": iso_time(example.updated_at),
+        "updated_at": _version_time(example.updated_at),
         "source": source_json(example.source),
         "span_count": example.span_count,
         "splits": example.splits,

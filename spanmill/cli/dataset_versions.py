@@ -44,16 +44,16 @@ def versions(client: Client, dataset: str, example: str | None, as_json: bool) -
 @click.argument("dataset")
 @click.argument("name", metavar="TAG")
 @version_option
-@click.option("--delete", is_flag=True, help="Remove the tag.")
+@click.option("--remove", is_flag=True, help="Take the tag off instead.")
 @remote
 def tag(
-    client: Client, dataset: str, name: str, version: str | None, delete: bool, as_json: bool
+    client: Client, dataset: str, name: str, version: str | None, remove: bool, as_json: bool
 ) -> None:
     """Name a version. A tag that is in use moves.
 
     Example: spanmill datasets tag golden release-4 --version 12
     """
-    if delete:
+    if remove:
         client.datasets.untag(dataset, name)
         print_json({"deleted": name}) if as_json else say(f"Removed the tag {name}.")
     else:
