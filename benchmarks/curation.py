@@ -93,7 +93,7 @@ def _promotion(server: Server, client: Client, laps: Laps) -> None:
     ):
         with ingest_going_on(server, beside, rate):
             name = f"Promote {spans:,} spans while {pace}"
-            print_timed([(name, partial(promote, f"busy-{rate}", "added"), spans)], runs=1)
+            print_timed([(name, lambda: promote(f"busy-{time.time_ns()}", "added"), spans)], runs=4)
 
 
 def fill_dataset(client: Client, load: Workload, name: str, examples: int) -> int:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import re2
 
 from collector.errors import InvalidInputError
@@ -73,8 +74,10 @@ def key_scanner() -> "Scanner":
 
 def provider_keys(text: bytes) -> set[tuple[int, int]]:
     """The catalog is made for source code: it also gets a copy without the punctuation of prose."""
-    plain = (text + b" ").translate(_PUNCTUATION_TO_SPACES).replace(b". ", b"  ")
-    findings = key_scanner().scan(text) + key_scanner().scan(plain)
+    plain = np.frombuffer(bytearray(text + b" ").translate(_PUNCTUATION_TO_SPACES), np.uint8)
+    stops = np.flatnonzero(plain == ord("."))
+    plain[stops[plain[stops + 1] == ord(" ")]] = ord(" ")
+    findings = key_scanner().scan(text) + key_scanner().scan(plain.tobytes())
     places = (finding.location for finding in findings if finding.visible)
     return {(place["start_offset"], place["end_offset"]) for place in places}
 

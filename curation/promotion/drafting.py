@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -38,21 +39,23 @@ class Mapped(msgspec.Struct, gc=False):
     """Of the input before masking, so that masking has no say in what is a duplicate."""
 
 
-def mapped_batches(finder: SpanFinder, plan: Plan, targets: Targets) -> Iterator[list[Mapped]]:
+def mapped_batches(finder: SpanFinder, plan: Plan, targets: Targets) -> Iterator[Iterator[Mapped]]:
     """Spans with no input are left out."""
-    columns = plan.columns
-    for chunk in _read_ahead(finder.fetch(plan.recipe.project, targets.rows, columns)):
+    for chunk in _read_ahead(finder.fetch(plan.recipe.project, targets.rows, plan.columns)):
         for offset in range(0, chunk.num_rows, _BATCH_SPANS):
-            rows = chunk.slice(offset, _BATCH_SPANS)
-            extras = rows.select(list(columns)).to_pylist() if columns else [{}] * rows.num_rows
-            batch = []
-            for span, computed in zip(spans_from(rows), extras, strict=True):
-                given, observed, facts = default_example(span)
-                if plan.input:
-                    given = plan.input.read(span, computed)
-                if not is_blank(given):
-                    batch.append(Mapped(span, computed, given, observed, facts, input_hash(given)))
-            yield batch
+            yield _mapped(plan, chunk.slice(offset, _BATCH_SPANS))
+
+
+def _mapped(plan: Plan, rows: pa.Table) -> Iterator[Mapped]:
+    """One at a time, so that each is freed before the garbage collector looks through it."""
+    columns, own_input = list(plan.columns), bool(plan.input)
+    extras = rows.select(columns).to_pylist() if columns else [{}] * rows.num_rows
+    for span, computed in zip(spans_from(rows), extras, strict=True):
+        given, observed, facts = default_example(span)
+        if own_input:
+            given = plan.input.read(span, computed)
+        if not is_blank(given):
+            yield Mapped(span, computed, given, observed, facts, input_hash(given))
 
 
 def _read_ahead(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -82,7 +85,7 @@ class Drafts:
             self._draft_and_mask(mapped_batches(finder, plan, targets))
         self.candidates = [Candidate(self._contents[identity], k) for identity, k in self._links]
 
-    def _draft_and_mask(self, batches: Iterable[list[Mapped]]) -> None:
+    def _draft_and_mask(self, batches: Iterable[Iterable[Mapped]]) -> None:
         """The search for secrets needs no GIL, so it goes on while the next batch is drafted."""
         with ThreadPoolExecutor(1) as searcher:
             searches = [
@@ -93,7 +96,7 @@ class Drafts:
             for place in search.result():
                 self._mask(identities[place])
 
-    def _draft(self, batch: list[Mapped]) -> dict[str, bytes]:
+    def _draft(self, batch: Iterable[Mapped]) -> dict[str, bytes]:
         """Returns the JSON of each new example, by identity."""
         recipe, settings = self._plan.recipe, self._plan.settings
         new: dict[str, bytes] = {}
@@ -168,7 +171,7 @@ class Drafts:
         cause = self._causes.get(span.trace_id) if is_root else None
         if cause and cause["span_id"] != span.span_id:
             facts["cause"] = cause
-        return bool(error or cause) or any(marks_bad(item, self._plan.settings) for item in said)
+        return bool(error or cause) or any(map(marks_bad, said, repeat(self._plan.settings)))
 
 
 def _texts(parts: Sequence[Record]) -> list[str]:

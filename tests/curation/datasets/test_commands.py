@@ -33,6 +33,9 @@ def test_import_edit_and_export(server, run, name, tmp_path):
     assert "\x1b" not in shown
 
     run("tag", name, "first")
+    run("tag", name, "mistake")
+    run("tag", name, "mistake", "--remove")
+    assert "first" in (versions := run("versions", name)) and "mistake" not in versions
     run("edit", name, "c2", "--output", "answer=red", "--output", "sure:=true")
     run("split", name, "c2", "--to", "test")
     run("remove", name, "c1")
