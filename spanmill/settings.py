@@ -22,7 +22,7 @@ class Limits(BaseModel, extra="forbid"):
     request_mib: Annotated[int, Field(gt=0, le=512)] = 64
     waiting_mib: PositiveInt = 128
     query_seconds: PositiveFloat = 60
-    query_memory_mib: Annotated[int, Field(ge=128)] = 1024
+    query_memory_mib: Annotated[int, Field(ge=128)] = 896
 
 
 class Tls(BaseModel, extra="forbid"):

@@ -8,7 +8,7 @@ from collector.errors import TooLargeError
 @dataclass(frozen=True)
 class QueryLimits:
     seconds: float = 60
-    memory_mib: int = 1024
+    memory_mib: int = 896
     """On DuckDB, for all queries and the block cache together. On ClickHouse, for each query."""
 
     def too_slow(self) -> TooLargeError:
