@@ -76,3 +76,8 @@ def phoenix(server):
 def client(server):
     with spanmill.Client(server.url) as connected:
         yield connected
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Workers must collect the same ids, and a gzip or zip file holds the time it was made at."""
+    return argname if isinstance(val, bytes) else None
