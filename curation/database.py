@@ -99,4 +99,5 @@ def insert_rows(
             db.executemany(f"INSERT INTO {table} VALUES ({values})", batch)
         else:
             listed = ", ".join([f"({values})"] * _ROWS_AT_ONCE)
+            # The caller rolls back, and OR FAIL spares the statement a journal of its own.
             db.execute(f"INSERT OR FAIL INTO {table} VALUES {listed}", list(chain(*batch)))

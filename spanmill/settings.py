@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from collector.errors import InvalidInputError
 from collector.query.prices import ModelPrice
+from collector.store.limits import QueryLimits
 from curation.playground.settings import PlaygroundSettings
 from curation.promotion.settings import PromotionSettings
 from spanmill.access.settings import AccessSettings
@@ -21,8 +22,8 @@ class Limits(BaseModel, extra="forbid"):
     # Arrow's string offsets are 32-bit, and conventions can add as much text again.
     request_mib: Annotated[int, Field(gt=0, le=512)] = 64
     waiting_mib: PositiveInt = 128
-    query_seconds: PositiveFloat = 60
-    query_memory_mib: Annotated[int, Field(ge=128)] = 896
+    query_seconds: PositiveFloat = QueryLimits.seconds
+    query_memory_mib: Annotated[int, Field(ge=128)] = QueryLimits.memory_mib
 
 
 class Tls(BaseModel, extra="forbid"):

@@ -75,6 +75,7 @@ def key_scanner() -> "Scanner":
 def provider_keys(text: bytes) -> set[tuple[int, int]]:
     """The catalog is made for source code: it also gets a copy without the punctuation of prose."""
     plain = np.frombuffer(bytearray(text + b" ").translate(_PUNCTUATION_TO_SPACES), np.uint8)
+    # `replace` would hold the GIL, which drafting needs meanwhile.
     stops = np.flatnonzero(plain == ord("."))
     plain[stops[plain[stops + 1] == ord(" ")]] = ord(" ")
     findings = key_scanner().scan(text) + key_scanner().scan(plain.tobytes())

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -171,7 +170,7 @@ class Drafts:
         cause = self._causes.get(span.trace_id) if is_root else None
         if cause and cause["span_id"] != span.span_id:
             facts["cause"] = cause
-        return bool(error or cause) or any(map(marks_bad, said, repeat(self._plan.settings)))
+        return bool(error or cause) or any(marks_bad(item, self._plan.settings) for item in said)
 
 
 def _texts(parts: Sequence[Record]) -> list[str]:
