@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel
 
 from spanmill.cli.main import COMMANDS
-from spanmill.settings import Settings, load_settings
+from spanmill.server.settings import Settings, load_settings
 from tests.support.server import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -11,9 +11,9 @@ from collector.analysis.attributes import MAX_DEPTH, is_too_deep, read_path
 from collector.analysis.paging import Int64, Page, cursor_at, cursor_keys
 from collector.analysis.selection import Selection, hex_id
 from collector.errors import InvalidInputError, NotFoundError
-from collector.query.language import all_of, expr
+from collector.query.language.parse import all_of, expr
+from collector.query.language.tree import Node
 from collector.query.select import Query
-from collector.query.tree import Node
 from collector.store.finder import SpanFinder
 from collector.store.interface import Annotation, Target
 

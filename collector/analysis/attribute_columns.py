@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from openinference.semconv import trace as conventions
 
 from collector.analysis.attributes import PathReader, holds_json, nest, parsed, split_on_dots
-from collector.store.schema import TEXT_COLUMNS
-from collector.store.values import DECODERS
+from collector.model.schema import TEXT_COLUMNS
+from collector.model.values import DECODERS
 
 Cells = dict[int, Any]
 """A column by row number. A missing value has no entry."""

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from openinference.semconv.trace import SpanAttributes as Key
 
-from collector.query.paths import dotted, value_at
-from collector.store.values import Value
+from collector.model.values import Value
+from collector.query.language.paths import dotted, value_at
 
 Path = Sequence[str | int]
 Split = Callable[[str], list[str]]

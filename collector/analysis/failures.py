@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from collector.analysis.selection import Selection, columns, moment
 from collector.analysis.timeline import Timeline
-from collector.query.language import all_of, expr
+from collector.query.language.parse import all_of, expr
+from collector.query.language.tree import Node
 from collector.query.select import Order, Query
-from collector.query.tree import Node
 from collector.store.finder import SpanFinder, oldest_first
 
 Trend = Literal["new", "rising", "steady", "falling", "stopped"]

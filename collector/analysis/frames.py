@@ -11,11 +11,11 @@ from collector.analysis.attribute_columns import Cells, StoredAttributes
 from collector.analysis.attributes import PathReader
 from collector.analysis.selection import Selection, columns, moment
 from collector.errors import TooLargeError
-from collector.query.language import all_of, attribute_path, expr
-from collector.query.tree import Node, Type
+from collector.model.schema import TEXT_COLUMNS
+from collector.model.span import event_from
+from collector.query.language.parse import all_of, attribute_path, expr
+from collector.query.language.tree import Node, Type
 from collector.store.finder import SpanFinder, newest_first, oldest_first
-from collector.store.schema import TEXT_COLUMNS
-from collector.store.span import event_from
 
 MAX_SELECTED = 200
 EVENTS = "events"

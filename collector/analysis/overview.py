@@ -6,9 +6,9 @@ from typing import Any
 from collector.analysis.selection import Selection, between, columns
 from collector.analysis.timeline import Timeline
 from collector.analysis.usage import NO_USAGE, Usage, take_usage, usage_columns
-from collector.query.language import expr
+from collector.query.language.parse import expr
+from collector.query.language.tree import Node
 from collector.query.select import Query
-from collector.query.tree import Node
 from collector.store.finder import SpanFinder
 from collector.store.interface import Project
 

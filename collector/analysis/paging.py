@@ -8,9 +8,9 @@ from typing import Annotated, Any, Generic, TypeVar
 import msgspec
 
 from collector.errors import InvalidInputError
-from collector.query.language import expr
+from collector.query.language.parse import expr
+from collector.query.language.tree import Node
 from collector.query.select import Order
-from collector.query.tree import Node
 
 Item = TypeVar("Item")
 

@@ -10,7 +10,7 @@ import msgspec
 from collector.analysis.attribute_columns import Cells
 from collector.analysis.attributes import flatten, parsed
 from collector.analysis.frames import Chunk
-from collector.query.language import value_at
+from collector.query.language.parse import value_at
 
 
 @dataclass(frozen=True)

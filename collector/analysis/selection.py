@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from collector.errors import InvalidInputError, SpanmillError
-from collector.query.language import all_of, expr
-from collector.query.tree import Node
+from collector.query.language.parse import all_of, expr
+from collector.query.language.tree import Node
 from collector.store.finder import SpanFinder
 
 _ID_DIGITS = {"span": 16, "trace": 32}

@@ -10,7 +10,7 @@ from collector.analysis.spans import sole_project
 from collector.analysis.traces import TraceSummary, summaries
 from collector.analysis.usage import NO_USAGE, Usage
 from collector.errors import NotFoundError
-from collector.query.language import all_of, expr
+from collector.query.language.parse import all_of, expr
 from collector.query.select import Order, Query
 from collector.store.finder import SpanFinder
 

@@ -7,11 +7,11 @@ import pyarrow as pa
 from collector.analysis.paging import Int64, Page, SpanId, TraceId, after, cursor_at
 from collector.analysis.selection import Selection, columns, hex_id
 from collector.errors import ConflictError, NotFoundError
-from collector.query.language import all_of, expr
+from collector.model.span import Span, spans_from
+from collector.query.language.parse import all_of, expr
+from collector.query.language.tree import Node
 from collector.query.select import Order, Query
-from collector.query.tree import Node
 from collector.store.finder import SpanFinder, newest_first
-from collector.store.span import Span, spans_from
 
 PREVIEW_CHARACTERS = 300
 _PAGE_KEYS = ("start_time", "span_id", "trace_id")

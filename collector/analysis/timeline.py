@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass
 
 from collector.analysis.selection import Selection
-from collector.query.language import expr
-from collector.query.tree import Node
+from collector.query.language.parse import expr
+from collector.query.language.tree import Node
 
 _MINUTE, _HOUR, _DAY = (seconds * 10**9 for seconds in (60, 3600, 86_400))
 _ROUND_WIDTHS = (

@@ -10,9 +10,9 @@ from collector.analysis.selection import between, columns, hex_id
 from collector.analysis.spans import Outline, outline_columns, sole_project
 from collector.analysis.usage import Usage, take_usage, usage_columns
 from collector.errors import NotFoundError
-from collector.query.language import all_of, expr
+from collector.query.language.parse import all_of, expr
+from collector.query.language.tree import Node
 from collector.query.select import Order, Query
-from collector.query.tree import Node
 from collector.store.finder import SpanFinder
 
 

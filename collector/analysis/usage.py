@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from collector.query.language import expr
-from collector.query.tree import Node
+from collector.query.language.parse import expr
+from collector.query.language.tree import Node
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from collector.analysis.selection import columns, hex_id
 from collector.api.addressing import PROJECT_PATH, project_name
 from collector.api.wire import NEEDS_INGEST, Json, epoch_ns
 from collector.errors import InvalidInputError, TooLargeError
+from collector.model.schema import STATUS_CODES
 from collector.otlp.ingest import Ingest
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
-from collector.store.schema import STATUS_CODES
 
 MAX_LOGGED_SPANS = 100_000
 _PAYLOADS = {Key.INPUT_VALUE: Key.INPUT_MIME_TYPE, Key.OUTPUT_VALUE: Key.OUTPUT_MIME_TYPE}

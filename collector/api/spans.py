@@ -16,10 +16,10 @@ from collector.analysis.selection import hex_id
 from collector.api.addressing import PROJECT_PATH, PageSize, Repeated, plain_id, selection
 from collector.api.wire import Json, iso_time, node_id, one
 from collector.errors import InvalidInputError
-from collector.query.language import all_of, expr
-from collector.query.tree import Node
+from collector.model.span import Span
+from collector.query.language.parse import all_of, expr
+from collector.query.language.tree import Node
 from collector.store.finder import SpanFinder
-from collector.store.span import Span
 
 _MAX_ATTRIBUTE_TESTS = 50
 

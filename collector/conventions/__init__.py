@@ -20,8 +20,8 @@ from collector.conventions import (
     vercel,
 )
 from collector.conventions.facts import Facts, Sent
-from collector.store.span import Event
-from collector.store.values import Value
+from collector.model.span import Event
+from collector.model.values import Value
 
 _FOREIGN_PREFIXES = (
     "gen_ai.",

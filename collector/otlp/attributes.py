@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from collector.model.values import Value, decode_attributes, encode_value
 from collector.otlp.arrays import Indexes, as_text, owners_of, strings_from
 from collector.otlp.messages import text
 from collector.otlp.nested import encode_array, encode_key_values
-from collector.store.values import Value, decode_attributes, encode_value
 
 _SCALARS = {"string_value": "s", "int_value": "i", "double_value": "d", "bool_value": "b"}
 _ENCODERS = {

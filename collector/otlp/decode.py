@@ -16,15 +16,9 @@ from openinference.semconv.trace import SpanAttributes
 from opentelemetry.semconv.attributes.exception_attributes import EXCEPTION_MESSAGE, EXCEPTION_TYPE
 
 from collector import conventions
-from collector.analysis.masking import error_pattern
 from collector.json_size import has_more_marks
-from collector.otlp.arrays import Indexes, as_text, hex_ids, map_distinct, offsets_of, owners_of
-from collector.otlp.attributes import NO_TEXT, Attributes
-from collector.otlp.envelope import Envelope, not_otlp
-from collector.otlp.limits import MAX_TRANSLATED_MARKS
-from collector.otlp.messages import RawEvent, RawSpan
-from collector.otlp.nested import encode_links
-from collector.store.schema import (
+from collector.model.fingerprint import error_pattern
+from collector.model.schema import (
     EVENT,
     SPAN_KINDS,
     SPANS,
@@ -32,8 +26,14 @@ from collector.store.schema import (
     TEXT_COLUMNS,
     TOKEN_COLUMNS,
 )
-from collector.store.span import Event, event_from
-from collector.store.values import Value
+from collector.model.span import Event, event_from
+from collector.model.values import Value
+from collector.otlp.arrays import Indexes, as_text, hex_ids, map_distinct, offsets_of, owners_of
+from collector.otlp.attributes import NO_TEXT, Attributes
+from collector.otlp.envelope import Envelope, not_otlp
+from collector.otlp.limits import MAX_TRANSLATED_MARKS
+from collector.otlp.messages import RawEvent, RawSpan
+from collector.otlp.nested import encode_links
 
 log = logging.getLogger(__name__)
 

@@ -13,6 +13,7 @@ from openinference.semconv.resource import ResourceAttributes
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from collector.errors import InvalidInputError, TooLargeError
+from collector.model.values import encode_exact, encode_value
 from collector.otlp.limits import (
     MAX_ITEMS,
     MAX_PROJECT_NAME,
@@ -25,7 +26,6 @@ from collector.otlp.limits import (
 from collector.otlp.messages import RawRequest, RawResource, RawScope, text
 from collector.otlp.nested import attributes_of
 from collector.store.interface import DEFAULT_PROJECT
-from collector.store.values import encode_exact, encode_value
 
 LARGE_BYTES = 8 * 2**20
 """Up to this size, a request takes little memory to open, whatever it holds."""

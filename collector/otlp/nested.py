@@ -8,8 +8,8 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
+from collector.model.values import Value, encode_exact, encode_value
 from collector.otlp.messages import RawArray, RawKeyValues, RawLink, text
-from collector.store.values import Value, encode_exact, encode_value
 
 MAX_DEPTH = 64
 

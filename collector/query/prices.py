@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from pydantic import BaseModel, NonNegativeFloat
 
-from collector.query.fields import TOKEN_TYPES
+from collector.query.language.fields import TOKEN_TYPES
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from collector.query.tree import Node
+from collector.query.language.tree import Node
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from collector.errors import not_found
-from collector.query.language import DatasetSpans, Filter, expr, parse_filter, parse_value
+from collector.model.schema import IDENTITY
+from collector.model.span import Span, spans_from
+from collector.query.language.parse import DatasetSpans, Filter, expr, parse_filter, parse_value
+from collector.query.language.tree import Node
 from collector.query.select import Order, Query
-from collector.query.tree import Node
 from collector.store.interface import Project, SpanStore
-from collector.store.schema import IDENTITY
-from collector.store.span import Span, spans_from
 
 _CHUNK_SPANS = 10_000
 _CHUNK_BYTES = 32 * 2**20

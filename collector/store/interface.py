@@ -9,9 +9,9 @@ from typing import Any, Literal, Protocol
 import msgspec
 import pyarrow as pa
 
-from collector.query.catalog import Catalog
+from collector.query.language.catalog import Catalog
+from collector.query.language.tree import Node
 from collector.query.select import Query
-from collector.query.tree import Node
 
 Target = Literal["span", "trace", "session", "document"]
 

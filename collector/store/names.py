@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from collector.query.catalog import Catalog
-from collector.store.values import decode_exact
+from collector.model.values import decode_exact
+from collector.query.language.catalog import Catalog
 
 
 class Name(NamedTuple):

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from collector.store.schema import IDENTITY
+from collector.model.schema import IDENTITY
 
 
 def without_resends(spans: pa.Table, stored: set[tuple[object, ...]]) -> pa.Table:

@@ -9,11 +9,11 @@ from msgspec import Raw
 from collector.api.wire import Json, one
 from curation.api.dataset_wire import dataset_node_id, source_json, version_node_id
 from curation.api.rules import rule_router
+from curation.contract.promotions import Promotion
 from curation.datasets.admission import Candidate
-from curation.promotion.options import Promotion
 from curation.promotion.promoter import Promoter
 from curation.promotion.report import Report
-from curation.promotion.rules import Rules
+from curation.rules.service import Rules
 
 _LISTED_SPANS = 100
 

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from collector.api.wire import Json, iso_time, one, page
 from curation.api.dataset_wire import dataset_node_id, version_node_id
-from curation.promotion.options import RuleDefinition
-from curation.promotion.rule_records import Rule, Run
-from curation.promotion.rules import Rules
+from curation.contract.promotions import RuleDefinition
+from curation.rules.records import Rule, Run
+from curation.rules.service import Rules
 
 
 def rule_router(rules: Rules) -> APIRouter:

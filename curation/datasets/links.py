@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.interface import SpanStore
 from curation.database import Database

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
 from curation.experiments.model import Usage

@@ -7,7 +7,7 @@ from openinference.semconv.trace import SpanAttributes
 from pydantic import BaseModel
 
 from collector.errors import InvalidInputError
-from collector.store.span import Span
+from collector.model.span import Span
 from curation.playground.parameters import edited, recorded
 from curation.playground.providers import Providers
 from curation.promotion.chat import chat_call

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any
 
 from collector.errors import InvalidInputError, not_found
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.store.finder import SpanFinder, newest_first
 from curation.experiments.service import Experiments
 from curation.playground.call import Event

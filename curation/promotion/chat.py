@@ -16,7 +16,7 @@ from openinference.semconv.trace import MessageContentAttributes as Content
 from openinference.semconv.trace import SpanAttributes as Key
 from openinference.semconv.trace import ToolCallAttributes as Call
 
-from collector.store.span import Span
+from collector.model.span import Span
 from curation.promotion.payloads import Record, as_text, indexed_lists, parsed_object
 from curation.promotion.tools import openai_tools
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from collector.analysis.attributes import is_too_deep
 from collector.errors import InvalidInputError, TooLargeError
+from collector.model.span import Span, spans_from
 from collector.store.finder import SpanFinder
 from collector.store.interface import Annotation
-from collector.store.span import Span, spans_from
 from curation.datasets.admission import Candidate
 from curation.datasets.content import input_hash, is_blank, json_text
 from curation.datasets.model import OBSERVED_OUTPUT, Content, Link, Review

@@ -7,9 +7,9 @@ import numpy as np
 from openinference.semconv.trace import SpanAttributes as Key
 
 from collector.analysis.attributes import PathReader
-from collector.query.language import attribute_path, reads_annotations
-from collector.query.tree import Node, Type
-from collector.store.span import Span
+from collector.model.span import Span
+from collector.query.language.parse import attribute_path, reads_annotations
+from collector.query.language.tree import Node, Type
 from curation.promotion.mapping import Side, payload
 from curation.promotion.payloads import Record
 

@@ -9,7 +9,7 @@ from openinference.semconv.trace import RerankerAttributes as Reranker
 from openinference.semconv.trace import SpanAttributes as Key
 
 from collector.analysis.attributes import parsed, read_path
-from collector.store.span import Span
+from collector.model.span import Span
 from curation.promotion.chat import ChatCall, chat_call
 from curation.promotion.payloads import Record, indexed_lists
 

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from collector.query.language import Filter, parse_filter
-from collector.query.tree import Node
+from collector.query.language.parse import Filter, parse_filter
+from collector.query.language.tree import Node
 from collector.store.finder import SpanFinder
+from curation.contract.promotions import Recipe
 from curation.datasets.content import checked_name, checked_splits
 from curation.datasets.service import Datasets
-from curation.promotion.detectors import SECRETS, Detector, personal_data, user_detector
+from curation.masking.detectors import SECRETS, Detector, personal_data, user_detector
+from curation.masking.redaction import Redactor
 from curation.promotion.fields import Fields
-from curation.promotion.options import Recipe
-from curation.promotion.redaction import Redactor
 from curation.promotion.settings import PromotionSettings
 
 

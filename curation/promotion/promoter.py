@@ -6,15 +6,15 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from collector.errors import NotFoundError, UnavailableError
-from collector.query.language import all_of, expr
+from collector.query.language.parse import all_of, expr
+from collector.query.language.tree import Node
 from collector.query.select import Query
-from collector.query.tree import Node
 from collector.store.finder import SpanFinder
+from curation.contract.promotions import Promotion, Recipe
 from curation.database import Database
 from curation.datasets.model import Ref
 from curation.datasets.service import Datasets
 from curation.promotion.drafting import Drafts, mapped_batches
-from curation.promotion.options import Promotion, Recipe
 from curation.promotion.plan import Plan, make_plan
 from curation.promotion.report import Counts, Report
 from curation.promotion.sampling import draw, spread_sample

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
-from curation.promotion.options import Patterns, Redaction, RuleDefinition
+from curation.contract.promotions import Patterns, Redaction, RuleDefinition
 
 _BAD = (
     "bad wrong incorrect fail failed failure error negative thumbs_down downvote dislike unhelpful "

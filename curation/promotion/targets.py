@@ -7,9 +7,9 @@ from typing import Self
 
 import pyarrow as pa
 
-from collector.query.language import expr
+from collector.query.language.parse import expr
+from collector.query.language.tree import Node
 from collector.query.select import Order, Query
-from collector.query.tree import Node
 from collector.store.finder import oldest_first
 from collector.store.interface import SpanStore
 from curation.promotion.feedback import (

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from collector.api.wire import iso_time
-from spanmill.cli.comparison import formats, report
 from spanmill.cli.output import counted, print_table, say
+from spanmill.cli.test.comparison import formats, report
 from spanmill.client import Client
 from spanmill.client.connection import Connection
 from spanmill.demo.agent import ROUTER_MODEL, Agent, Turn

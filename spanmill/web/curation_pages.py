@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from spanmill.services import Services
+from spanmill.server.services import Services
 from spanmill.web.curation import (
     compare,
     datasets,

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from collector.errors import SpanmillError
-from spanmill.error_replies import error_reply
+from spanmill.server.error_replies import error_reply
 
 if TYPE_CHECKING:
     from jinja2 import Environment

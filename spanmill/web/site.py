@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 
-from spanmill.services import Services
+from spanmill.server.services import Services
 from spanmill.web import curation_pages
 from spanmill.web.rendering import HEADERS, error_page
 from spanmill.web.spans import conversations, search, start, trace

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import spanmill
-from spanmill.data_folder import FORMAT
+from spanmill.server.data_folder import FORMAT
 from tests.support.corpus import send_recording
 from tests.support.otlp import key_values, request, span
 from tests.support.server import Server

@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from spanmill.data_folder import FORMAT
+from spanmill.server.data_folder import FORMAT
 from tests.formats.snapshot import HERE
 from tests.support.otlp import request, span
 

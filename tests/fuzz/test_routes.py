@@ -7,9 +7,9 @@ import pytest
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute, iter_route_contexts
 
-from spanmill.app import create_app
-from spanmill.services import open_services
-from spanmill.settings import Settings
+from spanmill.server.app import create_app
+from spanmill.server.services import open_services
+from spanmill.server.settings import Settings
 from tests.fuzz.odd import ROUNDS, with_odd_part
 from tests.fuzz.stock import stock
 

@@ -6,7 +6,7 @@ import sys
 
 import mcp
 
-from spanmill.mcp_server import create_server
+from spanmill.mcp.server import create_server
 from tests.support.otlp import request, span
 from tests.support.server import environment
 

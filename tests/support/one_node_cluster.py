@@ -12,7 +12,7 @@ from pathlib import Path
 
 import chdb
 
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.store.clickhouse.address import Address

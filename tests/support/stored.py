@@ -7,11 +7,11 @@ from multiprocessing import get_context
 
 import pyarrow as pa
 
-from collector.query.language import expr
+from collector.model.span import spans_from
+from collector.query.language.parse import expr
 from collector.query.prices import Prices
 from collector.query.select import Order, Query
 from collector.store.duckdb.store import DuckDbStore
-from collector.store.span import spans_from
 from tests.support.stores import open_url
 
 _IN_ORDER_OF_ARRIVAL = Query(None, whole_rows=True, order_by=[Order(expr("arrival"))])

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from collector.query.catalog import Catalog
-from collector.query.clickhouse_dialect import rows_sql
+from collector.query.language.catalog import Catalog
+from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.clickhouse.servers import Servers
 from collector.store.interface import DEFAULT_PROJECT, Project, stable_id
 from collector.store.names import Name, Names

@@ -13,7 +13,7 @@ from clickhouse_connect.driver.exceptions import ClickHouseError
 from urllib3.exceptions import HTTPError
 
 from collector.errors import ConflictError, InvalidInputError, SpanmillError, UnavailableError
-from collector.query.clickhouse_dialect import arrow_bytes
+from collector.query.sql.clickhouse_dialect import arrow_bytes
 from collector.store.clickhouse.address import Address
 from collector.store.limits import QueryLimits
 

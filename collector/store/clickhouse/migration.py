@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from collector.errors import ConflictError
-from collector.query.language import expr
+from collector.query.language.parse import expr
+from collector.query.language.tree import Node
 from collector.query.select import Order, Query
-from collector.query.tree import Node
 from collector.store.clickhouse.store import ClickHouseStore
 from collector.store.finder import SpanFinder
 from collector.store.interface import SpanStore, Target

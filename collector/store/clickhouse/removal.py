@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from collector.errors import UnavailableError
-from collector.query.clickhouse_dialect import rows_sql
+from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.clickhouse.servers import Servers
 
 KEY = ("start_time", "trace_id", "span_id")

@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from collector.metrics import QUERY_SECONDS
-from collector.query.catalog import Catalog
-from collector.query.clickhouse_dialect import rows_sql
-from collector.query.clickhouse_sql import clickhouse_statement
-from collector.query.language import expr
+from collector.model.schema import IDENTITY, STORED_SPANS
+from collector.query.language.catalog import Catalog
+from collector.query.language.parse import expr
+from collector.query.language.tree import Node
 from collector.query.prices import Prices
 from collector.query.select import Query
-from collector.query.tree import Node
+from collector.query.sql.clickhouse import clickhouse_statement
+from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.annotation_rows import ANNOTATIONS, annotation_rows, annotations_from
 from collector.store.clickhouse.address import Address
 from collector.store.clickhouse.catalog import SharedCatalog, names_in
@@ -25,7 +26,6 @@ from collector.store.interface import Annotation, Project, Target
 from collector.store.limits import QueryLimits
 from collector.store.names import Name
 from collector.store.resends import without_resends
-from collector.store.schema import IDENTITY, STORED_SPANS
 
 
 class ClickHouseStore:

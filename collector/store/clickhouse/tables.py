@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from collector.store.schema import SPANS
+from collector.model.schema import SPANS
 
 NODE_MACRO = "spanmill_node"
 MOST_NODES = 244

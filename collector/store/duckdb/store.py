@@ -13,12 +13,12 @@ import pyarrow as pa
 
 from collector.errors import SpanmillError, UnavailableError
 from collector.metrics import QUERY_SECONDS
-from collector.query.catalog import Catalog
-from collector.query.duckdb_sql import duckdb_statement
-from collector.query.language import expr
+from collector.query.language.catalog import Catalog
+from collector.query.language.parse import expr
+from collector.query.language.tree import Node
 from collector.query.prices import Prices
 from collector.query.select import Query
-from collector.query.tree import Node
+from collector.query.sql.duckdb import duckdb_statement
 from collector.store.annotation_rows import ANNOTATIONS, annotation_rows, annotations_from
 from collector.store.duckdb.copy import Copy
 from collector.store.duckdb.database import Connection, Database, insert, registered

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from collector.analysis.selection import columns
 from collector.analysis.sessions import Session, get_session, session_page, session_turns
 from collector.query import select
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.store.finder import SpanFinder
 from spanmill.web.rendering import page_router, render
 from spanmill.web.spans.scope import PROJECT, ProjectName

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from collector.analysis.paging import Int64, SpanId, TraceId, after, cursor_at
 from collector.analysis.selection import columns
-from collector.query.language import all_of, expr
+from collector.query.language.parse import all_of, expr
+from collector.query.language.tree import Node
 from collector.query.select import Order
-from collector.query.tree import Node
 from collector.store.finder import SpanFinder
 
 Sort = Literal["newest", "slowest"]

@@ -10,10 +10,10 @@ from starlette.responses import Response
 from collector.analysis.failures import find_failures
 from collector.api.wire import Json, iso_time
 from collector.errors import FilterError, InvalidInputError, NotFoundError, TooLargeError
-from collector.query.language import FIELD_DESCRIPTIONS, FUNCTION_DESCRIPTIONS
-from collector.store.schema import SPAN_KINDS, STATUS_CODES
-from curation.promotion.options import Promotion
-from spanmill.services import Services
+from collector.model.schema import SPAN_KINDS, STATUS_CODES
+from collector.query.language.parse import FIELD_DESCRIPTIONS, FUNCTION_DESCRIPTIONS
+from curation.contract.promotions import Promotion
+from spanmill.server.services import Services
 from spanmill.web.rendering import page_router, render
 from spanmill.web.spans.rows import Sort, span_rows
 from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName, TimeRange

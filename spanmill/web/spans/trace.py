@@ -13,10 +13,10 @@ from collector.analysis.selection import columns, hex_id
 from collector.analysis.spans import get_span
 from collector.analysis.traces import TraceTree, trace_tree
 from collector.errors import NotFoundError
-from collector.query.language import expr
+from collector.model.span import Span, spans_from
+from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder, oldest_first
-from collector.store.span import Span, spans_from
 from curation.datasets.links import Links
 from curation.promotion.chat import chat_call
 from curation.promotion.payloads import indexed_lists

@@ -8,7 +8,7 @@ from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from collector.conventions import derive, is_foreign
-from collector.store.span import Event
+from collector.model.span import Event
 
 
 def _value(tagged):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collector.conventions import derive
-from collector.store.values import encode_value
+from collector.model.values import encode_value
 from tests.collector.conventions.recordings import event, recorded_spans
 from tests.support.corpus import CORPUS
 

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collector.errors import InvalidInputError
+from collector.model.schema import TEXT_COLUMNS, TOKEN_COLUMNS
+from collector.model.span import spans_from
 from collector.otlp.decode import decode
 from collector.otlp.envelope import parse_envelope
 from collector.otlp.json_request import json_to_protobuf
 from collector.otlp.nested import MAX_DEPTH
-from collector.store.schema import TEXT_COLUMNS, TOKEN_COLUMNS
-from collector.store.span import spans_from
 from tests.support.otlp import key_values, request, span
 from tests.support.transports import as_otlp_json
 

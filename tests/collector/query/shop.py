@@ -6,7 +6,7 @@ import uuid
 from collector.errors import not_found
 from collector.otlp.decode import decode
 from collector.otlp.envelope import parse_envelope
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
 from collector.store.interface import Annotation

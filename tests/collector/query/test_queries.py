@@ -3,10 +3,10 @@
 import pytest
 
 from collector.errors import InvalidInputError
-from collector.query.duckdb_sql import duckdb_statement
-from collector.query.language import all_of, expr
+from collector.query.language.parse import all_of, expr
 from collector.query.prices import Prices
 from collector.query.select import Order, Query
+from collector.query.sql.duckdb import duckdb_statement
 from tests.collector.query.shop import Project
 from tests.support.otlp import EPOCH, SECOND, span
 

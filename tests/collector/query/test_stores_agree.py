@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from collector.errors import FilterError
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.select import Order, Query
 from collector.store.interface import Target
 from tests.collector.query import shop as sample

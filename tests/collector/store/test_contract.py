@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from collector.otlp.decode import decode
 from collector.otlp.envelope import parse_envelope
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder, newest_first
 from collector.store.interface import Annotation, Project

@@ -2,7 +2,7 @@
 
 import pytest
 
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.store.interface import Annotation
 from tests.collector.store.test_contract import batch
 from tests.collector.store.test_duckdb_trouble import checkpoint, noise, opened

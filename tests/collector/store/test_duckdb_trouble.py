@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from collector.errors import TooLargeError, UnavailableError
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.store.duckdb import store as module

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from collector.errors import UnavailableError
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.store.duckdb import inbox
 from tests.collector.store.test_contract import batch, names
 from tests.collector.store.test_duckdb_trouble import files_limited_to, noise, opened

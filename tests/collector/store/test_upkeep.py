@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.select import Order, Query
 from collector.store.interface import Annotation, Project
 from tests.collector.store.test_contract import batch

@@ -7,8 +7,8 @@ from curation.datasets.content import new_content
 from curation.datasets.model import Link
 from curation.experiments.model import Evaluation, NewRun
 from spanmill import RequestError
-from spanmill.services import open_services
-from spanmill.settings import Settings
+from spanmill.server.services import open_services
+from spanmill.server.settings import Settings
 from tests.support.experiments import CRASH, TIMES, Suite
 
 

@@ -6,9 +6,9 @@ import string
 import pytest
 
 from collector.errors import InvalidInputError
-from curation.promotion import redaction
-from curation.promotion.detectors import SECRETS, personal_data, user_detector
-from curation.promotion.redaction import Redactor
+from curation.masking import redaction
+from curation.masking.detectors import SECRETS, personal_data, user_detector
+from curation.masking.redaction import Redactor
 
 PII = Redactor(b"key", SECRETS + personal_data(("US",)), [])
 

@@ -6,7 +6,7 @@ import pytest
 
 import spanmill
 from collector.errors import ConflictError
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.select import Order, Query
 from collector.store.clickhouse import migration
 from collector.store.interface import Annotation, Project

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from collector.errors import TooLargeError
-from collector.query.language import expr
+from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
 from collector.store.interface import Annotation

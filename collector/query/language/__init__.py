@@ -1,0 +1,1 @@
+"""Turns filter text into a typed tree."""

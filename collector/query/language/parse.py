@@ -1,0 +1,126 @@
+"""The doors into the filter language."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from collector.query.language.catalog import Catalog
+from collector.query.language.checker import Checker, DatasetSpans, define, own_source
+from collector.query.language.fields import FIELD_DESCRIPTIONS, FUNCTION_DESCRIPTIONS
+from collector.query.language.operators import combine, for_some_annotation
+from collector.query.language.paths import value_at
+from collector.query.language.scope import Scope
+from collector.query.language.spelling import Spelling
+from collector.query.language.syntax import Source
+from collector.query.language.tree import Attribute, Fold, Lookup, Node, Path, Relation, Type, walk
+
+__all__ = [
+    "FIELD_DESCRIPTIONS",
+    "FUNCTION_DESCRIPTIONS",
+    "DatasetSpans",
+    "Filter",
+    "all_of",
+    "attribute_path",
+    "expr",
+    "parse_filter",
+    "parse_value",
+    "reads_annotations",
+    "value_at",
+]
+
+MAX_LOOKS = 32
+
+
+@dataclass(frozen=True)
+class Filter:
+    condition: Node | None
+    """None for a blank filter, which selects every span."""
+    warnings: tuple[str, ...] = ()
+    """Such as an attribute that no span of the project has."""
+    reads_other_spans: bool = False
+    """A span can start to match when another span of its trace arrives."""
+    reads_annotations: bool = False
+    reads_clock: bool = False
+    """`ago` was fixed when the filter was parsed."""
+    reads_datasets: bool = False
+    """So were the spans of `in_dataset`."""
+
+
+def parse_filter(text: str, catalog: Catalog, dataset_spans: DatasetSpans) -> Filter:
+    """Check a user's condition, or raise `FilterError`."""
+    if not text.strip():
+        return Filter(None)
+    source, spelling = Source(text), Spelling(catalog)
+    checker = Checker(source, Scope(define, spelling, is_filter=True), dataset_spans)
+    condition = _affordable(for_some_annotation(checker.condition(source.root), 0), source)
+    return Filter(
+        condition,
+        tuple(spelling.warnings.values()),
+        reads_other_spans=any(relation.holds_spans for relation in _relations(condition)),
+        reads_annotations=reads_annotations(condition),
+        reads_clock="ago" in checker.called,
+        reads_datasets="in_dataset" in checker.called,
+    )
+
+
+def parse_value(text: str, catalog: Catalog) -> Node:
+    """Check a user's value expression, such as a selected column, or raise `FilterError`.
+
+    The node's `type` says what the column holds. An attribute (`Type.DYNAMIC`) comes as text.
+    """
+    source = Source(text)
+    return _affordable(Checker(source, Scope(define, Spelling(catalog))).value(source.root), source)
+
+
+def _affordable(node: Node, source: Source) -> Node:
+    """Each distinct look at other rows is a join."""
+    if len({part for part in walk(node) if isinstance(part, Fold | Lookup)}) > MAX_LOOKS:
+        message = f"The filter looks at other spans, events or annotations over {MAX_LOOKS} times."
+        raise source.error(source.root, message, "Put alternatives in a list: label in [...].")
+    return node
+
+
+def attribute_path(node: Node) -> Path | None:
+    """The path, if the node is just an attribute of the span. `value_at` reads it with its type."""
+    if isinstance(node, Attribute) and node.holder == "attributes" and node.type is Type.DYNAMIC:
+        return node.path
+    return None
+
+
+def reads_annotations(node: Node) -> bool:
+    return any(relation.holds_annotations for relation in _relations(node))
+
+
+def _relations(node: Node) -> set[Relation]:
+    return {part.relation for part in walk(node) if isinstance(part, Fold | Lookup)}
+
+
+def expr(text: str, /, **bound: object) -> Node:
+    """Build a node in our own code. `text` is a constant: users' values go in `bound`.
+
+    It is the filter language, where each keyword names a node, a scalar or a collection:
+
+        expr("trace_id in ids and start_time >= since", ids=trace_ids, since=nanoseconds)
+
+    It also offers every scalar column of `STORED_SPANS` by name, `bucket(time, width_ns)`,
+    `coalesce(...)`, `left(text, length)`, `when(condition, x)`, and the aggregates `count()`,
+    `count(condition)`, `count_distinct(x)`, `sum(x)`, `min(x)`, `max(x)`, `mean(x)`,
+    `quantile(x, q)`, `arg_min(x, by)` and `arg_max(x, by)`.
+
+    For totals that count each model call once, sum `counted_prompt_tokens`,
+    `counted_completion_tokens`, `counted_total_tokens` or `counted_cost`. A sum of nothing is null.
+    """
+    return _build(text, **bound) if bound or "ago(" in text else _build_once(text)
+
+
+def _build(text: str, /, **bound: object) -> Node:
+    source = own_source(text)
+    return Checker(source, Scope(define, bound=bound)).value(source.root)
+
+
+_build_once = lru_cache(maxsize=1024)(_build)
+
+
+def all_of(*conditions: Node | None) -> Node | None:
+    """The conjunction of the conditions that are given."""
+    given = [condition for condition in conditions if condition is not None]
+    return combine("and", given) if given else None

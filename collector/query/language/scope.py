@@ -1,0 +1,94 @@
+"""The names in force at one place in an expression: loop variables, bound values, then fields."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from collector.query.language.literals import constant
+from collector.query.language.names import Names, Rows, no_such_field
+from collector.query.language.paths import dotted
+from collector.query.language.spelling import Spelling
+from collector.query.language.syntax import MisuseError
+from collector.query.language.tree import Attribute, Node, Path, Relation, walk
+
+MAX_LOOP_DEPTH = 3
+
+Variable = Rows | Mapping[str, Node]
+"""A related row, or one of `cost_details` by field."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    define: Callable[[str, int, int], Node]
+    spelling: Spelling | None = None
+    """Given for a user's text. Our own goes unchecked, and may use the internal names."""
+    is_filter: bool = False
+    bound: Mapping[str, object] = field(default_factory=dict)
+    span: int = 0
+    """The row that a bare name reads."""
+    depth: int = 0
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+
+    @property
+    def names(self) -> Names:
+        return Names(
+            lambda text, row: self.define(text, row, self.depth), not self.spelling, self.is_filter
+        )
+
+    def with_variable(self, name: str, variable: Variable) -> "Scope":
+        if self.spelling and self.depth >= MAX_LOOP_DEPTH:
+            raise MisuseError(f"Loops nest at most {MAX_LOOP_DEPTH} deep.", "Try descendants.")
+        return replace(self, depth=self.depth + 1, variables={**self.variables, name: variable})
+
+    def resolve(self, path: Path) -> Node | Rows:
+        first, rest = str(path[0]), path[1:]
+        if first in self.variables:
+            found = self._of_variable(first, rest)
+        elif first in self.bound and not rest:
+            given = self.bound[first]
+            return given if isinstance(given, Node) else constant(given)
+        else:
+            found = self._of_span(self.span, path)
+        parts = walk(found) if -1 in path and isinstance(found, Node) else ()
+        if any(isinstance(part, Attribute) and -1 in part.path for part in parts):
+            hint = "Count from the start, as in [0]."
+            raise MisuseError("[-1] works once in a path, on an attribute of a span.", hint)
+        return found
+
+    def rows(self, path: Path) -> Rows:
+        """What a loop goes over: a collection, or the items of a span's array attribute."""
+        found = self.resolve(path) if path else None
+        if isinstance(found, Rows):
+            return found
+        if isinstance(found, Attribute) and found.holder == "attributes" and found.path:
+            owner = self.variables.get(str(path[0]))
+            if not isinstance(owner, Rows) or (owner.relation and owner.relation.holds_spans):
+                return Rows(Relation.ITEMS, found.row, found.path)
+        raise MisuseError(
+            "This cannot be looped over.",
+            "Loop over children, descendants, trace.spans, events, annotations, cost_details or"
+            " an array attribute of a span. Search anything else with 'needle' in ...",
+        )
+
+    def _of_span(self, row: int, path: Path) -> Node | Rows:
+        found = self.names.of_span(row, path)
+        if self.spelling and isinstance(found, Node):
+            if isinstance(found, Attribute) and len(path) == 1 and found.path == path:
+                self.spelling.check_bare_name(dotted(path))
+            self.spelling.check(found)
+        return found
+
+    def _of_variable(self, name: str, path: Path) -> Node | Rows:
+        variable = self.variables[name]
+        if not isinstance(variable, Rows):
+            if dotted(path) not in variable:
+                raise no_such_field("A cost detail", path, variable)
+            return variable[dotted(path)]
+        assert variable.relation
+        if not path and variable.relation is not Relation.ITEMS:
+            raise MisuseError(f"{name} is a whole item.", f"Name a field of it: {name}.name.")
+        if variable.relation.holds_spans:
+            return self._of_span(variable.row, path)
+        found = self.names.of_row(variable.relation, variable.row, path)
+        if self.spelling and variable.relation is Relation.EVENTS:
+            self.spelling.check(found, on_event=True)
+        return found

@@ -1,0 +1,1 @@
+"""Turns a typed query into SQL for each database."""

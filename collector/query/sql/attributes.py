@@ -1,0 +1,71 @@
+"""The SQL that reads an attribute path."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from collector.query.language.paths import dotted, places, spellings
+from collector.query.language.tree import Attribute, Path
+from collector.query.sql.dialect import Dialect
+
+
+@dataclass(frozen=True)
+class AttributeSql:
+    """Only keys that the catalog lists are tried, so most paths come down to one look."""
+
+    dialect: Dialect
+    row: str
+    keys: frozenset[str]
+    columns: Mapping[str, str]
+    """The keys whose text lives in a column."""
+
+    def read(self, node: Attribute) -> str:
+        reading = "text" if node.reading == "searchable" else node.reading
+        if node.holder != "attributes":
+            return self._first(list(self._in_json(f"{self.row}.{node.holder}", node.path, reading)))
+        values = list(self._values(node.path, reading))
+        below = self._below(node.path, reading)
+        if node.reading == "searchable" and values and below:
+            return self.dialect.spell("lines", self._first(values), below)
+        return self._first([*values, below] if below else values, reading)
+
+    def _first(self, options: list[str], reading: str = "text") -> str:
+        if not options:
+            return self.dialect.spell(f"no_{reading}")
+        return options[0] if len(options) == 1 else self.dialect.spell("coalesce", *options)
+
+    def own_text(self, path: Path) -> str:
+        """The value at the path itself, whatever keys continue it."""
+        return self._first(list(self._values(path, "text")))
+
+    def _column(self, key: str) -> str | None:
+        return f"{self.row}.{self.columns[key]}" if key in self.columns else None
+
+    def _values(self, path: Path, reading: str) -> Iterator[str]:
+        spell = self.dialect.spell
+        for key, rest in places(path):
+            column = self._column(key)
+            if key not in self.keys and not column:
+                continue
+            text = column or spell("attribute_text", self.row, self.dialect.text(key))
+            if rest:
+                yield from self._in_json(spell("json_document", text), rest, reading)
+            elif reading == "text":
+                yield text
+            else:
+                letter = spell("attribute_letter", self.row, self.dialect.text(key))
+                yield spell(f"attribute_{reading}", text, letter)
+
+    def _in_json(self, document: str, path: Path, reading: str) -> Iterator[str]:
+        for keys in spellings(path):
+            yield self.dialect.in_json(reading, document, keys)
+
+    def _below(self, path: Path, reading: str) -> str | None:
+        """The flat keys that continue the path, read as one value."""
+        prefix = f"{dotted(path)}." if path else ""
+        if not any(key.startswith(prefix) for key in self.keys):
+            return None
+        spell, bound = self.dialect.spell, self.dialect.text(prefix)
+        if reading != "text":
+            return spell(f"subtree_{reading}", self.row, bound)
+        columns = [self._column(key) for key in self.columns if key.startswith(prefix)]
+        return spell("lines", spell("subtree_text", self.row, bound), *filter(None, columns))

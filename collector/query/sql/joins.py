@@ -1,0 +1,147 @@
+"""The SQL that reaches from a span to other rows.
+
+It joins a subquery that is grouped by the join's key, so no span is ever multiplied. Only a loop
+whose body reads an outer row becomes a correlated subquery.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from collector.query.language.tree import (
+    Fold,
+    Lookup,
+    Node,
+    Rate,
+    Relation,
+    SomeAnnotation,
+    is_correlated,
+)
+from collector.query.sql.dialect import Dialect
+from collector.query.sql.tables import RowTables, Table, Tables
+from collector.query.sql.usage import ancestors_sql, rate_condition, repeats_sql
+
+# Per relation: the related row's column, and the span's column that it equals.
+_KEYS = {
+    Relation.PARENT: {"span_id": "parent_id"},
+    Relation.CHILDREN: {"parent_id": "span_id"},
+    Relation.SIBLINGS: {"parent_id": "parent_id"},
+    Relation.DESCENDANTS: {"parent_id": "span_id"},
+    Relation.TRACE: {},
+    Relation.EVENTS: {"arrival": "arrival"},
+    Relation.ITEMS: {"arrival": "arrival"},
+    Relation.SPAN_ANNOTATIONS: {"span_id": "span_id"},
+    Relation.TRACE_ANNOTATIONS: {"trace_id": "trace_id"},
+    Relation.SESSION_ANNOTATIONS: {"session_id": "session_id"},
+}
+
+
+@dataclass(frozen=True)
+class Joins:
+    tables: Tables
+    dialect: Dialect
+    sql: Callable[[Node, RowTables], str]
+    rates: Callable[[], pa.Table]
+
+    def lookup(self, node: Lookup, owner: Table) -> str:
+        relation, keys = node.relation, self._keys(node.relation)
+        if owner.tries_each_annotation and relation.holds_annotations:
+            each = self.tables.related(relation, node.which)
+            alias = self._join(owner, (relation, node.which), lambda: each.source, keys)
+            return self.sql(node.value, {0: replace(each, alias=alias)})
+
+        def latest() -> str:
+            related = self.tables.related(relation, node.which)
+            order = "updated_at" if relation.holds_annotations else "position"
+            by = f"{related.alias}.{'start_time' if relation.holds_spans else order}"
+            value = self.dialect.spell("arg_max", self.sql(node.value, {0: related}), by)
+            return _grouped(related, keys, value, "TRUE")
+
+        return f"{self._join(owner, node, latest, keys)}.value"
+
+    def fold(self, node: Fold, rows: RowTables) -> str:
+        owner, keys = rows[node.row], self._keys(node.relation)
+
+        def body() -> tuple[Table, str, str]:
+            related = self.tables.related(node.relation, node.which)
+            inner = {**rows, node.variable: related}
+            return related, self.sql(node.value, inner), self.sql(node.condition, inner)
+
+        def grouped() -> str:
+            related, value, condition = body()
+            if node.relation is Relation.DESCENDANTS:
+                spans, trace_key = self.tables.nearby(), self.tables.trace_key
+                kept = _named(related, [*trace_key, "arrival", "span_id", "parent_id"])
+                matches = f"SELECT {kept}, {value} AS value FROM {related.sql()} WHERE {condition}"
+                above = ancestors_sql(self.dialect, self.tables.alias(), matches, spans, trace_key)
+                related = Table(above, self.tables.alias())
+                value, condition = f"{related.alias}.value", "TRUE"
+            total = self.dialect.aggregate(node.aggregate, node.type, value)
+            return _grouped(related, keys, total, condition)
+
+        if not is_correlated(node):
+            return f"{self._join(owner, node, grouped, keys)}.value"
+        related, value, condition = body()
+        where = f"{_matching(related.alias, owner, keys)} AND {condition}"
+        # The inner SELECT keeps an aggregate of outer columns from moving to the outer query.
+        values = f"SELECT {value} AS value FROM {related.sql()} WHERE {where}"
+        return f"(SELECT {self.dialect.spell(node.aggregate, 'value')} FROM ({values}))"
+
+    def some_annotation(self, node: SomeAnnotation, rows: RowTables) -> str:
+        spans = replace(self.tables.of_spans(self.tables.nearby()), tries_each_annotation=True)
+        condition = self.sql(node.condition, {**rows, node.row: spans})
+        matches = f"SELECT {spans.alias}.arrival FROM {spans.sql()} WHERE {condition}"
+        return f"({rows[node.row].alias}.arrival IN ({matches}))"
+
+    def repeats_usage(self, owner: Table) -> str:
+        if "repeats" not in self.tables.shared:
+            spans, trace_key = self.tables.nearby(), self.tables.trace_key
+            self.tables.shared["repeats"] = repeats_sql(self.dialect, spans, trace_key)
+        alias = self._join(owner, "repeats", lambda: "repeats", {"arrival": "arrival"})
+        return f"({alias}.arrival IS NOT NULL)"
+
+    def rate(self, node: Rate, owner: Table) -> str:
+        if "rates" not in owner.joined:
+            alias = owner.joined["rates"] = self.tables.alias()
+            rates = self.dialect.table(self.rates())
+            owner.joins.append(
+                f"LEFT JOIN {rates} AS {alias} ON {rate_condition(alias, owner.alias)}"
+            )
+        return f"{owner.joined['rates']}.{node.token_type}"
+
+    def join_aggregate(
+        self, owner: Table, relation: Relation | None, related: Table, aggregate: str
+    ) -> str:
+        """Over the related rows, or without a relation, over those that repeat the span itself."""
+        keys = self._keys(relation) if relation else {"arrival": "arrival"}
+        grouped = _grouped(related, keys, aggregate, "TRUE")
+        return f"{self._join(owner, related.alias, lambda: grouped, keys)}.value"
+
+    def _keys(self, relation: Relation) -> dict[str, str]:
+        same_trace = {key: key for key in self.tables.trace_key if relation.holds_spans}
+        return same_trace | _KEYS[relation]
+
+    def _join(
+        self, owner: Table, purpose: Hashable, source: Callable[[], str], keys: Mapping[str, str]
+    ) -> str:
+        if purpose not in owner.joined:
+            alias = owner.joined[purpose] = self.tables.alias()
+            owner.joins.append(
+                f"LEFT JOIN {source()} AS {alias} ON {_matching(alias, owner, keys)}"
+            )
+        return owner.joined[purpose]
+
+
+def _grouped(related: Table, keys: Mapping[str, str], value: str, condition: str) -> str:
+    by = ", ".join(f"{related.alias}.{key}" for key in keys)
+    outputs = f"{_named(related, keys)}, {value} AS value"
+    return f"(SELECT {outputs} FROM {related.sql()} WHERE {condition} GROUP BY {by})"
+
+
+def _named(table: Table, columns: Iterable[str]) -> str:
+    return ", ".join(f"{table.alias}.{column} AS {column}" for column in columns)
+
+
+def _matching(alias: str, owner: Table, keys: Mapping[str, str]) -> str:
+    return " AND ".join(f"{alias}.{theirs} = {owner.alias}.{ours}" for theirs, ours in keys.items())

@@ -1,0 +1,123 @@
+"""The tables that a statement reads: spans, and the rows that belong to them."""
+
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from collector.model.schema import TEXT_COLUMNS
+from collector.query.language.catalog import Catalog
+from collector.query.language.paths import dotted
+from collector.query.language.tree import (
+    ITEM,
+    Column,
+    Node,
+    Path,
+    Relation,
+    RowNode,
+    conjuncts,
+    walk,
+)
+from collector.query.select import Query
+from collector.query.sql.attributes import AttributeSql
+from collector.query.sql.dialect import Dialect
+
+_LONG_COLUMNS = ("input_value", "output_value", "metadata")
+
+
+@dataclass
+class Table:
+    """One table of a FROM clause, with the joins that its expressions have asked for."""
+
+    source: str
+    alias: str
+    attribute_keys: frozenset[str] = frozenset()
+    attribute_columns: Mapping[str, str] = field(default_factory=dict)
+    tries_each_annotation: bool = False
+    joined: dict[Hashable, str] = field(default_factory=dict)
+    """The alias of each join, by its purpose."""
+    joins: list[str] = field(default_factory=list)
+
+    def sql(self) -> str:
+        return " ".join([f"{self.source} AS {self.alias}", *self.joins])
+
+    def attributes(self, dialect: Dialect) -> AttributeSql:
+        return AttributeSql(dialect, self.alias, self.attribute_keys, self.attribute_columns)
+
+
+RowTables = Mapping[int, Table]
+"""The table behind each row number of the tree."""
+
+
+class Tables:
+    def __init__(
+        self,
+        query: Query,
+        dialect: Dialect,
+        catalog: Catalog,
+        where: Callable[[Table, Sequence[Node]], str],
+    ) -> None:
+        self._query, self._dialect, self._catalog, self._where = query, dialect, catalog, where
+        self._numbers = count()
+        self.shared: dict[str, str] = {}
+        """The statement's WITH clause."""
+        self.trace_key = ["trace_id"] if query.project is not None else ["project", "trace_id"]
+
+    def alias(self) -> str:
+        return f"t{next(self._numbers)}"
+
+    def of_spans(self, source: str) -> Table:
+        return Table(source, self.alias(), self._catalog.attribute_keys, TEXT_COLUMNS)
+
+    def related(self, relation: Relation, which: Path) -> Table:
+        if relation.holds_spans:
+            return self.of_spans(self.nearby())
+        if relation is Relation.ITEMS:
+            return self._items(which)
+        named = f"name = {self._dialect.text(dotted(which))}" if which else "TRUE"
+        if relation is Relation.EVENTS:
+            events = (
+                f"(SELECT * FROM ({self._dialect.spell('events', self.nearby())}) WHERE {named})"
+            )
+            return Table(events, self.alias(), self._catalog.event_keys)
+        target = relation.name.removesuffix("_ANNOTATIONS").lower()
+        chosen = f"target = '{target}' AND {named}"
+        return Table(f"(SELECT * FROM {self._dialect.annotations} WHERE {chosen})", self.alias())
+
+    def _items(self, path: Path) -> Table:
+        """An array is one value, or else flat keys that are numbered."""
+        dialect, spans, prefix = self._dialect, self.of_spans(self.nearby()), f"{dotted(path)}."
+        own = spans.attributes(dialect).own_text(path)
+        numbered = re.compile(rf"{re.escape(prefix)}[0-9]+(\..*|)", re.DOTALL)
+        keys = {ITEM + found[1] for found in map(numbered.fullmatch, spans.attribute_keys) if found}
+        parts = [dialect.spell("json_items", spans.sql(), dialect.spell("json_document", own))]
+        if keys:
+            parts.append(dialect.spell("flat_items", spans.sql(), dialect.text(prefix), own))
+        return Table(f"({' UNION ALL '.join(parts)})", self.alias(), frozenset({ITEM, *keys}))
+
+    def nearby(self) -> str:
+        """The spans of those traces that the query's cheap conditions leave."""
+        cheap = [part for part in conjuncts(self._query.where) if _is_cheap(part)]
+        spans = self.of_spans(self._dialect.spans)
+        where = self._where(spans, [part for part in cheap if _columns(part) <= {"trace_id"}])
+        # Every trace has a root, so a condition on `parent_id` alone narrows nothing.
+        if any(_columns(part) - {"trace_id", "parent_id"} for part in cheap):
+            if "traces" not in self.shared:
+                left = self.of_spans(self._dialect.spans)
+                self.shared["traces"] = (
+                    f"SELECT DISTINCT trace_id FROM {left.sql()} WHERE {self._where(left, cheap)}"
+                )
+            where += f" AND {spans.alias}.trace_id IN (SELECT trace_id FROM traces)"
+        return f"(SELECT * FROM {spans.sql()} WHERE {where})"
+
+
+def _columns(node: Node) -> set[str]:
+    return {part.name for part in walk(node) if isinstance(part, Column)}
+
+
+def _is_cheap(condition: Node) -> bool:
+    return all(
+        isinstance(part, Column) and part.name not in _LONG_COLUMNS
+        for part in walk(condition)
+        if isinstance(part, RowNode)
+    )

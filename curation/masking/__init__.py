@@ -1,0 +1,1 @@
+"""Replaces secrets and personal data with placeholders."""

@@ -1,0 +1,1 @@
+"""Rules: saved promotions that keep running on new spans."""

@@ -1,0 +1,135 @@
+"""Rules and their history as the database holds them."""
+
+import sqlite3
+import time
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import msgspec
+
+from curation.contract.promotions import RuleDefinition
+from curation.promotion.report import Counts, Report
+
+TABLES = """
+CREATE TABLE IF NOT EXISTS rules (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    definition TEXT NOT NULL,
+    dataset_id INTEGER NOT NULL,  -- no foreign key: the rule outlives its dataset, to say so
+    origin TEXT NOT NULL,
+    cursor INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    paused INTEGER NOT NULL DEFAULT 0,
+    revision INTEGER NOT NULL DEFAULT 0,
+    added INTEGER NOT NULL DEFAULT 0,
+    last_added_at INTEGER,
+    error TEXT
+);
+CREATE TABLE IF NOT EXISTS rule_runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    rule_id INTEGER NOT NULL REFERENCES rules ON DELETE CASCADE,
+    run TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS runs_by_rule ON rule_runs (rule_id, id)
+"""
+_LISTED_EXAMPLES = 100
+
+Origin = Literal["api", "config", "retired"]
+"""`retired`: the configuration declared it once, and no longer does."""
+Status = Literal["active", "failing", "paused", "full", "retired"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: int
+    definition: RuleDefinition
+    dataset_id: int
+    origin: Origin
+    cursor: int
+    """The store's watermark up to which every span and annotation has been dealt with."""
+    created_at: int
+    paused: bool
+    revision: int
+    """Grows with each edit, so that work begun under the old definition is dropped."""
+    added: int
+    last_added_at: int | None
+    error: str | None
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def room(self) -> int | None:
+        return None if self.definition.cap is None else max(0, self.definition.cap - self.added)
+
+    @property
+    def status(self) -> Status:
+        if self.origin == "retired":
+            return "retired"
+        if self.paused:
+            return "paused"
+        if self.room == 0:
+            return "full"
+        return "failing" if self.error else "active"
+
+    @property
+    def runs(self) -> bool:
+        return self.status in ("active", "failing")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A round in which a rule changed its dataset."""
+
+    id: int
+    at: int
+    version_id: int
+    version_number: int
+    counts: Counts
+    needs_review: int
+    masked: int
+    truncated: int
+    example_keys: list[str]
+    """The first hundred that it added. The version's diff has them all."""
+
+
+def select_rules(db: sqlite3.Connection, name: str | None = None) -> list[Rule]:
+    rows = db.execute("SELECT * FROM rules WHERE ?1 IS NULL OR name = ?1 ORDER BY name", [name])
+    return [
+        Rule(rule_id, RuleDefinition.model_validate_json(definition), *rest)
+        for rule_id, _, definition, *rest in rows
+    ]
+
+
+def record_run(db: sqlite3.Connection, rule: Rule, report: Report) -> None:
+    now, version = time.time_ns(), report.version
+    if version is None or not (report.counts.added or report.counts.duplicate):
+        return
+    run = {
+        "at": now,
+        "version_id": version.id,
+        "version_number": version.number,
+        "counts": asdict(report.counts),
+        "needs_review": report.needs_review,
+        "masked": report.masked.total(),
+        "truncated": len(report.truncated),
+        "example_keys": [added.content.key for added in report.added[:_LISTED_EXAMPLES]],
+    }
+    db.execute(
+        "INSERT INTO rule_runs VALUES (NULL, ?, ?)", (rule.id, msgspec.json.encode(run).decode())
+    )
+    if report.counts.added:
+        db.execute(
+            "UPDATE rules SET added = added + ?, last_added_at = ? WHERE id = ?",
+            (report.counts.added, now, rule.id),
+        )
+
+
+def select_runs(db: sqlite3.Connection, rule: Rule, before: int | None, limit: int) -> list[Run]:
+    rows = db.execute(
+        """SELECT json_set(run, '$.id', id) FROM rule_runs
+           WHERE rule_id = ?1 AND (?2 IS NULL OR id < ?2) ORDER BY id DESC LIMIT ?3""",
+        (rule.id, before, limit),
+    )
+    return [msgspec.json.decode(row[0], type=Run) for row in rows]

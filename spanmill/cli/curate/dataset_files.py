@@ -1,0 +1,110 @@
+"""`spanmill datasets import` and `export`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spanmill.cli.curate.dataset_shared import (
+    report,
+    review_option,
+    search_option,
+    split_option,
+    version_option,
+)
+from spanmill.cli.output import counted, note, print_json
+from spanmill.cli.remote import remote
+from spanmill.client import Client
+from spanmill.client.datasets import ExportFormat
+
+_BY_SUFFIX: dict[str, ExportFormat] = {".jsonl": "jsonl", ".csv": "csv", ".parquet": "parquet"}
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--name", required=True, help="The dataset. It is made if need be.")
+@click.option("--input", "inputs", multiple=True, metavar="COLUMN", help="Repeat it for several.")
+@click.option("--output", "outputs", multiple=True, metavar="COLUMN", help="The expected output.")
+@click.option("--metadata", multiple=True, metavar="COLUMN", help="Anything else to keep.")
+@click.option("--split", metavar="COLUMN", help="The split that each row is in.")
+@click.option("--span-id", metavar="COLUMN", help="The span that each row came from.")
+@click.option("--id", "example_id", metavar="COLUMN", help="Ids by which rows update examples.")
+@click.option("--replace", is_flag=True, help="Also remove the examples that the file lacks.")
+@click.option("--description", help="Describes the dataset.")
+@click.option("-m", "--message", help="Describes the new version.")
+@click.option("--format", help="csv, tsv, json, jsonl, parquet or xlsx. [default: by the name]")
+@click.option("--encoding", help="Such as cp1252. [default: UTF-8, or by the byte-order mark]")
+@click.option("--sheet", help="For xlsx. [default: the one that has the columns]")
+@remote
+def import_file(
+    client: Client, file: Path, name: str, replace: bool, as_json: bool, **options: Any
+) -> None:
+    """Add the rows of a CSV, TSV, JSON, JSONL, Parquet or xlsx file.
+
+    Either every row is taken or none is. Importing a file again adds no duplicates, and a blank
+    cell never erases a label. An exported file needs no column options.
+
+    Example: spanmill datasets import cases.csv --name golden --input question --output answer
+    """
+    change = client.datasets.import_file(
+        name, file, action="update" if replace else "append", **options
+    )
+    report(name, change, as_json)
+    for remark in change["notes"]:
+        note(remark)
+    if skipped := change["num_skipped_rows"]:
+        note(f"Left out {counted(skipped, 'row')} of rejected examples.")
+
+
+@click.command()
+@click.argument("dataset")
+@click.option(
+    "-o",
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write. [default: standard output]",
+)
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["jsonl", "csv", "parquet", "openai"]),
+    help="`openai` is chat fine-tuning JSONL. [default: by the file's name, or jsonl]",
+)
+@version_option
+@split_option
+@review_option
+@search_option
+@remote
+def export(
+    client: Client,
+    dataset: str,
+    out: Path | None,
+    kind: ExportFormat | None,
+    as_json: bool,
+    **only: Any,
+) -> None:
+    """Write a dataset as JSONL, CSV, Parquet or a fine-tuning file.
+
+    \b
+    Example:
+      spanmill datasets export golden -o golden.csv
+      spanmill datasets export golden --format openai --split train -o train.jsonl
+    """
+    kind = kind or (_BY_SUFFIX.get(out.suffix.lower()) if out else "jsonl")
+    if kind is None:
+        raise click.UsageError(
+            f"Give --format, or a file name that ends in {', '.join(_BY_SUFFIX)}."
+        )
+    counts = client.datasets.export(dataset, out or sys.stdout.buffer, kind, **only)
+    if as_json and out:
+        print_json(counts)
+    elif out:
+        note(f"Wrote {counted(counts['written'], 'example')} to {out}.")
+    if counts["unreviewed"]:
+        note(f"Left out {counted(counts['unreviewed'], 'unreviewed example')}.")
+    if counts["incomplete"]:
+        note(f"Left out {counted(counts['incomplete'], 'example')} with no input or no output.")
+
+
+COMMANDS = [import_file, export]

@@ -1,0 +1,45 @@
+"""`spanmill projects`."""
+
+from datetime import datetime
+
+import click
+
+from spanmill.cli.find.span_options import dollars, duration, local_time, window_options
+from spanmill.cli.output import note, print_json, print_table
+from spanmill.cli.remote import remote
+from spanmill.client import Client
+
+
+@click.command()
+@window_options
+@remote
+def projects(client: Client, as_json: bool, since: datetime | None, until: datetime | None) -> None:
+    """List the projects, with their volume, failed spans, latency and cost.
+
+    \b
+    Example:
+      spanmill projects --since 24h
+    """
+    found = client.spans.projects(since=since, until=until)
+    if as_json:
+        print_json(found)
+        return
+    print_table(
+        ["project", "traces", "spans", "failed", "p50", "p95", "tokens", "cost", "last span"],
+        (
+            [
+                project["name"],
+                project["traces"],
+                project["spans"],
+                project["errors"],
+                duration(project["p50_ms"]),
+                duration(project["p95_ms"]),
+                project["token_count_total"],
+                dollars(project["cost"], project["unpriced_calls"] > 0),
+                local_time(project["last_time"]),
+            ]
+            for project in found
+        ),
+    )
+    if any(project["unpriced_calls"] and project["cost"] is not None for project in found):
+        note("A cost with + leaves out calls to models whose price is unknown.")

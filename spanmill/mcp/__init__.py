@@ -1,0 +1,1 @@
+"""Access for coding agents, over the Model Context Protocol."""

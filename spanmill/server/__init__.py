@@ -1,0 +1,1 @@
+"""The server process: its settings, data folder, wiring, access control and operations."""

@@ -1,0 +1,70 @@
+"""Everything that is served over HTTP."""
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+
+from collector.api import routes as span_routes
+from collector.otlp.http_receiver import otlp_router
+from collector.otlp.ingest import MIB
+from curation.api import datasets, experiments, playground, promotions, prompts
+from curation.datasets.files.table import MAX_UPLOAD_BYTES
+from spanmill import __version__
+from spanmill.server.access.body_limit import BodyLimit
+from spanmill.server.access.guard import Guard
+from spanmill.server.access.routes import key_router
+from spanmill.server.access.sign_in import sign_in_router
+from spanmill.server.error_replies import answer_errors
+from spanmill.server.node import Node
+from spanmill.server.operations.probes import probe_router
+from spanmill.server.operations.upkeep_routes import upkeep_router
+from spanmill.server.services import Services
+from spanmill.web.site import add_pages
+
+
+def create_app(node: Node) -> FastAPI:
+    app = FastAPI(
+        title="Spanmill",
+        version=__version__,
+        # These pages load scripts from another host. /openapi.json stays.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        # The OTEL_ variables in a user's shell may well point at this very server.
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+    )
+    answer_errors(app)
+    app.include_router(otlp_router(node.ingest))
+    app.include_router(probe_router(node))
+    if isinstance(node, Services):
+        _add_the_rest(app, node)
+
+    # The last one added is the first to see a request.
+    limits, policy = node.settings.limits, node.policy
+    app.add_middleware(BodyLimit, limits.request_mib * MIB, MAX_UPLOAD_BYTES)
+    app.add_middleware(Guard, policy, app.routes, node.ingest)
+    if policy.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=list(policy.allowed_origins),
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["retry-after"],
+        )
+    return app
+
+
+def _add_the_rest(app: FastAPI, services: Services) -> None:
+    routers = [
+        *experiments.routers(services.experiments),
+        *span_routes.routers(services.finder, services.ingest),
+        *promotions.routers(services.promoter, services.rules),
+        *playground.routers(services.playground),
+        *datasets.routers(services.datasets),
+        *prompts.routers(services.prompts),
+        key_router(services.keys),
+        sign_in_router(services.policy),
+        upkeep_router(services.erasures, services.upkeep),
+    ]
+    for router in routers:
+        app.include_router(router)
+    add_pages(app, services)

@@ -1,0 +1,71 @@
+"""The one table from errors to the statuses of the REST API."""
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from collector import errors
+from collector.api.wire import Json
+from spanmill.server.openapi import complete_openapi
+
+_STATUSES: dict[type[Exception], int] = {
+    errors.UnauthenticatedError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.TooLargeError: 413,
+    errors.UnsupportedMediaError: 415,
+    errors.InvalidInputError: 422,
+    errors.UnavailableError: 503,
+}
+_LISTED_PROBLEMS = 5
+
+
+def answer_errors(app: FastAPI) -> None:
+    # JSON can spell half a character, or nest without end. Neither can be stored, wherever it is.
+    for kind in (errors.SpanmillError, RequestValidationError, UnicodeEncodeError, RecursionError):
+        app.add_exception_handler(kind, _handle)
+    app.add_exception_handler(ClientDisconnect, _handle)
+    complete_openapi(app)
+
+
+def status_of(error: Exception) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422)
+
+
+def error_reply(error: Exception) -> Response:
+    body: dict[str, str | int] = {"detail": _message(error)}
+    if isinstance(error, errors.FilterError):
+        body |= {
+            "detail": f"{error} (at character {error.start + 1}) {error.hint}".strip(),
+            "message": str(error),
+            "text": error.text,
+            "start": error.start,
+            "end": error.end,
+            "hint": error.hint,
+        }
+    encodable = {
+        key: value.encode(errors="replace").decode() if isinstance(value, str) else value
+        for key, value in body.items()
+    }
+    status = status_of(error)
+    return Json(encodable, status, {"retry-after": "1"} if status == 503 else None)
+
+
+async def _handle(_: Request, error: Exception) -> Response:
+    return error_reply(error)
+
+
+def _message(error: Exception) -> str:
+    match error:
+        case RequestValidationError():
+            return "; ".join(
+                f"{'.'.join(map(str, problem['loc'][1:] or problem['loc']))}: {problem['msg']}"
+                for problem in error.errors()[:_LISTED_PROBLEMS]
+            )
+        case UnicodeEncodeError():
+            return "The request holds a lone surrogate, which is half of a character."
+        case RecursionError():
+            return "The request is nested too deeply."
+    return str(error)

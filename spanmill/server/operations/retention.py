@@ -1,0 +1,131 @@
+"""Removes the traces that are past a project's age or size limit."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+
+from collector.errors import SpanmillError
+from collector.query.language.parse import all_of, expr
+from collector.query.language.tree import Node
+from collector.query.select import Order, Query
+from collector.store.interface import SpanStore
+from curation.datasets.service import Datasets
+from curation.experiments.service import Experiments
+from spanmill.server.operations.settings import RetentionSettings
+from spanmill.server.operations.traces import among, distinct
+
+log = logging.getLogger(__name__)
+
+_DAY_NS = 86_400 * 10**9
+_STEP_SPANS = 20_000
+
+
+class Retention:
+    def __init__(
+        self,
+        settings: RetentionSettings,
+        store: SpanStore,
+        datasets: Datasets,
+        experiments: Experiments,
+    ) -> None:
+        self._settings, self._store = settings, store
+        self._datasets, self._experiments = datasets, experiments
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._keep_sweeping, name="retention", daemon=True)
+
+    def start(self) -> None:
+        if self._settings.is_on:
+            self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def sweep(self, project: str) -> int:
+        """Bring a project within its limits, and return how many spans that removed."""
+        keep, removed = self._settings.of(project), 0
+        if keep.max_days:
+            removed += self._by_age(project, time.time_ns() - round(keep.max_days * _DAY_NS))
+        if keep.max_mib:
+            removed += self._by_size(project, round(keep.max_mib * 2**20))
+        return removed
+
+    def _keep_sweeping(self) -> None:
+        while not self._stopping.is_set():
+            for project in self._store.projects():
+                try:
+                    if not self._stopping.is_set() and (removed := self.sweep(project.name)):
+                        log.info("Retention removed %d spans of %r.", removed, project.name)
+                except SpanmillError as error:
+                    log.warning("Retention of %r has to wait: %s", project.name, error)
+                except Exception:
+                    log.exception("Retention of %r failed.", project.name)
+            self._stopping.wait(self._settings.every_seconds)
+
+    def _by_age(self, project: str, cutoff: int) -> int:
+        # Arrival stands in for a start time that is missing or lies in the future.
+        old = expr("(start_time > 0 and start_time < cutoff) or arrival < cutoff", cutoff=cutoff)
+        if not self._bytes(project, old):
+            return 0
+        removed = 0
+        for traces in self._oldest_first(project, all_of(old, self._unspared(project))):
+            young = all_of(among("trace_id", traces), expr("not old", old=old))
+            going_on = distinct(self._store, project, young, "trace_id")
+            removed += self._expire(project, set(traces) - going_on)
+        return removed
+
+    def _by_size(self, project: str, limit: int) -> int:
+        if self._bytes(project, None) <= limit:
+            return 0
+        # Were spared traces counted, enough of them would make every new trace go at once.
+        unspared = self._unspared(project)
+        excess, removed = self._bytes(project, unspared) - limit, 0
+        steps = self._oldest_first(project, unspared)
+        while excess > 0 and (traces := next(steps, None)):
+            columns = {"trace_id": expr("trace_id"), "bytes": expr("sum(size)")}
+            query = Query(project, among("trace_id", traces), columns, group_by=["trace_id"])
+            sizes = dict(zip(*self._store.select(query).to_pydict().values(), strict=True))
+            doomed = set()
+            for trace_id in traces:
+                if excess > 0:
+                    excess -= sizes.get(trace_id, 0)
+                    doomed.add(trace_id)
+            removed += self._expire(project, doomed)
+        return removed
+
+    def _oldest_first(self, project: str, where: Node | None) -> Iterator[list[str]]:
+        """The traces of the matching spans, in steps, by arrival."""
+        columns = {name: expr(name) for name in ("trace_id", "arrival")}
+        order = [Order(expr("arrival"))]
+        after, until = 0, self._store.watermark()
+        while not self._stopping.is_set():
+            rest = all_of(expr("after < arrival <= until", after=after, until=until), where)
+            rows = self._store.select(
+                Query(project, rest, columns, order_by=order, limit=_STEP_SPANS)
+            )
+            if not rows.num_rows:
+                return
+            after = rows["arrival"][-1].as_py()
+            yield list(dict.fromkeys(rows["trace_id"].to_pylist()))
+
+    def _expire(self, project: str, traces: set[str]) -> int:
+        """Links are read again, since a long sweep outlasts many promotions."""
+        doomed = traces and traces - self._linked()
+        return self._store.expire(project, doomed) if doomed else 0
+
+    def _unspared(self, project: str) -> Node:
+        spared = self._linked() | self._store.annotated_traces(project)
+        return expr("not spared", spared=among("trace_id", spared))
+
+    def _linked(self) -> set[str]:
+        linked = self._datasets.links.all_linked()
+        traces = linked.trace_ids | self._experiments.runs.linked_trace_ids()
+        if linked.span_ids:
+            traces |= distinct(self._store, None, among("span_id", linked.span_ids), "trace_id")
+        return traces
+
+    def _bytes(self, project: str, where: Node | None) -> int:
+        total = self._store.select(Query(project, where, {"bytes": expr("sum(size)")}))
+        return int(total["bytes"][0].as_py() or 0)

@@ -1,0 +1,109 @@
+"""Opens the data folder and wires the services together."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from collector.store.finder import SpanFinder
+from collector.store.interface import SpanStore
+from curation.database import Database
+from curation.datasets.service import Datasets
+from curation.experiments.service import Experiments
+from curation.playground.service import Playground
+from curation.promotion.promoter import Promoter
+from curation.prompts.service import Prompts
+from curation.rules.service import Rules
+from spanmill.server.access.keys import Keys
+from spanmill.server.access.policy import Policy
+from spanmill.server.access.shared_keys import KeyPublisher
+from spanmill.server.data_folder import DataFolder
+from spanmill.server.node import Node, open_ingest
+from spanmill.server.operations.erasure import Erasures
+from spanmill.server.operations.retention import Retention
+from spanmill.server.operations.turns import Turns
+from spanmill.server.operations.upkeep import Upkeep
+from spanmill.server.settings import Settings
+from spanmill.server.span_store import open_clickhouse, open_duckdb
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Services(Node):
+    """Of a node whose role is `all`."""
+
+    folder: DataFolder
+    database: Database
+    keys: Keys
+    finder: SpanFinder
+    datasets: Datasets
+    promoter: Promoter
+    rules: Rules
+    experiments: Experiments
+    prompts: Prompts
+    playground: Playground
+    erasures: Erasures
+    upkeep: Upkeep
+
+
+@contextmanager
+def open_services(settings: Settings) -> Iterator[Services]:
+    """On the way out, work that is under way finishes before the files close."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(closing(DataFolder(settings.data_dir)))
+        database = stack.enter_context(closing(Database(folder.curation_file)))
+        keys = Keys(database, settings.access.admin_key)
+        store = _open_span_store(stack, settings, folder, keys)
+        ingest = stack.enter_context(open_ingest(settings, store))
+
+        datasets = Datasets(database, store)
+        finder = SpanFinder(store, datasets.linked_span_ids)
+        promoter = Promoter(datasets, finder, settings.promotion)
+        experiments = Experiments(database, datasets, finder)
+        prompts = Prompts(database)
+        playground = Playground(settings.playground, prompts, experiments, finder, ingest.export)
+        stack.callback(playground.stop)
+        turns = Turns()
+        erasures = Erasures(finder, promoter, turns)
+        erasures.resume()
+        retention = Retention(settings.retention, store, datasets, experiments)
+        retention.start()
+        stack.callback(retention.stop)
+        rules = Rules(database, promoter, settings.promotion)
+        rules.start()
+        stack.callback(rules.stop)
+        yield Services(
+            settings,
+            Policy(settings.access, settings.host, keys.by_digest),
+            ingest,
+            folder,
+            database,
+            keys,
+            finder,
+            datasets,
+            promoter,
+            rules,
+            experiments,
+            prompts,
+            playground,
+            erasures,
+            Upkeep(folder, store, erasures, turns),
+        )
+
+
+def _open_span_store(
+    stack: ExitStack, settings: Settings, folder: DataFolder, keys: Keys
+) -> SpanStore:
+    if not settings.span_store:
+        return stack.enter_context(closing(open_duckdb(settings, folder)))
+    store = stack.enter_context(closing(open_clickhouse(settings)))
+    if not store.servers.address.folder:
+        stack.enter_context(closing(KeyPublisher(keys, store)))
+    if folder.spans_file.exists():
+        log.warning(
+            "%s is not in use, so erasure does not reach it. Copy its spans over with "
+            "`spanmill migrate-spans`, then delete it.",
+            folder.spans_file,
+        )
+    return store

@@ -1,0 +1,82 @@
+"""Settings come from flags, then `SPANMILL_*` variables, then a TOML file."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, FilePath, PositiveFloat, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsError
+
+from collector.errors import InvalidInputError
+from collector.query.prices import ModelPrice
+from collector.store.limits import QueryLimits
+from curation.playground.settings import PlaygroundSettings
+from curation.promotion.settings import PromotionSettings
+from spanmill.server.access.settings import AccessSettings
+from spanmill.server.operations.settings import RetentionSettings
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class Limits(BaseModel, extra="forbid"):
+    # Arrow's string offsets are 32-bit, and conventions can add as much text again.
+    request_mib: Annotated[int, Field(gt=0, le=512)] = 64
+    waiting_mib: PositiveInt = 128
+    query_seconds: PositiveFloat = QueryLimits.seconds
+    query_memory_mib: Annotated[int, Field(ge=128)] = QueryLimits.memory_mib
+
+
+class Tls(BaseModel, extra="forbid"):
+    cert_file: FilePath
+    key_file: FilePath
+
+
+class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", extra="forbid"):
+    data_dir: Path = Path("~/.spanmill")
+    host: str = "127.0.0.1"
+    port: Port = 6006
+    grpc_port: Port = 4317
+    otlp_http_port: Port = 4318
+    role: Literal["all", "collector"] = "all"
+    span_store: str | None = Field(None, repr=False)
+    log_format: Literal["auto", "json", "text"] = "auto"
+    access: AccessSettings = AccessSettings()
+    tls: Tls | None = None
+    limits: Limits = Limits()
+    retention: RetentionSettings = RetentionSettings()
+    prices: dict[str, ModelPrice] = Field(default_factory=dict)
+    promotion: PromotionSettings = Field(default_factory=PromotionSettings)
+    playground: PlaygroundSettings = Field(default_factory=PlaygroundSettings)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # The arguments are the file's values, which the environment overrides.
+        return env_settings, init_settings
+
+
+def load_settings(config: Path | None, **flags: Any) -> Settings:
+    """Flags that are None were not given. The command line has checked the others."""
+    try:
+        from_file = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
+        settings = Settings(**from_file)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InvalidInputError(f"{config} is not valid TOML: {error}") from error
+    except SettingsError as error:
+        raise InvalidInputError(f"A SPANMILL_ variable is not valid JSON: {error}") from error
+    except ValidationError as error:
+        problems = "; ".join(map(_described, error.errors()))
+        raise InvalidInputError(f"Bad setting: {problems}") from error
+    return settings.model_copy(update={k: flag for k, flag in flags.items() if flag is not None})
+
+
+def _described(problem: Any) -> str:
+    name = ".".join(map(str, problem["loc"]))
+    unknown = problem["type"] == "extra_forbidden"
+    return f"{name}: {'there is no such setting' if unknown else problem['msg']}"
