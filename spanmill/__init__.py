@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from spanmill.client import Client, RequestError, ServerError, SpanmillError
 
 __all__ = ["Client", "RequestError", "ServerError", "SpanmillError"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -2,12 +2,18 @@
 
 import base64
 import binascii
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, ClassVar, Generic
 
 import msgspec
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.responses import Response
+from typing_extensions import TypeVar
+
+from collector.contract.base import One, Page
+
+T = TypeVar("T", default=Any)
 
 # As a route's `openapi_extra`. Unmarked, a GET needs the `read` scope and anything else `write`.
 NEEDS_READ = {"x-scope": "read"}
@@ -33,13 +39,26 @@ register_url_convertor("path", _AnyText())
 register_url_convertor("name", _Name())
 
 
-class Json(Response):
-    """Return one from a route to skip FastAPI's slow encoder.
+class Json(Response, Generic[T]):
+    """A route's JSON reply, which skips FastAPI's slow encoder.
+
+    A route declares its reply as `Json[One[Dataset]]`. mypy holds the route to that type, and the
+    OpenAPI document takes the reply's schema from it.
 
     NaN becomes null, bytes become base64, and `msgspec.Raw` embeds stored JSON without parsing it.
     """
 
     media_type = "application/json"
+    reply_type: ClassVar[Any] = None
+
+    def __class_getitem__(cls, reply_type: Any) -> type:
+        # FastAPI leaves a return type alone only if it is a real subclass of Response.
+        return type(cls.__name__, (cls,), {"reply_type": reply_type})
+
+    def __init__(
+        self, content: T, status_code: int = 200, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(content, status_code, headers)
 
     def render(self, content: Any) -> bytes:
         return msgspec.json.encode(content)
@@ -51,11 +70,11 @@ def replies_with(*media_types: str) -> dict[str, Any]:
     return {"response_class": Response, "responses": {200: {"content": content}}}
 
 
-def one(item: Any, status_code: int = 200) -> Json:
+def one(item: T, status_code: int = 200) -> Json[One[T]]:
     return Json({"data": item}, status_code)
 
 
-def page(items: Any, next_cursor: str | None = None) -> Json:
+def page(items: T, next_cursor: str | None = None) -> Json[Page[T]]:
     return Json({"data": items, "next_cursor": next_cursor})
 
 

@@ -3,14 +3,12 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from collector.contract.base import Expression, Name, Request, SpanId
 
 Redaction = Literal["secrets", "pii", "none"]
 
-# A length constraint also makes pydantic refuse lone surrogates, which no store can hold.
-Name = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
-Expression = Annotated[str, StringConstraints(max_length=1_000_000)]
-SpanId = Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{16}$", to_lower=True)]
 Fields = Annotated[dict[Name, Expression], Field(max_length=100)]
 Patterns = Annotated[
     dict[Annotated[str, StringConstraints(pattern="^[A-Za-z][A-Za-z0-9_]{0,39}$")], Name],
@@ -18,7 +16,7 @@ Patterns = Annotated[
 ]
 
 
-class Recipe(BaseModel, extra="forbid"):
+class Recipe(Request):
     """Which spans go to which dataset, and in what form."""
 
     project: Name = "default"

@@ -3,6 +3,8 @@
 import os
 from typing import Self
 
+import httpx
+
 from spanmill.client.admin import Admin
 from spanmill.client.connection import Connection
 from spanmill.client.datasets import Datasets
@@ -18,15 +20,24 @@ __all__ = ["Client", "RequestError", "ServerError", "SpanmillError"]
 
 
 class Client:
-    """`url` defaults to `SPANMILL_URL`, else the local server; `api_key` to `SPANMILL_API_KEY`."""
+    """Calls a Spanmill server.
+
+    `url` defaults to `SPANMILL_URL`, else the local server, and `api_key` to `SPANMILL_API_KEY`.
+    `transport` replaces httpx's own, for retries, a proxy, a private CA or a test.
+    """
 
     def __init__(
-        self, url: str | None = None, api_key: str | None = None, timeout: float = 600
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        timeout: float = 600,
+        transport: httpx.BaseTransport | None = None,
     ) -> None:
         self._connection = connection = Connection(
             url or os.environ.get("SPANMILL_URL") or "http://127.0.0.1:6006",
             api_key or os.environ.get("SPANMILL_API_KEY"),
             timeout,
+            transport,
         )
         self.url = connection.url
         self.spans = Spans(connection)

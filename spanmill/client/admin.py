@@ -6,6 +6,7 @@ from typing import IO, Any
 import httpx
 import msgspec
 
+from collector.contract.keys import KeyInfo
 from spanmill.client.connection import Connection, segment
 
 # These jobs take as long as the data is large.
@@ -20,7 +21,7 @@ class Admin:
         """Disk use, what ingest accepted and turned away since the start, and each rule's lag."""
         return dict(self._connection.data("GET", "/v1/status"))
 
-    def keys(self) -> list[dict[str, Any]]:
+    def keys(self) -> list[KeyInfo]:
         return list(self._connection.pages("/v1/keys"))
 
     def create_key(self, name: str, scopes: Sequence[str]) -> str:

@@ -1,14 +1,32 @@
 """HTTP for the client: addresses, the key, JSON and errors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 from urllib.parse import quote
 
 import httpx
 import msgspec
 
 from spanmill.client.errors import RequestError, ServerError, SpanmillError
+
+P = ParamSpec("P")
+Self = TypeVar("Self")
+Subject = TypeVar("Subject")
+Reply = TypeVar("Reply")
+
+
+def options_of(
+    request: Callable[P, object],
+) -> Callable[
+    [Callable[Concatenate[Self, Subject, ...], Reply]],
+    Callable[Concatenate[Self, Subject, P], Reply],
+]:
+    """Types a method `(self, subject, **options)`: its options are the fields of a request.
+
+    Only type checkers and editors see the difference. The server checks the values.
+    """
+    return lambda method: method
 
 
 def segment(name: str) -> str:
@@ -17,12 +35,20 @@ def segment(name: str) -> str:
 
 
 class Connection:
-    def __init__(self, url: str, api_key: str | None, timeout: float) -> None:
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None,
+        timeout: float,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         headers = {"authorization": f"Bearer {api_key}"} if api_key else {}
         # Loading the certificate store takes longer than most local requests.
         verify = self.url.startswith("https")
-        self._http = httpx.Client(headers=headers, timeout=timeout, verify=verify)
+        self._http = httpx.Client(
+            headers=headers, timeout=timeout, verify=verify, transport=transport
+        )
 
     def call(self, method: str, path: str, body: Any = None, **params: Any) -> Any:
         """Send JSON and return the JSON reply, if any. Parameters that are None are left out."""

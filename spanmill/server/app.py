@@ -4,6 +4,7 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 from collector.api import routes as span_routes
+from collector.api.error_replies import answer_errors
 from collector.otlp.http_receiver import otlp_router
 from collector.otlp.ingest import MIB
 from curation.api import datasets, experiments, playground, promotions, prompts
@@ -13,11 +14,11 @@ from spanmill.server.access.body_limit import BodyLimit
 from spanmill.server.access.guard import Guard
 from spanmill.server.access.routes import key_router
 from spanmill.server.access.sign_in import sign_in_router
-from spanmill.server.error_replies import answer_errors
 from spanmill.server.node import Node
+from spanmill.server.openapi import complete_openapi
 from spanmill.server.operations.probes import probe_router
 from spanmill.server.operations.upkeep_routes import upkeep_router
-from spanmill.server.services import Services
+from spanmill.server.services import FullNode
 from spanmill.web.site import add_pages
 
 
@@ -33,9 +34,10 @@ def create_app(node: Node) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     answer_errors(app)
+    complete_openapi(app)
     app.include_router(otlp_router(node.ingest))
     app.include_router(probe_router(node))
-    if isinstance(node, Services):
+    if isinstance(node, FullNode):
         _add_the_rest(app, node)
 
     # The last one added is the first to see a request.
@@ -53,7 +55,7 @@ def create_app(node: Node) -> FastAPI:
     return app
 
 
-def _add_the_rest(app: FastAPI, services: Services) -> None:
+def _add_the_rest(app: FastAPI, services: FullNode) -> None:
     routers = [
         *experiments.routers(services.experiments),
         *span_routes.routers(services.finder, services.ingest),
@@ -67,4 +69,4 @@ def _add_the_rest(app: FastAPI, services: Services) -> None:
     ]
     for router in routers:
         app.include_router(router)
-    add_pages(app, services)
+    add_pages(app, services, services.ingest.tally)

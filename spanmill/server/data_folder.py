@@ -10,19 +10,25 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from collector.errors import ConflictError, InvalidInputError
+from curation.format_2 import upgrade_curation
 
-FORMAT = 1
-
-MIGRATIONS: Mapping[int, Callable[[Path], None]] = {}
-"""By format, the step that changes a folder's files into the next format.
-
-A step works on a copy, which replaces the files only when every step has succeeded.
-"""
+FORMAT = 2
 
 SPANS_FILE, CURATION_FILE = "spans.duckdb", "curation.sqlite"
 _FORMAT_FILE, _LOCK_FILE = "format", "lock"
 _UPGRADING, _UPGRADED = "upgrading", "upgraded"
 _SCRATCH, _RESTORING = "scratch", "restoring"
+
+
+def _to_format_2(folder: Path) -> None:
+    upgrade_curation(folder / CURATION_FILE)
+
+
+MIGRATIONS: Mapping[int, Callable[[Path], None]] = {1: _to_format_2}
+"""By format, the step that changes a folder's files into the next format.
+
+A step works on a copy, which replaces the files only when every step has succeeded.
+"""
 
 
 class DataFolder:

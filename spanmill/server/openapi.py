@@ -1,8 +1,10 @@
-"""Adds to the OpenAPI document what FastAPI cannot see: our errors, and who may call what."""
+"""Adds to the OpenAPI document what FastAPI cannot see: replies, errors and access."""
 
-from typing import Any
+from typing import Any, get_type_hints
 
 from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
+from pydantic import TypeAdapter
 
 _ABOUT = """\
 Most replies are `{"data": ...}`. A list also has `next_cursor`: pass it as `cursor` for the next \
@@ -44,6 +46,7 @@ def complete_openapi(app: FastAPI) -> None:
     def document() -> dict[str, Any]:
         if not app.openapi_schema:
             _complete(generated())
+            _add_replies(app, generated())
         return generated()
 
     app.openapi = document  # type: ignore[method-assign]
@@ -65,6 +68,27 @@ def _complete(document: dict[str, Any]) -> None:
             operation["summary"] = operation["summary"].capitalize()
             if path not in _OPEN_PATHS:
                 _add_access_and_refusals(method, operation)
+
+
+def _add_replies(app: FastAPI, document: dict[str, Any]) -> None:
+    """Gives each success the schema of the `Json[...]` that its route returns."""
+    adapters: dict[tuple[str, str, str], TypeAdapter[Any]] = {}
+    for route in iter_route_contexts(app.routes):
+        if route.endpoint and route.path_format and getattr(route, "include_in_schema", False):
+            returned = get_type_hints(route.endpoint).get("return")
+            if reply := getattr(returned, "reply_type", None):
+                status = str(route.status_code or 200)
+                for method in route.methods or ():
+                    adapters[route.path_format, method.lower(), status] = TypeAdapter(reply)
+    schemas, shared = TypeAdapter.json_schemas(
+        [(key, "serialization", adapter) for key, adapter in adapters.items()],
+        ref_template="#/components/schemas/{model}",
+    )
+    named = document["components"]["schemas"]
+    named.update(shared.get("$defs", {}) | named)
+    for ((path, method, status), _), schema in schemas.items():
+        success = document["paths"][path][method]["responses"][status]
+        success.setdefault("content", {})["application/json"] = {"schema": schema}
 
 
 def _add_access_and_refusals(method: str, operation: dict[str, Any]) -> None:

@@ -26,7 +26,7 @@ from spanmill import __version__
 from spanmill.server.access.head_limit import HeadLimit
 from spanmill.server.app import create_app
 from spanmill.server.node import Node, open_collector
-from spanmill.server.services import Services, open_services
+from spanmill.server.services import FullNode, open_services
 from spanmill.server.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def running(settings: Settings) -> Iterator[Running]:
             f"{origin}:{otlp_port}",
             needs_keys,
             # Last, so that a start that fails cannot swallow a key that is shown only once.
-            node.keys.create_first_admin() if needs_keys and isinstance(node, Services) else None,
+            node.keys.create_first_admin() if needs_keys and isinstance(node, FullNode) else None,
         )
         log.info("Stopping.")
 

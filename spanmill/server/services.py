@@ -14,6 +14,7 @@ from curation.playground.service import Playground
 from curation.promotion.promoter import Promoter
 from curation.prompts.service import Prompts
 from curation.rules.service import Rules
+from curation.services import Services
 from spanmill.server.access.keys import Keys
 from spanmill.server.access.policy import Policy
 from spanmill.server.access.shared_keys import KeyPublisher
@@ -29,26 +30,19 @@ from spanmill.server.span_store import open_clickhouse, open_duckdb
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Services(Node):
-    """Of a node whose role is `all`."""
+@dataclass(frozen=True, kw_only=True)
+class FullNode(Node, Services):
+    """A node whose role is `all`: it has every service, and the data folder."""
 
     folder: DataFolder
     database: Database
     keys: Keys
-    finder: SpanFinder
-    datasets: Datasets
-    promoter: Promoter
-    rules: Rules
-    experiments: Experiments
-    prompts: Prompts
-    playground: Playground
     erasures: Erasures
     upkeep: Upkeep
 
 
 @contextmanager
-def open_services(settings: Settings) -> Iterator[Services]:
+def open_services(settings: Settings) -> Iterator[FullNode]:
     """On the way out, work that is under way finishes before the files close."""
     with ExitStack() as stack:
         folder = stack.enter_context(closing(DataFolder(settings.data_dir)))
@@ -73,22 +67,22 @@ def open_services(settings: Settings) -> Iterator[Services]:
         rules = Rules(database, promoter, settings.promotion)
         rules.start()
         stack.callback(rules.stop)
-        yield Services(
+        yield FullNode(
             settings,
             Policy(settings.access, settings.host, keys.by_digest),
             ingest,
-            folder,
-            database,
-            keys,
-            finder,
-            datasets,
-            promoter,
-            rules,
-            experiments,
-            prompts,
-            playground,
-            erasures,
-            Upkeep(folder, store, erasures, turns),
+            folder=folder,
+            database=database,
+            keys=keys,
+            finder=finder,
+            datasets=datasets,
+            promoter=promoter,
+            rules=rules,
+            experiments=experiments,
+            prompts=prompts,
+            playground=playground,
+            erasures=erasures,
+            upkeep=Upkeep(folder, store, erasures, turns),
         )
 
 

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from spanmill.server.services import Services
+from curation.services import Services
 from spanmill.web.curation import (
     compare,
     datasets,

@@ -12,8 +12,8 @@ from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from collector.api.error_replies import error_reply
 from collector.errors import SpanmillError
-from spanmill.server.error_replies import error_reply
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -10,16 +10,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 
-from spanmill.server.services import Services
+from collector.otlp.tally import Tally
+from curation.services import Services
 from spanmill.web import curation_pages
 from spanmill.web.rendering import HEADERS, error_page
 from spanmill.web.spans import conversations, search, start, trace
 
 
-def add_pages(app: FastAPI, services: Services) -> None:
+def add_pages(app: FastAPI, services: Services, tally: Tally) -> None:
     finder = services.finder
     for router in (
-        start.router(finder, services.ingest.tally),
+        start.router(finder, tally),
         search.router(services),
         conversations.router(finder),
         # After the others, so that the spans of a project named `a/traces` are not read as a trace.

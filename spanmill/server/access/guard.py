@@ -9,11 +9,11 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from collector.api.error_replies import error_reply
 from collector.errors import SpanmillError, UnauthenticatedError
 from collector.otlp import http_receiver
 from collector.otlp.ingest import Ingest
 from spanmill.server.access.policy import Policy
-from spanmill.server.error_replies import error_reply
 
 SESSION_COOKIE = "spanmill_session"
 PROBES = ("/healthz", "/readyz")

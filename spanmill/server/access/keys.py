@@ -6,14 +6,13 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 from pydantic import SecretStr
 
+from collector.contract.keys import Scope
 from collector.errors import ConflictError, UnavailableError, not_found
 from curation.database import Database
-
-Scope = Literal["ingest", "read", "write", "admin"]
 
 # Running an experiment reads a dataset and exports spans, so `write` covers both.
 _COVERS: dict[str, Collection[str]] = {
@@ -36,7 +35,7 @@ CREATE TABLE IF NOT EXISTS api_keys (
 @dataclass(frozen=True)
 class Key:
     name: str
-    scopes: tuple[str, ...]
+    scopes: tuple[Scope, ...]
     created_at: int = 0
 
     def allows(self, scope: str) -> bool:

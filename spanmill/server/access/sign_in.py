@@ -7,10 +7,10 @@ from fastapi import APIRouter, Form
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from collector.api.error_replies import status_of
 from collector.errors import ForbiddenError, UnauthenticatedError
 from spanmill.server.access.guard import SESSION_COOKIE
 from spanmill.server.access.policy import SESSION_SECONDS, Policy
-from spanmill.server.error_replies import status_of
 from spanmill.web.rendering import page_router, render
 
 # Browsers read a leading `//` or `/\` as another host, and drop tabs and line breaks first.

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from collector.otlp.tally import Problem
 from spanmill import __version__
 from spanmill.server.node import Node
-from spanmill.server.services import Services
+from spanmill.server.services import FullNode
 
 # Nothing is written to a node that a balancer has set aside, so a failure has to wear off.
 _UNREADY_NS = 10 * 10**9
@@ -40,7 +40,7 @@ def trouble(node: Node) -> str | None:
 
 
 def status_of(node: Node) -> Status:
-    services = node if isinstance(node, Services) else None
+    services = node if isinstance(node, FullNode) else None
     return Status(
         version=__version__,
         role=node.settings.role,

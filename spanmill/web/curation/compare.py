@@ -14,7 +14,7 @@ from curation.experiments.comparison.examples import Show
 from curation.experiments.comparison.model import Setup
 from curation.experiments.comparison.service import MAX_CANDIDATES
 from curation.experiments.model import Experiment
-from spanmill.server.services import Services
+from curation.services import Services
 from spanmill.web.curation.cells import cells, result_of
 from spanmill.web.curation.frame import Frame, frame_of
 from spanmill.web.curation.intervals import interval

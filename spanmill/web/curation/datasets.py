@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from curation.api.dataset_wire import example_ref, version_ref
 from curation.datasets.examples import Selection
 from curation.datasets.model import Review
-from spanmill.server.services import Services
+from curation.services import Services
 from spanmill.web.curation.frame import frame_of
 from spanmill.web.curation.paging import Position, by_cursor, by_offset
 from spanmill.web.rendering import page_router, render

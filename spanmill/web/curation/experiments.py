@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from curation.api.experiment_wire import experiment_node_id
 from curation.experiments.comparison.scores import ScoreSummary
 from curation.experiments.model import Experiment
-from spanmill.server.services import Services
+from curation.services import Services
 from spanmill.web import formats
 from spanmill.web.charts import Chart, Series
 from spanmill.web.curation.frame import Frame, frame_of

@@ -12,7 +12,7 @@ from curation.api.experiment_wire import number_in
 from curation.api.prompts import version_key
 from curation.prompts.chat import Chat, Message
 from curation.prompts.templates import variables_in
-from spanmill.server.services import Services
+from curation.services import Services
 from spanmill.web.curation.diffs import marked, readable
 from spanmill.web.rendering import page_router, render
 

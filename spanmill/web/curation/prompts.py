@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from curation.prompts.diff import diff
-from spanmill.server.services import Services
+from curation.services import Services
 from spanmill.web.curation.paging import Position, by_cursor, by_offset
 from spanmill.web.rendering import page_router, render
 

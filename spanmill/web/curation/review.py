@@ -9,7 +9,7 @@ from curation.api.dataset_wire import example_ref
 from curation.datasets.content import is_blank
 from curation.datasets.examples import Examples, Selection
 from curation.datasets.model import OBSERVED_OUTPUT, REVIEWED, Example, Version
-from spanmill.server.services import Services
+from curation.services import Services
 from spanmill.web.curation.frame import PENDING, frame_of
 from spanmill.web.curation.paging import Position
 from spanmill.web.payloads import messages_in

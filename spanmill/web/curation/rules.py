@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from spanmill.server.services import Services
+from curation.services import Services
 from spanmill.web.curation.frame import frame_of
 from spanmill.web.curation.paging import Position, by_cursor
 from spanmill.web.rendering import page_router, render

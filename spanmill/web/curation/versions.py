@@ -6,7 +6,7 @@ from curation.api.dataset_wire import version_ref
 from curation.datasets.history import Difference
 from curation.datasets.model import Example
 from curation.experiments.comparison.diff import Piece
-from spanmill.server.services import Services
+from curation.services import Services
 from spanmill.web.curation.diffs import marked
 from spanmill.web.curation.frame import frame_of
 from spanmill.web.curation.paging import Position, by_cursor, by_offset

@@ -13,7 +13,7 @@ from collector.errors import FilterError, InvalidInputError, NotFoundError, TooL
 from collector.model.schema import SPAN_KINDS, STATUS_CODES
 from collector.query.language.parse import FIELD_DESCRIPTIONS, FUNCTION_DESCRIPTIONS
 from curation.contract.promotions import Promotion
-from spanmill.server.services import Services
+from curation.services import Services
 from spanmill.web.rendering import page_router, render
 from spanmill.web.spans.rows import Sort, span_rows
 from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName, TimeRange

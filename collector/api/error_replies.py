@@ -7,7 +7,6 @@ from starlette.responses import Response
 
 from collector import errors
 from collector.api.wire import Json
-from spanmill.server.openapi import complete_openapi
 
 _STATUSES: dict[type[Exception], int] = {
     errors.UnauthenticatedError: 401,
@@ -27,7 +26,6 @@ def answer_errors(app: FastAPI) -> None:
     for kind in (errors.SpanmillError, RequestValidationError, UnicodeEncodeError, RecursionError):
         app.add_exception_handler(kind, _handle)
     app.add_exception_handler(ClientDisconnect, _handle)
-    complete_openapi(app)
 
 
 def status_of(error: Exception) -> int:

@@ -1,0 +1,17 @@
+"""Upgrades the curation file from data format 1. Each module here changes one area's tables."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+_STEPS: tuple[Callable[[sqlite3.Connection], None], ...] = ()
+
+
+def upgrade_curation(path: Path) -> None:
+    """Works on a copy, so a step need not be atomic. The services create tables that are new."""
+    with closing(sqlite3.connect(path)) as db:
+        db.row_factory = sqlite3.Row
+        for step in _STEPS:
+            step(db)
+            db.commit()

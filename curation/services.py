@@ -1,0 +1,22 @@
+"""The services that routes and pages call."""
+
+from dataclasses import dataclass
+
+from collector.store.finder import SpanFinder
+from curation.datasets.service import Datasets
+from curation.experiments.service import Experiments
+from curation.playground.service import Playground
+from curation.promotion.promoter import Promoter
+from curation.prompts.service import Prompts
+from curation.rules.service import Rules
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    finder: SpanFinder
+    datasets: Datasets
+    promoter: Promoter
+    rules: Rules
+    experiments: Experiments
+    prompts: Prompts
+    playground: Playground
