@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from collector.analysis.attributes import MAX_DEPTH, is_too_deep, read_path
 from collector.analysis.paging import Int64, Page, cursor_at, cursor_keys
 from collector.analysis.selection import Selection, hex_id
 from collector.errors import InvalidInputError, NotFoundError
+from collector.model.attribute_tree import read_path
+from collector.model.json_text import MAX_DEPTH, is_too_deep
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.select import Query

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from openinference.semconv import trace as conventions
 
-from collector.analysis.attributes import PathReader, holds_json, nest, parsed, split_on_dots
+from collector.model.attribute_tree import PathReader, holds_json, nest, split_on_dots
+from collector.model.json_text import parsed
 from collector.model.schema import TEXT_COLUMNS
 from collector.model.values import DECODERS
 

@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from collector.analysis.attribute_columns import Cells, StoredAttributes
-from collector.analysis.attributes import PathReader
 from collector.analysis.selection import Selection, columns, moment
 from collector.errors import TooLargeError
+from collector.model.attribute_tree import PathReader
 from collector.model.schema import TEXT_COLUMNS
 from collector.model.span import event_from
 from collector.query.language.parse import all_of, attribute_path, expr

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from collector.analysis.attribute_columns import Cells
-from collector.analysis.attributes import flatten, parsed
 from collector.analysis.frames import Chunk
-from collector.query.language.parse import value_at
+from collector.model.attribute_tree import flatten
+from collector.model.json_text import as_text, parsed
+from collector.model.paths import value_at
 
 
 @dataclass(frozen=True)
@@ -64,11 +63,7 @@ class Concat:
 
     def _joined(self, items: list[Any], path: str | None) -> str:
         values = (_member(item, path) if path else item for item in items)
-        return self.separator.join(
-            value if isinstance(value, str) else msgspec.json.encode(value).decode()
-            for value in values
-            if value is not None
-        )
+        return self.separator.join(as_text(value) for value in values if value is not None)
 
 
 def _member(item: Any, path: str) -> Any:

@@ -11,11 +11,12 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyVa
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from pydantic import BaseModel, Field, ValidationError
 
-from collector.analysis.attributes import flatten, holds_json, is_too_deep
 from collector.analysis.selection import columns, hex_id
 from collector.api.addressing import PROJECT_PATH, project_name
 from collector.api.wire import NEEDS_INGEST, Json, epoch_ns
 from collector.errors import InvalidInputError, TooLargeError
+from collector.model.attribute_tree import flatten, holds_json
+from collector.model.json_text import is_too_deep
 from collector.model.schema import STATUS_CODES
 from collector.otlp.ingest import Ingest
 from collector.query.language.parse import expr

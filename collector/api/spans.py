@@ -11,11 +11,12 @@ from openinference.semconv.trace import SpanAttributes as Key
 from starlette.responses import Response
 
 from collector.analysis import spans
-from collector.analysis.attributes import flatten, holds_json, parsed
 from collector.analysis.selection import hex_id
 from collector.api.addressing import PROJECT_PATH, PageSize, Repeated, plain_id, selection
 from collector.api.wire import Json, iso_time, node_id, one
 from collector.errors import InvalidInputError
+from collector.model.attribute_tree import flatten, holds_json
+from collector.model.json_text import parsed
 from collector.model.span import Span
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from collector.api.wire import iso_time, node_id
 from collector.errors import InvalidInputError
-from curation.promotion.payloads import as_text
+from collector.model.json_text import as_text
 from curation.prompts.chat import (
     Chat,
     Function,

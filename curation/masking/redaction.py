@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from collector.analysis.attributes import MAX_DEPTH, parsed
 from collector.errors import InvalidInputError
+from collector.model.json_text import MAX_DEPTH, parsed
 from curation.masking.detectors import SECRET, Detector, compiled, provider_keys
 
 _UNICODE_ESCAPE = re.compile(rb"\\u[0-9a-fA-F]{4}")

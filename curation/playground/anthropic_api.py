@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from collector.analysis.attributes import parsed
 from collector.errors import InvalidInputError
+from collector.model.json_text import parsed
 from curation.playground.call import Call
 from curation.prompts.chat import Chat, Message, Part, function_of
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
-from collector.analysis.attributes import parsed
 from collector.errors import InvalidInputError
-from curation.playground.examples import conversation_in, field_at
-from curation.promotion.payloads import as_text
+from collector.model.json_text import as_text, parsed
+from collector.model.paths import value_at
+from curation.playground.examples import conversation_in
 from curation.prompts.chat import Message
 
 _MAX_PATTERN_CHARACTERS = 1_000
@@ -66,7 +66,7 @@ def expected_by(evaluator: Evaluator, output: Mapping[str, Any]) -> Expected | N
     if evaluator.value is not None:
         return Expected([evaluator.value], evaluator.value, [])
     if evaluator.field:
-        value = field_at(output, evaluator.field)
+        value = value_at(output, evaluator.field)
         return None if _is_blank(value) else Expected([value], value, [])
     if messages := conversation_in(output):
         last = messages[-1]

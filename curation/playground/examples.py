@@ -4,25 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from collector.errors import InvalidInputError, nearest
-from curation.promotion.payloads import as_text
+from collector.model.json_text import as_text
+from collector.model.paths import value_at
 from curation.promotion.tools import openai_tools
 from curation.prompts.chat import Chat, Message, checked
 from curation.prompts.templates import MissingVariableError, fill, variables_in
 
 Record = Mapping[str, Any]
-
-
-def field_at(record: Record, path: str) -> Any:
-    """A field by its name, or by a path such as `messages.-1.content`. None if there is none."""
-    if path in record:
-        return record[path]
-    value: Any = record
-    for step in path.split("."):
-        try:
-            value = value[int(step)] if isinstance(value, list) else value[step]
-        except (LookupError, TypeError, ValueError):
-            return None
-    return value
 
 
 def conversation_in(record: Record) -> list[Message] | None:
@@ -70,7 +58,7 @@ def combine(prompt: Chat, given: Record, sources: Mapping[str, str]) -> tuple[Ch
 def _filled(prompt: Chat, given: Record, sources: Mapping[str, str]) -> list[Message]:
     values = {name: "" if value is None else value for name, value in given.items()}
     for name, path in sources.items():
-        values[name] = values[path] if path in given else field_at(given, path)
+        values[name] = values[path] if path in given else value_at(given, path)
         if values[name] is None:
             raise InvalidInputError(f"The input has no field {path!r}, for the variable {name!r}.")
     try:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from collector.errors import InvalidInputError
+from collector.model.json_text import as_text, parsed_object
 from curation.playground.evaluators import Evaluator, Expected, tool_calls_in
-from curation.promotion.payloads import as_text, parsed_object
 from curation.prompts.chat import Message
 
 _INSTRUCTIONS = """\

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import msgspec
 
 from collector.errors import ConflictError, NotFoundError, UnavailableError
+from collector.model.json_text import as_text
 from curation.database import Database
 from curation.datasets.examples import Selection
 from curation.datasets.model import Ref
@@ -21,7 +22,6 @@ from curation.playground.job import Job
 from curation.playground.plan import Plan, RunOptions
 from curation.playground.tracing import ExportSpans
 from curation.playground.worker import State, Worker
-from curation.promotion.payloads import as_text
 from curation.prompts.chat import Chat
 from curation.prompts.service import Version
 

@@ -14,9 +14,9 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from opentelemetry.semconv.attributes import exception_attributes, service_attributes
 
+from collector.model.json_text import as_text
 from collector.model.span import Span as StoredSpan
 from curation.playground.call import Call
-from curation.promotion.payloads import as_text
 from curation.prompts.chat import Message
 
 ExportSpans = Callable[[bytes], object]

@@ -16,8 +16,9 @@ from openinference.semconv.trace import MessageContentAttributes as Content
 from openinference.semconv.trace import SpanAttributes as Key
 from openinference.semconv.trace import ToolCallAttributes as Call
 
+from collector.model.json_text import as_text, parsed_object
 from collector.model.span import Span
-from curation.promotion.payloads import Record, as_text, indexed_lists, parsed_object
+from curation.promotion.payloads import Record, indexed_lists
 from curation.promotion.tools import openai_tools
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}

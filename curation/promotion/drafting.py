@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from collector.analysis.attributes import is_too_deep
 from collector.errors import InvalidInputError, TooLargeError
+from collector.model.json_text import as_text, is_too_deep
 from collector.model.span import Span, spans_from
 from collector.store.finder import SpanFinder
 from collector.store.interface import Annotation
@@ -18,7 +18,7 @@ from curation.datasets.content import input_hash, is_blank, json_text
 from curation.datasets.model import OBSERVED_OUTPUT, Content, Link, Review
 from curation.promotion.feedback import annotations_by_id, annotations_json, error_of, marks_bad
 from curation.promotion.mapping import default_example, is_truncated, own_metadata
-from curation.promotion.payloads import Record, as_text
+from curation.promotion.payloads import Record
 from curation.promotion.plan import Plan
 from curation.promotion.sampling import split_of
 from curation.promotion.targets import Targets

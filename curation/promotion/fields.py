@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from openinference.semconv.trace import SpanAttributes as Key
 
-from collector.analysis.attributes import PathReader
+from collector.model.attribute_tree import PathReader
 from collector.model.span import Span
 from collector.query.language.parse import attribute_path, reads_annotations
 from collector.query.language.tree import Node, Type

@@ -8,7 +8,8 @@ from openinference.semconv.trace import EmbeddingAttributes as Embedding
 from openinference.semconv.trace import RerankerAttributes as Reranker
 from openinference.semconv.trace import SpanAttributes as Key
 
-from collector.analysis.attributes import parsed, read_path
+from collector.model.attribute_tree import read_path
+from collector.model.json_text import parsed
 from collector.model.span import Span
 from curation.promotion.chat import ChatCall, chat_call
 from curation.promotion.payloads import Record, indexed_lists

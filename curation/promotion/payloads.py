@@ -5,10 +5,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-import msgspec
-
-from collector.analysis.attributes import parsed
-
 Record = dict[str, Any]
 
 _INDEXED_KEY = re.compile(r"(.+?)\.(\d{1,9})\.(.+)", re.ASCII)
@@ -33,13 +29,3 @@ def indexed_lists(attributes: Mapping[str, Any]) -> dict[str, list[Record]]:
             else:
                 items[index] = {field: value}
     return {name: [items[index] for index in sorted(items)] for name, items in lists.items()}
-
-
-def parsed_object(value: Any) -> Record:
-    """The object that a value is or spells, else an empty one."""
-    found = parsed(value)
-    return found if isinstance(found, dict) else {}
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

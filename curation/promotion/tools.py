@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from collector.analysis.attributes import parsed
-from curation.promotion.payloads import Record, parsed_object
+from collector.model.json_text import parsed, parsed_object
+from curation.promotion.payloads import Record
 
 # Anthropic; OpenAI's Responses API and Gemini; Vercel, MCP and Bedrock; Gemini's other field.
 _SCHEMA_FIELDS = (

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ValidationError, field_validator, model_validator
 
 from collector.errors import InvalidInputError
-from curation.promotion.payloads import as_text
+from collector.model.json_text import as_text
 
 TemplateFormat = Literal["MUSTACHE", "F_STRING", "NONE"]
 Part = dict[str, Any]

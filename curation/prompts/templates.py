@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from collector.errors import InvalidInputError, TooLargeError
-from curation.promotion.payloads import as_text
+from collector.model.json_text import as_text
 from curation.prompts.chat import Message, TemplateFormat
 
 MAX_FILLED_CHARACTERS = 20_000_000

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from markupsafe import Markup, escape
 
-from collector.analysis.attributes import parsed
+from collector.model.json_text import parsed
 
 SHOWN_CHARACTERS = 20_000
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from collector.model.paths import dotted
 from collector.model.schema import TOKEN_COLUMNS
-from collector.query.language.paths import dotted
 from collector.query.language.syntax import MisuseError
 from collector.query.language.tree import Attribute, Call, Column, Constant, Lookup, Node, Type
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from collector.errors import nearest
+from collector.model.paths import Path, dotted
 from collector.query.language import fields
-from collector.query.language.paths import dotted
 from collector.query.language.syntax import MisuseError
 from collector.query.language.tree import (
     ITEM,
@@ -14,7 +14,6 @@ from collector.query.language.tree import (
     Column,
     Lookup,
     Node,
-    Path,
     Rate,
     Relation,
     RepeatsUsage,

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+from collector.model.paths import Path
 from collector.query.language.catalog import Catalog
 from collector.query.language.checker import Checker, DatasetSpans, define, own_source
 from collector.query.language.fields import FIELD_DESCRIPTIONS, FUNCTION_DESCRIPTIONS
 from collector.query.language.operators import combine, for_some_annotation
-from collector.query.language.paths import value_at
 from collector.query.language.scope import Scope
 from collector.query.language.spelling import Spelling
 from collector.query.language.syntax import Source
-from collector.query.language.tree import Attribute, Fold, Lookup, Node, Path, Relation, Type, walk
+from collector.query.language.tree import Attribute, Fold, Lookup, Node, Relation, Type, walk
 
 __all__ = [
     "FIELD_DESCRIPTIONS",
@@ -24,7 +24,6 @@ __all__ = [
     "parse_filter",
     "parse_value",
     "reads_annotations",
-    "value_at",
 ]
 
 MAX_LOOKS = 32

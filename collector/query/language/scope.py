@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
+from collector.model.paths import Path, dotted
 from collector.query.language.literals import constant
 from collector.query.language.names import Names, Rows, no_such_field
-from collector.query.language.paths import dotted
 from collector.query.language.spelling import Spelling
 from collector.query.language.syntax import MisuseError
-from collector.query.language.tree import Attribute, Node, Path, Relation, walk
+from collector.query.language.tree import Attribute, Node, Relation, walk
 
 MAX_LOOP_DEPTH = 3
 

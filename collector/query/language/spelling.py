@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from collector.errors import nearest
+from collector.model.paths import Path, dotted, places
 from collector.model.schema import SPAN_KINDS, STATUS_CODES
 from collector.query.language.catalog import Catalog
 from collector.query.language.fields import FIELD_DESCRIPTIONS
-from collector.query.language.paths import dotted, places
 from collector.query.language.syntax import MisuseError
 from collector.query.language.tree import (
     Attribute,
@@ -15,7 +15,6 @@ from collector.query.language.tree import (
     Constant,
     Lookup,
     Node,
-    Path,
     Relation,
 )
 

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from collector.errors import FilterError, InvalidInputError
-from collector.query.language.paths import dotted
-from collector.query.language.tree import Path
+from collector.model.paths import Path, dotted
 
 MAX_LENGTH = 50_000
 MAX_DEPTH = 40

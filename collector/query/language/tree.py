@@ -10,7 +10,8 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Literal
 
-Path = tuple[str | int, ...]
+from collector.model.paths import Path
+
 Scalar = str | int | float | bool | None
 Holder = Literal["attributes", "resource", "scope", "metadata"]
 """A span's or an event's attributes, or the name of a column that holds a JSON object."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from collector.query.language.paths import dotted, places, spellings
-from collector.query.language.tree import Attribute, Path
+from collector.model.paths import Path, dotted, key_sequences, places
+from collector.query.language.tree import Attribute
 from collector.query.sql.dialect import Dialect
 
 
@@ -56,7 +56,7 @@ class AttributeSql:
                 yield spell(f"attribute_{reading}", text, letter)
 
     def _in_json(self, document: str, path: Path, reading: str) -> Iterator[str]:
-        for keys in spellings(path):
+        for keys in key_sequences(path):
             yield self.dialect.in_json(reading, document, keys)
 
     def _below(self, path: Path, reading: str) -> str | None:

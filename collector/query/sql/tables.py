@@ -5,14 +5,13 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
+from collector.model.paths import Path, dotted
 from collector.model.schema import TEXT_COLUMNS
 from collector.query.language.catalog import Catalog
-from collector.query.language.paths import dotted
 from collector.query.language.tree import (
     ITEM,
     Column,
     Node,
-    Path,
     Relation,
     RowNode,
     conjuncts,

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from curation.datasets.content import is_blank, json_text
+from collector.model.json_text import as_text
+from curation.datasets.content import is_blank
 
 _MESSAGE_KEYS = ("role", "content", "name", "tool_call_id", "weight")
 
@@ -25,13 +26,13 @@ def _messages(section: dict[str, Any], role: str) -> list[dict[str, Any]]:
     if is_blank(section):
         return []
     [content] = section.values() if len(section) == 1 else [section]
-    return [{"role": role, "content": _as_text(content)}]
+    return [{"role": role, "content": as_text(content)}]
 
 
 def _message(message: dict[str, Any], role: str) -> dict[str, Any]:
     kept = {"role": role} | {k: message[k] for k in _MESSAGE_KEYS if message.get(k) is not None}
     if not isinstance(kept.get("content", ""), list | str):
-        kept["content"] = _as_text(kept["content"])
+        kept["content"] = as_text(kept["content"])
     if message.get("tool_calls") and isinstance(message["tool_calls"], list):
         kept["tool_calls"] = [_tool_call(call) for call in message["tool_calls"]]
     return kept
@@ -41,9 +42,5 @@ def _tool_call(call: Any) -> Any:
     """The format wants the arguments as JSON text."""
     if not (isinstance(call, dict) and isinstance(function := call.get("function"), dict)):
         return call
-    arguments = _as_text(function.get("arguments", {}))
+    arguments = as_text(function.get("arguments", {}))
     return call | {"type": "function", "function": function | {"arguments": arguments}}
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json_text(value)

@@ -9,9 +9,10 @@ from random import Random
 import pytest
 
 from collector.errors import FilterError
+from collector.model.paths import value_at
 from collector.query.language import parse as language
 from collector.query.language import syntax
-from collector.query.language.parse import attribute_path, value_at
+from collector.query.language.parse import attribute_path
 from tests.collector.query.shop import Project
 from tests.support.otlp import span
 

@@ -4,17 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
 from openinference.semconv.trace import SpanAttributes as Key
 
+from collector.model.json_text import MAX_DEPTH, parsed
+from collector.model.paths import dotted, value_at
 from collector.model.values import Value
-from collector.query.language.paths import dotted, value_at
 
 Path = Sequence[str | int]
 Split = Callable[[str], list[str]]
-
-MAX_DEPTH = 64
-"""JSON that nests deeper stays text, and a key's further dots stay in its last segment."""
 
 _JSON_KEY_ENDINGS = (Key.METADATA, Key.TOOL_PARAMETERS, Key.LLM_PROMPT_TEMPLATE_VARIABLES)
 
@@ -22,30 +19,6 @@ _JSON_KEY_ENDINGS = (Key.METADATA, Key.TOOL_PARAMETERS, Key.LLM_PROMPT_TEMPLATE_
 def holds_json(key: str) -> bool:
     """Whether the convention defines this attribute's text as JSON to be read as a structure."""
     return key.endswith(_JSON_KEY_ENDINGS)
-
-
-def parsed(value: Any) -> Any:
-    """The object or array that a JSON text holds. Any other value is returned as it is."""
-    if not isinstance(value, str):
-        return value
-    try:
-        structure = msgspec.json.decode(value)
-    except (msgspec.DecodeError, RecursionError):
-        return value
-    if not isinstance(structure, dict | list):
-        return value
-    may_be_deep = value.count("[") + value.count("{") > MAX_DEPTH
-    return value if may_be_deep and is_too_deep(structure) else structure
-
-
-def is_too_deep(value: dict[str, Any] | list[Any], limit: int = MAX_DEPTH) -> bool:
-    level = [value]
-    for _ in range(limit):
-        members = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [child for group in members for child in group if isinstance(child, dict | list)]
-        if not level:
-            return False
-    return True
 
 
 def split_on_dots(key: str) -> list[str]:

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from collector.analysis.attributes import nest, read_path
+from collector.model.attribute_tree import nest, read_path
 
 
 @pytest.mark.parametrize(
