@@ -16,6 +16,10 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
 Expression = Annotated[str, StringConstraints(max_length=1_000_000)]
 SpanId = Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{16}$", to_lower=True)]
 
+MAX_REVIEWER_LENGTH = 100
+Reviewer = Annotated[str, StringConstraints(max_length=MAX_REVIEWER_LENGTH)]
+"""A person's name. A server with keys records the key's name instead."""
+
 
 class Request(BaseModel):
     """The base of request bodies. It refuses unknown fields, which are mostly typing mistakes."""

@@ -12,6 +12,7 @@ from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from collector.api.author import author_of
 from collector.api.error_replies import error_reply
 from collector.errors import SpanmillError
 
@@ -31,11 +32,8 @@ HEADERS = {
 
 
 def render(request: Request, template: str, /, status_code: int = 200, **values: Any) -> Response:
-    html = (
-        _environment()
-        .get_template(template)
-        .render(request=request, key_name=getattr(request.state, "key_name", None), **values)
-    )
+    who = {"key_name": getattr(request.state, "key_name", None), "author": author_of(request)}
+    html = _environment().get_template(template).render(who | values, request=request)
     return HTMLResponse(html.encode(errors="replace"), status_code, HEADERS)
 
 

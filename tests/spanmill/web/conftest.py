@@ -1,7 +1,10 @@
 import shutil
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from collector.api.author import NAME_COOKIE
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 _OFFLINE = [
@@ -34,22 +37,37 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, server, start_server):
-    """A tab on the shared server. A console error, such as a CSP violation, fails the test.
+def open_tab(browser, server, start_server):
+    """Opens a tab on the shared server, in a browser of its own whose user has this name.
 
-    A test that provokes a refusal adds its status to `page.expected_statuses`.
-    Asking for `start_server` makes the tab close before a test's own server stops.
+    A console error, such as a CSP violation, fails the test. A test that provokes a refusal adds
+    its status to the tab's `expected_statuses`.
+    Asking for `start_server` makes the tabs close before a test's own server stops.
     """
-    context = browser.new_context(
-        base_url=server.url, viewport={"width": 1366, "height": 800}, timezone_id="UTC"
-    )
-    context.add_init_script(_UNSEEN_UNTIL_DRAWN)
-    tab = context.new_page()
-    tab.expected_statuses = set()
-    errors = []
-    tab.on("pageerror", lambda error: errors.append(str(error)))
-    tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    yield tab
-    context.close()
-    expected = [f"responded with a status of {status}" for status in tab.expected_statuses]
-    assert [error for error in errors if not any(text in error for text in expected)] == []
+    opened = []
+
+    def open_(name=None):
+        context = browser.new_context(
+            base_url=server.url, viewport={"width": 1366, "height": 800}, timezone_id="UTC"
+        )
+        context.add_init_script(_UNSEEN_UNTIL_DRAWN)
+        if name:
+            context.add_cookies([{"name": NAME_COOKIE, "value": quote(name), "url": server.url}])
+        tab, errors = context.new_page(), []
+        tab.expected_statuses = set()
+        tab.on("pageerror", lambda error: errors.append(str(error)))
+        tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        opened.append((tab, errors))
+        return tab
+
+    yield open_
+    for tab, _ in opened:
+        tab.context.close()
+    for tab, errors in opened:
+        expected = [f"responded with a status of {status}" for status in tab.expected_statuses]
+        assert [error for error in errors if not any(text in error for text in expected)] == []
+
+
+@pytest.fixture
+def page(open_tab):
+    return open_tab("Tester")

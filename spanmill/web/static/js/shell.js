@@ -1,6 +1,7 @@
 // What works on every page without a script of its own.
 
 import { fragment, withQuery } from "./api.js";
+import "./author.js";
 import { listShortcuts, shortcut } from "./keys.js";
 import { localiseTimes } from "./time.js";
 import { $, $$, element, on, toast } from "./ui.js";
