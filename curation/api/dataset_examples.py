@@ -1,11 +1,11 @@
 """Routes for a dataset's examples. In a request, an example is its `id` or its `node_id`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel
 
 from collector.api.wire import Json, node_key, one, page
+from collector.contract.base import One, Page
 from collector.errors import InvalidInputError
 from curation.api.dataset_requests import (
     Cursor,
@@ -22,65 +22,50 @@ from curation.api.dataset_wire import (
     example_json,
     example_node_id,
     example_ref,
+    source_json,
     version_node_id,
 )
-from curation.datasets.edits import Chosen, Decision
+from curation.contract.datasets import (
+    BulkEdit,
+    DatasetChange,
+    DatasetExample,
+    ExampleDeletion,
+    ExampleEdit,
+    ExampleListing,
+    ExampleSource,
+    LinkedExample,
+)
+from curation.contract.review import ReviewRequest
+from curation.datasets.edits import Chosen
 from curation.datasets.examples import Selection
 from curation.datasets.model import Example
 from curation.datasets.service import Datasets
 
 
-class ExampleChanges(BaseModel, extra="forbid"):
-    input: dict[str, Any] | None = None
-    output: dict[str, Any] | None = None
-    metadata: dict[str, Any] | None = None
-    splits: list[str] | None = None
-
-
-class BulkChanges(ExampleChanges):
-    examples: list[str]
-
-
-class ChosenExamples(BaseModel, extra="forbid"):
-    examples: list[str]
-
-
-class Pending(BaseModel, extra="forbid"):
-    """The examples that need review, in these splits and with this text."""
-
-    splits: list[str] = []
-    search: str = ""
-
-
-class Verdict(BaseModel, extra="forbid"):
-    decision: Decision
-    examples: list[str] | None = None
-    pending: Pending | None = None
-    output: dict[str, Any] | None = None
-
-
 def example_routes(datasets: Datasets) -> APIRouter:
     router = dataset_router()
 
-    def with_status(examples: list[Example]) -> list[dict[str, Any]]:
+    def with_status(examples: list[Example]) -> list[DatasetExample]:
         replies = [example_json(example) for example in examples]
         sources = datasets.links.resolve([e.source for e in examples if e.source])
         for reply, source in zip((r for r in replies if r["source"]), sources, strict=True):
-            reply["source"] |= vars(source)
+            reply["source"] = source_json(source)
         return replies
 
     @router.get("/{dataset:name}/examples/{example:path}")
-    def get_example(dataset: str, example: str, version_id: VersionName = None) -> Json:
+    def get_example(
+        dataset: str, example: str, version_id: VersionName = None
+    ) -> Json[One[DatasetExample]]:
         version = version_of(datasets, dataset, version_id)
         return one(with_status([datasets.examples.get(version, example_ref(example))])[0])
 
     @router.patch("/{dataset:name}/examples/{example:path}")
-    def edit_example(dataset: str, example: str, body: ExampleChanges) -> Json:
-        return edit_examples(dataset, BulkChanges(examples=[example], **dict(body)))
+    def edit_example(dataset: str, example: str, body: ExampleEdit) -> Json[One[DatasetChange]]:
+        return edit_examples(dataset, BulkEdit(examples=[example], **dict(body)))
 
     @router.delete("/{dataset:name}/examples/{example:path}")
-    def delete_example(dataset: str, example: str) -> Json:
-        return delete_examples(dataset, ChosenExamples(examples=[example]))
+    def delete_example(dataset: str, example: str) -> Json[One[DatasetChange]]:
+        return delete_examples(dataset, ExampleDeletion(examples=[example]))
 
     @router.get("/{dataset:name}/examples")
     def list_examples(
@@ -90,23 +75,23 @@ def example_routes(datasets: Datasets) -> APIRouter:
         cursor: Cursor = 0,
         limit: Annotated[int | None, Query(ge=1, le=10_000, description="By default all.")] = None,
         check_sources: Annotated[bool, Query(description="Look up each source's status.")] = False,
-    ) -> Json:
+    ) -> Json[Page[ExampleListing]]:
         """In the order in which they were made."""
         version = version_of(datasets, dataset, version_id)
         datasets.examples.check_splits(version, selection.splits)
         found = datasets.examples.page(version, selection, cursor, limit + 1 if limit else -1)
         shown = found[:limit]
-        data = {
+        data: ExampleListing = {
             "dataset_id": dataset_node_id(version.dataset_id),
             "version_id": version_node_id(version.id),
-            "filtered_splits": selection.splits,
+            "filtered_splits": list(selection.splits),
             "total": datasets.examples.count(version, selection) if limit or cursor else len(found),
             "examples": with_status(shown) if check_sources else list(map(example_json, shown)),
         }
         return page(data, next_cursor(found, limit, lambda e: e.id) if limit else None)
 
     @router.patch("/{dataset:name}/examples")
-    def edit_examples(dataset: str, body: BulkChanges) -> Json:
+    def edit_examples(dataset: str, body: BulkEdit) -> Json[One[DatasetChange]]:
         """Replace the given parts of each example."""
         parts = {name: value for name, value in body if name != "examples"}
         dataset_id = version_of(datasets, dataset).dataset_id
@@ -114,12 +99,12 @@ def example_routes(datasets: Datasets) -> APIRouter:
         return one(change_json(change))
 
     @router.post("/{dataset:name}/examples/delete")
-    def delete_examples(dataset: str, body: ChosenExamples) -> Json:
+    def delete_examples(dataset: str, body: ExampleDeletion) -> Json[One[DatasetChange]]:
         dataset_id = version_of(datasets, dataset).dataset_id
         return one(change_json(datasets.edits.delete(dataset_id, map(example_ref, body.examples))))
 
     @router.post("/{dataset:name}/review")
-    def review_examples(dataset: str, body: Verdict) -> Json:
+    def review_examples(dataset: str, body: ReviewRequest) -> Json[One[DatasetChange]]:
         """Accept, correct, reject or reopen the `examples`, or all that are `pending`."""
         if (body.examples is None) == (body.pending is None):
             raise InvalidInputError("Give either `examples` or `pending`.")
@@ -138,12 +123,13 @@ def example_routes(datasets: Datasets) -> APIRouter:
         version_id: VersionName = None,
         cursor: Cursor = 0,
         limit: Limit = 100,
-    ) -> Json:
+    ) -> Json[Page[list[ExampleSource]]]:
         """The spans that an example links to, oldest first, each with its status."""
         version = version_of(datasets, dataset, version_id)
         found = datasets.examples.get(version, example_ref(example))
         sources = datasets.links.of_example(version, found.id, cursor, limit)
-        return page(sources, str(cursor + limit) if cursor + limit < found.span_count else None)
+        following = str(cursor + limit) if cursor + limit < found.span_count else None
+        return page([source_json(source) for source in sources], following)
 
     return router
 
@@ -152,7 +138,7 @@ def link_routes(datasets: Datasets) -> APIRouter:
     router = APIRouter(tags=["datasets"])
 
     @router.get("/v1/dataset_links")
-    def list_dataset_links(span_id: str) -> Json:
+    def list_dataset_links(span_id: str) -> Json[Page[list[LinkedExample]]]:
         """The examples, in each dataset's latest version, that link to a span."""
         plain = node_key("Span", span_id) or span_id.lower()
         return page(

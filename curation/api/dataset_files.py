@@ -9,12 +9,13 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.responses import StreamingResponse
 
 from collector.api.wire import Json, one, replies_with
+from collector.contract.base import One
 from collector.errors import InvalidInputError, UnavailableError, UnsupportedMediaError
 from curation.api.dataset_requests import Selected, VersionName, dataset_router, version_of
 from curation.api.dataset_wire import (
@@ -24,53 +25,22 @@ from curation.api.dataset_wire import (
     example_ref,
     version_node_id,
 )
+from curation.contract.dataset_files import (
+    ExportFormat,
+    FileUpload,
+    JsonUpload,
+    Upload,
+    UploadResult,
+)
 from curation.datasets.files.columns import Columns
-from curation.datasets.files.exports import MEDIA_TYPES, ExportFormat, export
+from curation.datasets.files.exports import MEDIA_TYPES, export
 from curation.datasets.files.reading import File, decoded, read_file
 from curation.datasets.files.records import json_values
 from curation.datasets.files.rows import rows_from_lists
 from curation.datasets.service import Datasets
-from curation.datasets.upload import Action, Row
+from curation.datasets.upload import Row
 
 _DOWNLOAD_CHUNK = 2**20
-
-T = TypeVar("T")
-# A report on each of a million wrong items would take more memory than the upload.
-_Each = Annotated[list[T], Field(fail_fast=True)]
-
-
-class Upload(BaseModel):
-    name: str
-    action: Action = "create"
-    description: str | None = None
-    message: str | None = Field(None, description="Describes the new version.")
-
-
-class JsonUpload(Upload):
-    """Parallel lists, with one item for each example."""
-
-    inputs: _Each[dict[str, Any]]
-    outputs: _Each[dict[str, Any] | None] | None = None
-    metadata: _Each[dict[str, Any] | None] | None = None
-    splits: _Each[str | _Each[str] | None] | None = None
-    span_ids: _Each[str | None] | None = None
-    example_ids: _Each[str | int | None] | None = None
-
-
-class FileUpload(Upload):
-    """With no input keys, the file's own column names say what is what, as in an export."""
-
-    input_keys: list[str] = Field([], alias="input_keys[]")
-    output_keys: list[str] = Field([], alias="output_keys[]")
-    metadata_keys: list[str] = Field([], alias="metadata_keys[]")
-    split_keys: list[str] = Field([], alias="split_keys[]")
-    split_key: str | None = None
-    span_id_key: str | None = None
-    example_id_key: str | None = None
-    format: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-
 
 UploadT = TypeVar("UploadT", bound=Upload)
 
@@ -91,7 +61,9 @@ def file_routes(datasets: Datasets) -> APIRouter:
     # A small file can unpack to the limit, so uploads take turns. Their writes would anyway.
     turn = asyncio.Lock()
 
-    def save(upload: Upload, rows: list[Row], message: str, notes: list[str]) -> Json:
+    def save(
+        upload: Upload, rows: list[Row], message: str, notes: list[str]
+    ) -> Json[One[UploadResult]]:
         change = datasets.upload(
             dataset_ref(upload.name),
             rows,
@@ -99,9 +71,9 @@ def file_routes(datasets: Datasets) -> APIRouter:
             description=upload.description,
             message=upload.message or message,
         )
-        return one(change_json(change) | {"num_rows": len(rows), "notes": notes})
+        return one({**change_json(change), "num_rows": len(rows), "notes": notes})
 
-    def upload_json(body: bytes) -> Json:
+    def upload_json(body: bytes) -> Json[One[UploadResult]]:
         values = [value for _, value in islice(json_values(decoded(body)), 2)]
         if len(values) != 1:
             raise InvalidInputError("The body must be one JSON object.")
@@ -116,7 +88,7 @@ def file_routes(datasets: Datasets) -> APIRouter:
         }
         return save(upload, rows_from_lists(lists, example_ref), "Uploaded", [])
 
-    def upload_file(form: FormData) -> Json:
+    def upload_file(form: FormData) -> Json[One[UploadResult]]:
         if not isinstance(part := form.get("file"), UploadFile):
             raise InvalidInputError("The form needs a file in its part `file`.")
         fields = {key: form.getlist(key) if key.endswith("[]") else form[key] for key in form}
@@ -135,7 +107,7 @@ def file_routes(datasets: Datasets) -> APIRouter:
         return save(upload, rows, f"Uploaded {file.name}".strip(), notes)
 
     @router.post("/upload", openapi_extra=_upload_schema())
-    async def upload_dataset(request: Request) -> Json:
+    async def upload_dataset(request: Request) -> Json[One[UploadResult]]:
         """Make or change a dataset as one version. The answer always comes after it is saved."""
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if media_type == "application/json":

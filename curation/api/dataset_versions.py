@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel
+from fastapi import APIRouter, Query
 
 from collector.api.wire import Json, one, page
+from collector.contract.base import One, Page
 from curation.api.dataset_requests import (
     Cursor,
     Limit,
@@ -20,16 +20,14 @@ from curation.api.dataset_wire import (
     example_ref,
     version_json,
 )
+from curation.contract.datasets import (
+    DatasetChange,
+    DatasetVersion,
+    VersionChoice,
+    VersionDiff,
+    VersionRestore,
+)
 from curation.datasets.service import Datasets
-
-
-class ChosenVersion(BaseModel, extra="forbid"):
-    version: str | None = None
-
-
-class Restore(BaseModel, extra="forbid"):
-    version: str
-    examples: list[str] | None = None
 
 
 def version_routes(datasets: Datasets) -> APIRouter:
@@ -41,7 +39,7 @@ def version_routes(datasets: Datasets) -> APIRouter:
         example: Annotated[str | None, Query(description="Only those that changed it.")] = None,
         cursor: Cursor = 0,
         limit: Annotated[int, Query(ge=1, lt=2**31)] = 100,
-    ) -> Json:
+    ) -> Json[Page[list[DatasetVersion]]]:
         """Newest first."""
         dataset_id = version_of(datasets, dataset).dataset_id
         ref = example_ref(example) if example else None
@@ -50,16 +48,17 @@ def version_routes(datasets: Datasets) -> APIRouter:
         return page([version_json(version) for version in found[:limit]], following)
 
     @router.put("/{dataset:name}/tags/{tag:path}")
-    def tag_dataset_version(dataset: str, tag: str, body: ChosenVersion) -> Json:
+    def tag_dataset_version(
+        dataset: str, tag: str, body: VersionChoice
+    ) -> Json[One[DatasetVersion]]:
         """A tag that is on another version moves."""
         version = version_of(datasets, dataset, body.version)
         datasets.history.tag(version, tag)
         return one(version_json(datasets.version(version.dataset_id, version.id)))
 
     @router.delete("/{dataset:name}/tags/{tag:path}", status_code=204)
-    def delete_dataset_tag(dataset: str, tag: str) -> Response:
+    def delete_dataset_tag(dataset: str, tag: str) -> None:
         datasets.history.untag(version_of(datasets, dataset).dataset_id, tag)
-        return Response(status_code=204)
 
     @router.get("/{dataset:name}/diff")
     def diff_dataset_versions(
@@ -68,7 +67,7 @@ def version_routes(datasets: Datasets) -> APIRouter:
         new: VersionName = None,
         cursor: Cursor = 0,
         limit: Limit = 100,
-    ) -> Json:
+    ) -> Json[Page[VersionDiff]]:
         """The counts are of all differences, and `examples` is one page of them."""
         after = version_of(datasets, dataset, new)
         if old or after.number > 1:
@@ -76,33 +75,33 @@ def version_routes(datasets: Datasets) -> APIRouter:
         else:
             before = None
         diff = datasets.history.diff(before, after, cursor, limit + 1)
-        data = {
-            "old": before and version_json(before),
+        data: VersionDiff = {
+            "old": version_json(before) if before else None,
             "new": version_json(after),
             "added": diff.added,
             "updated": diff.updated,
             "removed": diff.removed,
             "examples": [
                 {
-                    "change": difference.kind,
-                    "fields": difference.fields,
-                    "before": difference.before and example_json(difference.before),
-                    "after": difference.after and example_json(difference.after),
+                    "change": d.kind,
+                    "fields": d.fields,
+                    "before": example_json(d.before) if d.before else None,
+                    "after": example_json(d.after) if d.after else None,
                 }
-                for difference in diff.differences[:limit]
+                for d in diff.differences[:limit]
             ],
         }
         return page(data, next_cursor(diff.differences, limit, lambda d: d.example_id))
 
     @router.post("/{dataset:name}/restore")
-    def restore_dataset_version(dataset: str, body: Restore) -> Json:
+    def restore_dataset_version(dataset: str, body: VersionRestore) -> Json[One[DatasetChange]]:
         """Make a new version in which the examples, by default all, are as they were."""
         version = version_of(datasets, dataset, body.version)
         examples = None if body.examples is None else map(example_ref, body.examples)
         return one(change_json(datasets.history.restore(version, examples)))
 
     @router.post("/{dataset:name}/undo")
-    def undo_dataset_version(dataset: str, body: ChosenVersion) -> Json:
+    def undo_dataset_version(dataset: str, body: VersionChoice) -> Json[One[DatasetChange]]:
         """Make a new version that takes back what one version did, by default the latest."""
         return one(change_json(datasets.history.undo(version_of(datasets, dataset, body.version))))
 

@@ -1,15 +1,26 @@
-"""Datasets, versions and examples as they appear in requests and replies."""
+"""Converts between stored datasets, versions and examples and their forms in the API."""
 
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Raw
 
 from collector.api.wire import iso_time, node_id, node_number
+from curation.contract.datasets import (
+    DatasetChange,
+    DatasetExample,
+    DatasetInfo,
+    DatasetVersion,
+    ExampleSource,
+)
+from curation.datasets.links import Source
 from curation.datasets.model import Change, Dataset, Example, Link, Ref, Version
 
 # The examples of one version share their time.
 _version_time = lru_cache(maxsize=64)(iso_time)
+# Stored JSON goes into a reply as it is, without being parsed.
+_embedded = cast(Callable[[str], dict[str, Any]], Raw)
 
 
 def dataset_node_id(dataset_id: int) -> str:
@@ -39,7 +50,7 @@ def example_ref(text: str) -> Ref:
     return node_number("DatasetExample", text) or text
 
 
-def dataset_json(dataset: Dataset) -> dict[str, Any]:
+def dataset_json(dataset: Dataset) -> DatasetInfo:
     return {
         "id": dataset_node_id(dataset.id),
         "name": dataset.name,
@@ -53,7 +64,7 @@ def dataset_json(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def version_json(version: Version) -> dict[str, Any]:
+def version_json(version: Version) -> DatasetVersion:
     return {
         "version_id": version_node_id(version.id),
         "number": version.number,
@@ -65,11 +76,11 @@ def version_json(version: Version) -> dict[str, Any]:
         "updated": version.updated,
         "removed": version.removed,
         "linked": version.linked,
-        "tags": version.tags,
+        "tags": list(version.tags),
     }
 
 
-def change_json(change: Change) -> dict[str, Any]:
+def change_json(change: Change) -> DatasetChange:
     """Every write answers in the shape that Phoenix gives to an upload."""
     return {
         "dataset_id": dataset_node_id(change.version.dataset_id),
@@ -84,29 +95,29 @@ def change_json(change: Change) -> dict[str, Any]:
     }
 
 
-def example_json(example: Example) -> dict[str, Any]:
-    """Embeds the stored JSON without parsing it."""
+def example_json(example: Example) -> DatasetExample:
     node = example_node_id(example.id)
     return {
         "id": example.key or node,
         "node_id": node,
-        "input": Raw(example.input_json),
-        "output": Raw(example.output_json),
-        "metadata": Raw(example.metadata_json),
+        "input": _embedded(example.input_json),
+        "output": _embedded(example.output_json),
+        "metadata": _embedded(example.metadata_json),
         "updated_at": _version_time(example.updated_at),
-        "source": source_json(example.source),
+        "source": source_json(example.source) if example.source else None,
         "span_count": example.span_count,
-        "splits": example.splits,
+        "splits": list(example.splits),
         "review": example.review,
     }
 
 
-def source_json(link: Link | None) -> dict[str, Any] | None:
-    if link is None:
-        return None
-    return {
+def source_json(link: Link | Source) -> ExampleSource:
+    source: ExampleSource = {
         "span_id": link.span_id,
         "span_node_id": node_id("Span", link.span_id),
         "trace_id": link.trace_id,
         "project": link.project,
     }
+    if isinstance(link, Source):
+        source["status"] = link.status
+    return source

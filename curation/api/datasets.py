@@ -1,11 +1,11 @@
 """Routes for datasets. In a path, a dataset is its id or its name."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel
+from fastapi import APIRouter, Query
 
 from collector.api.wire import Json, one, page
+from collector.contract.base import One, Page
 from curation.api.dataset_examples import example_routes, link_routes
 from curation.api.dataset_files import file_routes
 from curation.api.dataset_requests import (
@@ -18,19 +18,8 @@ from curation.api.dataset_requests import (
 )
 from curation.api.dataset_versions import version_routes
 from curation.api.dataset_wire import dataset_json, dataset_ref, version_json
+from curation.contract.datasets import DatasetInfo, DatasetSummary, DatasetUpdate, NewDataset
 from curation.datasets.service import Datasets
-
-
-class NewDataset(BaseModel, extra="forbid"):
-    name: str
-    description: str | None = None
-    metadata: dict[str, Any] | None = None
-
-
-class DatasetChanges(BaseModel, extra="forbid"):
-    name: str | None = None
-    description: str | None = None
-    metadata: dict[str, Any] | None = None
 
 
 def routers(datasets: Datasets) -> list[APIRouter]:
@@ -48,7 +37,7 @@ def _dataset_routes(datasets: Datasets) -> APIRouter:
         search: str = "",
         cursor: Cursor = 0,
         limit: Limit = 100,
-    ) -> Json:
+    ) -> Json[Page[list[DatasetInfo]]]:
         """Newest first."""
         if name is not None:
             return page([dataset_json(named)] if (named := datasets.find(name)) else [])
@@ -57,29 +46,31 @@ def _dataset_routes(datasets: Datasets) -> APIRouter:
         return page([dataset_json(dataset) for dataset in found[:limit]], following)
 
     @router.post("")
-    def create_dataset(body: NewDataset) -> Json:
+    def create_dataset(body: NewDataset) -> Json[One[DatasetInfo]]:
         """An empty one."""
         return one(dataset_json(datasets.create(body.name, body.description, body.metadata)))
 
     @router.get("/{dataset:name}/summary")
-    def summarise_dataset(dataset: str, version_id: VersionName = None) -> Json:
+    def summarise_dataset(
+        dataset: str, version_id: VersionName = None
+    ) -> Json[One[DatasetSummary]]:
         """A version, with its examples counted by split and by review state."""
         version = version_of(datasets, dataset, version_id)
-        return one(version_json(version) | vars(datasets.examples.summary(version)))
+        counts = datasets.examples.summary(version)
+        return one({**version_json(version), "splits": counts.splits, "review": counts.review})
 
     @router.get("/{dataset:name}")
-    def get_dataset(dataset: str) -> Json:
+    def get_dataset(dataset: str) -> Json[One[DatasetInfo]]:
         return one(dataset_json(datasets.get(dataset_ref(dataset))))
 
     @router.patch("/{dataset:name}")
-    def update_dataset(dataset: str, body: DatasetChanges) -> Json:
+    def update_dataset(dataset: str, body: DatasetUpdate) -> Json[One[DatasetInfo]]:
         found = datasets.get(dataset_ref(dataset))
         return one(dataset_json(datasets.update(found.id, **dict(body))))
 
     @router.delete("/{dataset:name}", status_code=204)
-    def delete_dataset(dataset: str) -> Response:
+    def delete_dataset(dataset: str) -> None:
         """With all of its versions and the experiments on them."""
         datasets.delete(datasets.get(dataset_ref(dataset)).id)
-        return Response(status_code=204)
 
     return router

@@ -1,11 +1,12 @@
 """What people do to examples: edit, delete and review them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 from msgspec.structs import replace
 
 from collector.errors import ConflictError, InvalidInputError
+from curation.contract.review import ReviewDecision
 from curation.database import Database
 from curation.datasets.content import checked_splits, input_hash, is_blank, json_text
 from curation.datasets.examples import Examples, Selection
@@ -14,7 +15,6 @@ from curation.datasets.review import accepted, with_output
 from curation.datasets.revisions import Head, example_ids, heads
 from curation.datasets.versions import Draft, find_version
 
-Decision = Literal["accept", "correct", "reject", "reopen"]
 Chosen = Iterable[Ref] | Selection
 """A selection is made in the same transaction as the change, from the latest version."""
 
@@ -60,7 +60,7 @@ class Edits:
         self,
         dataset_id: int,
         examples: Chosen,
-        decision: Decision,
+        decision: ReviewDecision,
         output: Mapping[str, Any] | None = None,
     ) -> Change:
         """`reopen` brings a removed example back as it was, and sends another back for review."""

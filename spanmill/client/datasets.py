@@ -4,17 +4,28 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, TypeVar, cast
 
 import msgspec
 
+from curation.contract.dataset_files import ExportCounts, ExportFormat, UploadAction, UploadResult
+from curation.contract.datasets import (
+    DatasetChange,
+    DatasetExample,
+    DatasetInfo,
+    DatasetSummary,
+    DatasetVersion,
+    ExampleSource,
+    LinkedExample,
+    ReviewState,
+    VersionDiff,
+)
+from curation.contract.review import ReviewDecision
 from spanmill.client.connection import Connection, segment
 from spanmill.client.errors import RequestError
 
 Record = dict[str, Any]
-Action = Literal["append", "create", "update"]
-Decision = Literal["accept", "correct", "reject", "reopen"]
-ExportFormat = Literal["jsonl", "csv", "parquet", "openai"]
+Reply = TypeVar("Reply")
 
 _PAGE = 2_000
 _UPLOADED_LISTS = {
@@ -37,23 +48,23 @@ class Datasets:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def list(self, search: str | None = None) -> Iterator[Record]:
+    def list(self, search: str | None = None) -> Iterator[DatasetInfo]:
         """Newest first."""
         return self._connection.pages("/v1/datasets", search=search)
 
-    def get(self, dataset: str) -> Record:
-        return self._data("GET", self._path(dataset))
+    def get(self, dataset: str) -> DatasetInfo:
+        return self._data(DatasetInfo, "GET", self._path(dataset))
 
-    def summary(self, dataset: str, version: str | int | None = None) -> Record:
+    def summary(self, dataset: str, version: str | int | None = None) -> DatasetSummary:
         """A version, with its examples counted by split and by review state."""
-        return self._data("GET", self._path(dataset, "summary"), version_id=version)
+        return self._data(DatasetSummary, "GET", self._path(dataset, "summary"), version_id=version)
 
     def create(
         self, name: str, description: str | None = None, metadata: Record | None = None
-    ) -> Record:
+    ) -> DatasetInfo:
         """An empty dataset. `add` and `import_file` make one too, if need be."""
         body = {"name": name, "description": description, "metadata": metadata}
-        return self._data("POST", "/v1/datasets", body)
+        return self._data(DatasetInfo, "POST", "/v1/datasets", body)
 
     def update(
         self,
@@ -62,9 +73,9 @@ class Datasets:
         name: str | None = None,
         description: str | None = None,
         metadata: Record | None = None,
-    ) -> Record:
+    ) -> DatasetInfo:
         body = {"name": name, "description": description, "metadata": metadata}
-        return self._data("PATCH", self._path(dataset), body)
+        return self._data(DatasetInfo, "PATCH", self._path(dataset), body)
 
     def delete(self, dataset: str) -> None:
         """With all of its versions and the experiments on them."""
@@ -75,10 +86,10 @@ class Datasets:
         dataset: str,
         examples: Iterable[Mapping[str, Any]],
         *,
-        action: Action = "append",
+        action: UploadAction = "append",
         description: str | None = None,
         message: str | None = None,
-    ) -> Record:
+    ) -> UploadResult:
         """Each has `input`, and may have `output`, `metadata`, `splits`, `span_id`, `id`."""
         given = [*examples]
         lists = {name: [e.get(part) for e in given] for part, name in _UPLOADED_LISTS.items()}
@@ -90,7 +101,7 @@ class Datasets:
             name: values for name, values in lists.items() if any(v is not None for v in values)
         }
         about = {"name": dataset, "action": action, "description": description, "message": message}
-        return self._data("POST", "/v1/datasets/upload", body | about)
+        return self._data(UploadResult, "POST", "/v1/datasets/upload", body | about)
 
     def import_file(
         self,
@@ -103,13 +114,13 @@ class Datasets:
         split: str | None = None,
         span_id: str | None = None,
         example_id: str | None = None,
-        action: Action = "append",
+        action: UploadAction = "append",
         description: str | None = None,
         message: str | None = None,
         format: str | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
-    ) -> Record:
+    ) -> UploadResult:
         """The first six options name columns. An exported file needs none of them."""
         fields = {
             "name": dataset,
@@ -132,7 +143,7 @@ class Datasets:
         with self._connection.stream(
             "POST", "/v1/datasets/upload", data=given, files=files
         ) as sent:
-            reply: Record = msgspec.json.decode(sent.read())["data"]
+            reply: UploadResult = msgspec.json.decode(sent.read())["data"]
         return reply
 
     def export(
@@ -143,9 +154,9 @@ class Datasets:
         *,
         version: str | int | None = None,
         splits: Sequence[str] = (),
-        review: str | None = None,
+        review: ReviewState | None = None,
         search: str | None = None,
-    ) -> dict[str, int]:
+    ) -> ExportCounts:
         """Returns the counts `written`, and `unreviewed` and `incomplete` for those left out."""
         params = {"format": format, "version_id": version, "split": splits}
         params |= {"review": review, "search": search}
@@ -155,8 +166,8 @@ class Datasets:
         ):
             for chunk in reply.iter_bytes():
                 out.write(chunk)
-        counts = "written", "unreviewed", "incomplete"
-        return {what: int(reply.headers[f"x-examples-{what}"]) for what in counts}
+        counts = ExportCounts.__annotations__
+        return cast(ExportCounts, {n: int(reply.headers[f"x-examples-{n}"]) for n in counts})
 
     def examples(
         self,
@@ -164,11 +175,11 @@ class Datasets:
         version: str | int | None = None,
         *,
         splits: Sequence[str] = (),
-        review: str | None = None,
+        review: ReviewState | None = None,
         search: str | None = None,
         limit: int | None = None,
         check_sources: bool = False,
-    ) -> Iterator[Record]:
+    ) -> Iterator[DatasetExample]:
         """`check_sources` adds to each source whether its span is `stored`, `gone` or `unknown`."""
         path = self._path(dataset, "examples")
         params: Record = {"version_id": version, "split": splits, "review": review}
@@ -182,18 +193,20 @@ class Datasets:
             limit = limit and limit - params["limit"]
             params |= {"version_id": reply["data"]["version_id"], "cursor": reply["next_cursor"]}
 
-    def example(self, dataset: str, example: str, version: str | int | None = None) -> Record:
+    def example(
+        self, dataset: str, example: str, version: str | int | None = None
+    ) -> DatasetExample:
         path = self._path(dataset, f"examples/{segment(example)}")
-        return self._data("GET", path, version_id=version)
+        return self._data(DatasetExample, "GET", path, version_id=version)
 
     def sources(
         self, dataset: str, example: str, version: str | int | None = None
-    ) -> Iterator[Record]:
+    ) -> Iterator[ExampleSource]:
         """The spans that an example links to, with their traces and projects."""
         path = self._path(dataset, "sources")
         return self._connection.pages(path, example=example, version_id=version, limit=_PAGE)
 
-    def holding(self, span_id: str) -> Iterator[Record]:
+    def holding(self, span_id: str) -> Iterator[LinkedExample]:
         """The datasets, and the examples in them, that link to a span."""
         return self._connection.pages("/v1/dataset_links", span_id=span_id)
 
@@ -205,44 +218,48 @@ class Datasets:
         output: Record | None = None,
         metadata: Record | None = None,
         splits: Sequence[str] | None = None,
-    ) -> Record:
+    ) -> DatasetChange:
         """Replace the parts that are given."""
         parts = {"input": input, "output": output, "metadata": metadata, "splits": splits}
-        return self._data("PATCH", self._path(dataset, "examples"), {"examples": examples, **parts})
+        return self._data(
+            DatasetChange, "PATCH", self._path(dataset, "examples"), {"examples": examples, **parts}
+        )
 
-    def remove(self, dataset: str, *examples: str) -> Record:
+    def remove(self, dataset: str, *examples: str) -> DatasetChange:
         """Older versions keep them, and no promotion brings them back."""
-        return self._data("POST", self._path(dataset, "examples/delete"), {"examples": examples})
+        return self._data(
+            DatasetChange, "POST", self._path(dataset, "examples/delete"), {"examples": examples}
+        )
 
     def review(
-        self, dataset: str, decision: Decision, *examples: str, output: Record | None = None
-    ) -> Record:
+        self, dataset: str, decision: ReviewDecision, *examples: str, output: Record | None = None
+    ) -> DatasetChange:
         """`correct` needs the expected `output`."""
         body = {"decision": decision, "examples": examples, "output": output}
-        return self._data("POST", self._path(dataset, "review"), body)
+        return self._data(DatasetChange, "POST", self._path(dataset, "review"), body)
 
     def review_pending(
         self,
         dataset: str,
-        decision: Decision,
+        decision: ReviewDecision,
         *,
         splits: Sequence[str] = (),
         search: str = "",
         output: Record | None = None,
-    ) -> Record:
+    ) -> DatasetChange:
         """One decision for all the examples that need review, in these splits, with this text."""
         pending = {"splits": splits, "search": search}
         body = {"decision": decision, "pending": pending, "output": output}
-        return self._data("POST", self._path(dataset, "review"), body)
+        return self._data(DatasetChange, "POST", self._path(dataset, "review"), body)
 
-    def versions(self, dataset: str, example: str | None = None) -> Iterator[Record]:
+    def versions(self, dataset: str, example: str | None = None) -> Iterator[DatasetVersion]:
         """Newest first. With an example, those that changed it."""
         return self._connection.pages(self._path(dataset, "versions"), example=example, limit=_PAGE)
 
-    def tag(self, dataset: str, tag: str, version: str | int | None = None) -> Record:
+    def tag(self, dataset: str, tag: str, version: str | int | None = None) -> DatasetVersion:
         """A tag that is on another version moves."""
         path = self._path(dataset, f"tags/{segment(tag)}")
-        return self._data("PUT", path, {"version": _text(version)})
+        return self._data(DatasetVersion, "PUT", path, {"version": _text(version)})
 
     def untag(self, dataset: str, tag: str) -> None:
         self._connection.call("DELETE", self._path(dataset, f"tags/{segment(tag)}"))
@@ -253,32 +270,38 @@ class Datasets:
         old: str | int | None = None,
         new: str | int | None = None,
         limit: int | None = None,
-    ) -> Record:
+    ) -> VersionDiff:
         """The counts, and up to `limit` changed `examples`. `old` defaults to just before `new`."""
         path, size = self._path(dataset, "diff"), min(limit or 10_000, 10_000)
         reply = self._connection.call("GET", path, old=old, new=new, limit=size)
-        diff: Record = reply["data"]
-        pinned = {side: diff[side] and diff[side]["version_id"] for side in ("old", "new")}
+        diff: VersionDiff = reply["data"]
+        pinned = {
+            side: v["version_id"] for side, v in (("old", diff["old"]), ("new", diff["new"])) if v
+        }
         while reply["next_cursor"] and (limit is None or len(diff["examples"]) < limit):
             cursor = reply["next_cursor"]
             reply = self._connection.call("GET", path, cursor=cursor, limit=size, **pinned)
             diff["examples"] += reply["data"]["examples"]
-        return diff | {"examples": diff["examples"][:limit]}
+        diff["examples"] = diff["examples"][:limit]
+        return diff
 
     def restore(
         self, dataset: str, version: str | int, examples: Sequence[str] | None = None
-    ) -> Record:
+    ) -> DatasetChange:
         """A new version in which these examples, or all, are as they were in `version`."""
         body = {"version": _text(version), "examples": examples}
-        return self._data("POST", self._path(dataset, "restore"), body)
+        return self._data(DatasetChange, "POST", self._path(dataset, "restore"), body)
 
-    def undo(self, dataset: str, version: str | int | None = None) -> Record:
+    def undo(self, dataset: str, version: str | int | None = None) -> DatasetChange:
         """A new version that takes back what `version` did, and keeps what later ones did."""
-        return self._data("POST", self._path(dataset, "undo"), {"version": _text(version)})
+        return self._data(
+            DatasetChange, "POST", self._path(dataset, "undo"), {"version": _text(version)}
+        )
 
-    def _data(self, method: str, path: str, body: Any = None, **params: Any) -> Record:
-        data: Record = self._connection.data(method, path, body, **params)
-        return data
+    def _data(
+        self, _: type[Reply], method: str, path: str, body: Any = None, **params: Any
+    ) -> Reply:
+        return cast(Reply, self._connection.data(method, path, body, **params))
 
     def _path(self, dataset: str, below: str = "") -> str:
         # A name such as `a/examples` would read as a route of the dataset `a`.

@@ -67,7 +67,11 @@ class Story:
         examples = self._client.datasets.examples("failed-runs", limit=3)
         print_table(
             ["Input", "Source span"],
-            [(*each["input"].values(), each["source"]["span_id"]) for each in examples],
+            [
+                (*each["input"].values(), each["source"]["span_id"])
+                for each in examples
+                if each["source"]
+            ],
         )
         self._client.rules.create(
             "keep-failed-runs", "failed-runs", project=PROJECT, where=_FAILED_RUNS

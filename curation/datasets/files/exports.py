@@ -5,12 +5,13 @@ import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 import msgspec
 import pyarrow as pa
 
 from collector.analysis.spreadsheet import escape
+from curation.contract.dataset_files import ExportFormat
 from curation.datasets.content import json_text
 from curation.datasets.examples import Examples, Selection
 from curation.datasets.files.columns import JSON_MARK, SECTIONS
@@ -18,7 +19,6 @@ from curation.datasets.files.finetuning import conversation
 from curation.datasets.files.rows import parsed_cell
 from curation.datasets.model import Example, Version
 
-ExportFormat = Literal["jsonl", "csv", "parquet", "openai"]
 MEDIA_TYPES: dict[ExportFormat, str] = {
     "jsonl": "application/x-ndjson",
     "csv": "text/csv",

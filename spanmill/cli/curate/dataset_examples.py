@@ -1,11 +1,13 @@
 """The `spanmill datasets` commands that show, edit and review examples."""
 
 from itertools import islice
-from typing import Any
+from typing import Any, get_args
 
 import click
 import msgspec
 
+from curation.contract.datasets import DatasetExample
+from curation.contract.review import ReviewDecision
 from spanmill.cli.curate.dataset_shared import (
     object_from,
     report,
@@ -16,7 +18,6 @@ from spanmill.cli.curate.dataset_shared import (
 from spanmill.cli.output import note, print_json, print_table, say
 from spanmill.cli.remote import remote
 from spanmill.client import Client
-from spanmill.client.datasets import Decision
 
 _SHOWN_SOURCES = 20
 _VALUE = "KEY=TEXT"
@@ -37,16 +38,18 @@ def show_example(
     found = client.datasets.example(dataset, example, version)
     sources = client.datasets.sources(dataset, found["node_id"], version)
     if as_json:
-        print_json(found | {"sources": list(sources)})
+        print_json({**found, "sources": list(sources)})
         return
     say("  ".join(filter(None, (found["id"], found["review"], ", ".join(found["splits"])))))
-    titles = {"input": "Input", "output": "Expected output", "metadata": "Metadata"}
-    for part, title in titles.items():
-        say(f"\n{title}\n{msgspec.json.format(msgspec.json.encode(found[part])).decode()}")
+    titles = "Input", "Expected output", "Metadata"
+    for title, part in zip(titles, _parts(found).values(), strict=True):
+        say(f"\n{title}\n{msgspec.json.format(msgspec.json.encode(part)).decode()}")
     if found["span_count"]:
         say("")
-        fields = "span_id", "trace_id", "project", "status"
-        rows = [[source[f] or "" for f in fields] for source in islice(sources, _SHOWN_SOURCES)]
+        rows = [
+            (source["span_id"], source["trace_id"] or "", source["project"] or "", source["status"])
+            for source in islice(sources, _SHOWN_SOURCES)
+        ]
         print_table(("Source span", "Trace", "Project", "Status"), rows)
     if found["span_count"] > _SHOWN_SOURCES:
         note(f"These are the first {_SHOWN_SOURCES} of {found['span_count']:,}. --json lists all.")
@@ -88,7 +91,7 @@ def edit(client: Client, dataset: str, example: str, as_json: bool, **parts: Any
         raise click.UsageError("Give --input, --output or --metadata.")
     old = client.datasets.example(dataset, example)
     changes: dict[str, Any] = {
-        part: object_from(f"--{part}", values, old[part])
+        part: object_from(f"--{part}", values, _parts(old)[part])
         for part, values in parts.items()
         if values
     }
@@ -132,7 +135,7 @@ def remove(client: Client, dataset: str, examples: tuple[str, ...], as_json: boo
 
 @click.command()
 @click.argument("dataset")
-@click.argument("decision", type=click.Choice(["accept", "correct", "reject", "reopen"]))
+@click.argument("decision", type=click.Choice(get_args(ReviewDecision)))
 @click.argument("examples", nargs=-1)
 @click.option("--output", multiple=True, metavar=_VALUE, help="Also KEY:=JSON or a JSON object.")
 @click.option("--pending", is_flag=True, help="Decide on all the examples that need review.")
@@ -142,7 +145,7 @@ def remove(client: Client, dataset: str, examples: tuple[str, ...], as_json: boo
 def review(
     client: Client,
     dataset: str,
-    decision: Decision,
+    decision: ReviewDecision,
     examples: tuple[str, ...],
     output: tuple[str, ...],
     pending: bool,
@@ -176,6 +179,10 @@ def review(
     else:
         change = client.datasets.review(dataset, decision, *examples, output=expected)
     report(dataset, change, as_json)
+
+
+def _parts(example: DatasetExample) -> dict[str, dict[str, Any]]:
+    return {"input": example["input"], "output": example["output"], "metadata": example["metadata"]}
 
 
 COMMANDS = [show_example, holding, edit, split, remove, review]

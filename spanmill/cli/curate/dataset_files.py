@@ -2,10 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from curation.contract.dataset_files import ExportFormat
 from spanmill.cli.curate.dataset_shared import (
     report,
     review_option,
@@ -16,7 +17,6 @@ from spanmill.cli.curate.dataset_shared import (
 from spanmill.cli.output import counted, note, print_json
 from spanmill.cli.remote import remote
 from spanmill.client import Client
-from spanmill.client.datasets import ExportFormat
 
 _BY_SUFFIX: dict[str, ExportFormat] = {".jsonl": "jsonl", ".csv": "csv", ".parquet": "parquet"}
 
@@ -68,7 +68,7 @@ def import_file(
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["jsonl", "csv", "parquet", "openai"]),
+    type=click.Choice(get_args(ExportFormat)),
     help="`openai` is chat fine-tuning JSONL. [default: by the file's name, or jsonl]",
 )
 @version_option

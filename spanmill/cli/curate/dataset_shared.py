@@ -1,11 +1,12 @@
 """What the `spanmill datasets` commands share: options, and how a change is reported."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import click
 import msgspec
 
+from curation.contract.datasets import DatasetChange, ReviewState
 from spanmill.cli.output import counted, print_json, say
 
 version_option = click.option(
@@ -20,7 +21,7 @@ split_option = click.option(
 search_option = click.option("--search", metavar="TEXT", help="Only examples that hold this text.")
 review_option = click.option(
     "--review",
-    type=click.Choice(["needs_review", "accepted", "corrected", "rejected"]),
+    type=click.Choice(get_args(ReviewState)),
     help="Only examples in this review state.",
 )
 
@@ -52,7 +53,7 @@ def changes_in_words(**counts: int) -> str:
     )
 
 
-def report(dataset: str, change: Mapping[str, Any], as_json: bool) -> None:
+def report(dataset: str, change: DatasetChange, as_json: bool) -> None:
     if as_json:
         print_json(change)
         return

@@ -5,6 +5,7 @@ from typing import Any
 import click
 import msgspec
 
+from curation.contract.datasets import DatasetVersion, VersionDiff
 from spanmill.cli.curate.dataset_shared import changes_in_words, report, short_time, version_option
 from spanmill.cli.output import note, one_line, print_json, print_table, say
 from spanmill.cli.remote import remote
@@ -31,7 +32,7 @@ def versions(client: Client, dataset: str, example: str | None, as_json: bool) -
             f"v{version['number']}",
             short_time(version["created_at"]),
             version["example_count"],
-            changes_in_words(**{k: version[k] for k in ("added", "updated", "removed", "linked")}),
+            changes_in_words(**_counts(version), linked=version["linked"]),
             ", ".join(version["tags"]),
             version["description"],
         )
@@ -84,13 +85,17 @@ def diff(
     if as_json:
         print_json(found)
         return
-    counts = {what: found[what] for what in ("added", "updated", "removed")}
+    counts = _counts(found)
     since = f"v{found['old']['number']} to " if found["old"] else ""
     say(f"{since}v{found['new']['number']}: {changes_in_words(**counts) or 'no example differs'}.")
     for difference in found["examples"]:
         _print_difference(difference["before"], difference["after"], difference["fields"])
     if (shown := len(found["examples"])) < sum(counts.values()):
         note(f"These are the first {shown:,}. --limit shows more.")
+
+
+def _counts(of: DatasetVersion | VersionDiff) -> dict[str, int]:
+    return {"added": of["added"], "updated": of["updated"], "removed": of["removed"]}
 
 
 def _print_difference(before: Any, after: Any, fields: list[str]) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from curation.contract.datasets import DatasetExample
 from spanmill.cli.curate import dataset_examples, dataset_files, dataset_versions
 from spanmill.cli.curate.dataset_shared import (
     changes_in_words,
@@ -89,7 +90,7 @@ def show(
     pinned = about["id"], summary["version_id"]
     if as_json:
         examples = list(client.datasets.examples(*pinned, limit=limit, check_sources=True, **only))
-        print_json(about | {"version": summary, "examples": examples})
+        print_json({**about, "version": summary, "examples": examples})
         return
     limit = limit or _SHOWN_EXAMPLES
     examples = list(client.datasets.examples(*pinned, limit=limit + 1, check_sources=True, **only))
@@ -101,7 +102,7 @@ def show(
         say(about["description"])
     if summary["splits"]:
         say(f"Splits: {', '.join(f'{name} {n:,}' for name, n in summary['splits'].items())}")
-    if progress := changes_in_words(**summary["review"]):
+    if progress := changes_in_words(**{str(state): n for state, n in summary["review"].items()}):
         say(f"Review: {progress}")
     if examples:
         say("")
@@ -112,8 +113,8 @@ def show(
         note(f"These are the first {limit:,}. --limit shows more.")
 
 
-def _print_examples(examples: list[dict[str, Any]]) -> None:
-    columns = {
+def _print_examples(examples: list[DatasetExample]) -> None:
+    columns: dict[str, list[Any]] = {
         "Id": [example["id"] for example in examples],
         "Input": [example["input"] for example in examples],
         "Expected output": [example["output"] for example in examples],
@@ -125,7 +126,7 @@ def _print_examples(examples: list[dict[str, Any]]) -> None:
     print_table(list(shown), zip(*shown.values(), strict=True))
 
 
-def _source(example: dict[str, Any]) -> str:
+def _source(example: DatasetExample) -> str:
     if not (source := example["source"]):
         return ""
     status = "" if source["status"] == "stored" else f"({source['status']})"

@@ -1,0 +1,67 @@
+"""Uploading examples, and exporting them."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from collector.contract.base import Request
+from curation.contract.datasets import DatasetChange
+
+T = TypeVar("T")
+
+UploadAction = Literal["create", "append", "update"]
+"""`create` refuses a name that is in use. `update` also deletes examples that no row matches."""
+ExportFormat = Literal["jsonl", "csv", "parquet", "openai"]
+
+# A report on each of a million wrong items would take more memory than the upload.
+_Each = Annotated[list[T], Field(fail_fast=True)]
+
+
+class Upload(Request, extra="ignore"):
+    """Unknown fields are ignored, since the Phoenix clients send some that mean nothing here."""
+
+    name: str
+    action: UploadAction = "create"
+    description: str | None = None
+    message: str | None = Field(None, description="Describes the new version.")
+
+
+class JsonUpload(Upload):
+    """Parallel lists, with one item for each example."""
+
+    inputs: _Each[dict[str, Any]]
+    outputs: _Each[dict[str, Any] | None] | None = None
+    metadata: _Each[dict[str, Any] | None] | None = None
+    splits: _Each[str | _Each[str] | None] | None = None
+    span_ids: _Each[str | None] | None = None
+    example_ids: _Each[str | int | None] | None = None
+
+
+class FileUpload(Upload):
+    """With no input keys, the file's own column names say what is what, as in an export."""
+
+    input_keys: list[str] = Field([], alias="input_keys[]")
+    output_keys: list[str] = Field([], alias="output_keys[]")
+    metadata_keys: list[str] = Field([], alias="metadata_keys[]")
+    split_keys: list[str] = Field([], alias="split_keys[]")
+    split_key: str | None = None
+    span_id_key: str | None = None
+    example_id_key: str | None = None
+    format: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class UploadResult(DatasetChange):
+    num_rows: int
+    notes: list[str]
+    """What was left out or looks wrong, in sentences."""
+
+
+class ExportCounts(TypedDict):
+    written: int
+    unreviewed: int
+    """Left out because they need review."""
+    incomplete: int
+    """Left out because they lack an input or an expected output."""
