@@ -4,7 +4,7 @@ from typing import Any
 
 from collector.conventions.bodies import read_call
 from collector.conventions.facts import Facts, Sent
-from collector.conventions.lenient import as_name
+from collector.model.lenient import as_name
 
 
 def read(span: Sent) -> Facts | None:

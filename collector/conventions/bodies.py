@@ -2,14 +2,21 @@
 
 from typing import Any
 
-from collector.conventions.facts import Document, Facts, Message
-from collector.conventions.lenient import as_list, as_name, as_object, as_text, first, parsed
-from collector.conventions.messages import read_content, read_instructions, read_messages
+from collector.conventions.facts import Document, Facts
 from collector.conventions.usage import read_usage
+from collector.model.chat.bodies import CONVERSATION_FIELDS, INSTRUCTION_FIELDS
+from collector.model.chat.message import Message
+from collector.model.chat.reading import read_content, read_instructions, read_messages
+from collector.model.lenient import as_list, as_name, as_object, decoded, first, optional_text
 
-_CONVERSATION = ("messages", "contents", "input", "prompt")
-_INSTRUCTIONS = ("system", "instructions", "system_instruction", "systemInstruction")
-_NOT_PARAMETERS = {*_CONVERSATION, *_INSTRUCTIONS, "tools", "functions", "model", "config"} | {
+_NOT_PARAMETERS = {
+    *CONVERSATION_FIELDS,
+    *INSTRUCTION_FIELDS,
+    "tools",
+    "functions",
+    "model",
+    "config",
+} | {
     # These can hold credentials.
     "http_options",
     "extra_headers",
@@ -20,19 +27,19 @@ _NOT_PARAMETERS = {*_CONVERSATION, *_INSTRUCTIONS, "tools", "functions", "model"
 def read_call(request: Any, response: Any) -> Facts:
     """The facts in a model call's request and response, or in any part of them."""
     facts = Facts(input=request, output=response)
-    _read_request(facts, parsed(request))
+    _read_request(facts, decoded(request))
     _read_response(facts, response)
     return facts
 
 
 def _read_request(facts: Facts, request: Any) -> None:
-    conversation = first(request, *_CONVERSATION) if type(request) is dict else None
+    conversation = first(request, *CONVERSATION_FIELDS) if type(request) is dict else None
     if conversation is None:
         facts.input_messages = _conversation(request)
         return
     settings = request | as_object(request.get("config"))
     facts.input_messages = _conversation(conversation)
-    facts.instructions = read_instructions(first(settings, *_INSTRUCTIONS))
+    facts.instructions = read_instructions(first(settings, *INSTRUCTION_FIELDS))
     facts.tools = as_list(first(settings, "tools", "functions")) or None
     facts.request_model = as_name(request.get("model"))
     facts.parameters = {key: item for key, item in settings.items() if key not in _NOT_PARAMETERS}
@@ -45,14 +52,14 @@ def _conversation(value: Any) -> list[Message] | None:
 
 
 def _read_response(facts: Facts, response: Any) -> None:
-    body = reply = parsed(response)
+    body = reply = decoded(response)
     if type(body) is dict:
         reply = first(body, "choices", "candidates", "message", "output") or body
     if _is_reply(reply):
         facts.output_messages = read_messages(reply, "assistant")
     if facts.output_messages is None:
         # Text, or structured output that the model wrote.
-        text = body if type(body) is str else as_text(response)
+        text = body if type(body) is str else optional_text(response)
         facts.output_messages = read_content(text, "assistant")
     elif type(body) is dict:
         facts.response_model = as_name(first(body, "model", "model_version", "modelVersion"))
@@ -77,7 +84,7 @@ def _is_reply(reply: Any) -> bool:
 
 def read_documents(value: Any) -> list[Document] | None:
     """The documents that a retriever returned."""
-    value = parsed(value)
+    value = decoded(value)
     if type(value) is dict:
         value = first(value, "documents", "results", "outputs", "output")
     if type(value) is not list:
@@ -87,14 +94,14 @@ def read_documents(value: Any) -> list[Document] | None:
 
 def _document(item: Any) -> Document:
     if type(item) is not dict:
-        return Document(as_text(item))
+        return Document(optional_text(item))
     fields = item | as_object(first(item, "kwargs", "node"))
     content = first(fields, "content", "page_content", "pageContent", "text", "document")
     identifier = as_name(first(fields, "id", "id_"))
     score: Any = fields.get("score")
     return Document(
-        as_text(item if content is None and identifier is None else content),
+        optional_text(item if content is None and identifier is None else content),
         identifier,
         float(score) if type(score) in (int, float) and abs(score) < 1e300 else None,
-        as_text(fields.get("metadata") or None),
+        optional_text(fields.get("metadata") or None),
     )

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
+from collector.model.chat.message import Message
 from collector.model.span import Event
 
 Kind = Literal[
@@ -25,35 +26,6 @@ class Sent(Struct):
         """The attributes whose keys start with the prefix, by the rest of their keys."""
         cut = len(prefix)
         return {key[cut:]: item for key, item in self.attributes.items() if key.startswith(prefix)}
-
-
-class Part(Struct, omit_defaults=True):
-    """Text and reasoning have `text`, media have a `url`, and other types keep their `data`."""
-
-    type: str
-    text: str | None = None
-    url: str | None = None
-    data: str | None = None
-
-
-class Function(Struct):
-    name: str | None
-    arguments: str | None
-
-
-class ToolCall(Struct, tag="function"):
-    id: str | None
-    function: Function
-
-
-class Message(Struct, omit_defaults=True):
-    """Encodes as an OpenAI chat message."""
-
-    role: str
-    content: str | list[Part] | None = None
-    tool_calls: list[ToolCall] | None = None
-    tool_call_id: str | None = None
-    name: str | None = None
 
 
 class Document(Struct):
@@ -110,7 +82,9 @@ class Facts(Struct):
         if self.kind == "CHAIN" and other.kind:
             self.kind = other.kind
         if self.output_messages and other.output_messages:
-            _fill(self.output_messages[0], other.output_messages[0])
+            reply, same = self.output_messages[0], other.output_messages[0]
+            reply.content = same.content if reply.content is None else reply.content
+            reply.tool_calls = reply.tool_calls or same.tool_calls
         if self.usage and other.usage:
             _fill(self.usage, other.usage)
         if self.metadata and other.metadata:

@@ -1,7 +1,7 @@
 """What a failed span lacks, whatever its convention."""
 
 from collector.conventions.facts import Facts, Sent
-from collector.conventions.lenient import as_name, as_object
+from collector.model.lenient import as_name, as_object
 
 
 def read(span: Sent) -> Facts | None:

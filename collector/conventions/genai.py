@@ -7,8 +7,8 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as ge
 
 from collector.conventions.bodies import read_call
 from collector.conventions.facts import Facts, Kind, Sent, Usage
-from collector.conventions.lenient import as_count, as_list, as_name, as_names, first
-from collector.conventions.messages import read_instructions, read_messages
+from collector.model.chat.reading import read_instructions, read_messages
+from collector.model.lenient import as_count, as_list, as_name, as_names, first
 
 # Beside the standard operations are those that libraries have made up.
 _OPERATIONS: dict[str | None, Kind] = {

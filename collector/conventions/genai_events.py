@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from collector.conventions.facts import Facts, Message, Sent
+from collector.conventions.facts import Facts, Sent
 from collector.conventions.genai import read_content_attributes
-from collector.conventions.lenient import as_name, as_object, first, parsed
-from collector.conventions.messages import read_messages, text_or_parts
-from collector.conventions.parts import result_text
+from collector.model.chat.message import Message
+from collector.model.chat.parts import result_text
+from collector.model.chat.reading import read_messages, text_or_parts
+from collector.model.lenient import as_name, as_object, decoded, first
 
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _CHOICE = "gen_ai.choice"
@@ -33,7 +34,7 @@ def read_events(events: Iterable[tuple[str | None, Mapping[str, Any]]]) -> Facts
             inputs += _messages(_body(attributes), _ROLES[name])
         elif name == _CHOICE:
             body = _body(attributes)
-            message = parsed(body.get("message"))
+            message = decoded(body.get("message"))
             if type(message) is not dict or not message.keys() & {"role", "content", "tool_calls"}:
                 message = {**body, "content": first(body, "message", "content")}
             outputs += _messages(message, "assistant")

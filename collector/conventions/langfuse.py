@@ -7,8 +7,8 @@ import msgspec
 
 from collector.conventions.bodies import read_call
 from collector.conventions.facts import Facts, Kind, Sent, Usage
-from collector.conventions.lenient import as_count, as_name, as_names, as_object, first, parsed
 from collector.conventions.usage import read_usage
+from collector.model.lenient import as_count, as_name, as_names, as_object, decoded, first
 
 _KINDS: dict[str | None, Kind] = {
     "generation": "LLM",
@@ -54,7 +54,7 @@ def read(span: Sent) -> Facts:
 
 def _with_tools_apart(request: Any) -> Any:
     """The LangChain handler appends each tool's definition as a message with the role `tool`."""
-    body = parsed(request)
+    body = decoded(request)
     if type(body) is not list or not any(map(_is_definition, body)):
         return body
     return {
@@ -83,7 +83,7 @@ def _parameters(value: Any) -> dict[str, Any]:
 def _metadata(span: Sent, owner: str) -> dict[str, Any]:
     key = f"langfuse.{owner}.metadata"
     sent = span.under(f"{key}.")
-    entries = {name: parsed(value) for name, value in sent.items()}
+    entries = {name: decoded(value) for name, value in sent.items()}
     if owner == "observation":
         # Recent SDKs send every value as JSON, so `2` is a number. Older ones leave text bare.
         with suppress(ValueError, TypeError, RecursionError):

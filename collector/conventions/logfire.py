@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from collector.conventions.bodies import read_call
-from collector.conventions.facts import Facts, Kind, Message, Sent
+from collector.conventions.facts import Facts, Kind, Sent
 from collector.conventions.genai_events import read_events
-from collector.conventions.lenient import as_count, as_list, as_name, as_names, as_object, first
-from collector.conventions.messages import read_messages
+from collector.model.chat.message import Message
+from collector.model.chat.reading import read_messages
+from collector.model.lenient import as_count, as_list, as_name, as_names, as_object, first
 
 # The spans of OpenAI Agents have no namespace, but each type has a key of its own.
 _AGENTS_KINDS: dict[str, Kind] = {

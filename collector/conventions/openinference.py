@@ -6,16 +6,19 @@ from typing import Any
 from msgspec import structs
 from openinference.semconv.trace import SpanAttributes as Key
 
-from collector.conventions import vocabulary
 from collector.conventions.bodies import read_documents
-from collector.conventions.facts import Document, Facts, Message, Part, Sent, Usage
-from collector.conventions.lenient import as_count, as_list, as_name, to_json
-from collector.conventions.payloads import input_value, output_value, plain_text, texts_of
+from collector.conventions.facts import Document, Facts, Sent, Usage
+from collector.conventions.payloads import input_value, output_value, plain_text
+from collector.conventions.providers import provider_name
 from collector.conventions.usage import reconcile
+from collector.model.chat.bodies import standard_finish_reason
+from collector.model.chat.flat import write_messages
+from collector.model.chat.message import Message
+from collector.model.chat.tools import openai_tools
+from collector.model.lenient import as_count, as_list, as_name, to_json
 
 Flat = dict[str, Any]
 _MODEL_CALLS = ("LLM", "EMBEDDING", "RERANKER")
-_INSTRUCTING = ("system", "developer")
 # Each item of a list becomes several attributes, so a list of tiny items would take hundreds of
 # times its size. A longer list is not flattened at all, since part of one would mislead.
 _MAX_ITEMS = 10_000
@@ -79,7 +82,7 @@ def _without_sent(flat: Flat, span: Sent) -> Flat:
 def _write_model(flat: Flat, facts: Facts) -> None:
     flat[Key.LLM_MODEL_NAME] = model = facts.response_model or facts.request_model
     if model and facts.provider:
-        flat[Key.LLM_PROVIDER] = vocabulary.provider_name(facts.provider) or None
+        flat[Key.LLM_PROVIDER] = provider_name(facts.provider) or None
 
 
 def _write_usage(flat: Flat, usage: Usage, span: Sent) -> None:
@@ -103,19 +106,19 @@ def _write_chat(flat: Flat, facts: Facts) -> None:
     if facts.instructions:
         messages = facts.input_messages or []
         # Some libraries send the instructions apart and in the messages too.
-        said = {text for item in messages if item.role in _INSTRUCTING for text in texts_of(item)}
-        if not all(text in said for item in facts.instructions for text in texts_of(item)):
+        said = {text for item in messages if item.instructs for text in item.texts}
+        if not all(text in said for item in facts.instructions for text in item.texts):
             # Without messages, what was sent in their place stays the input.
             is_cut_short = facts.input and not messages
             facts.input_messages = None if is_cut_short else facts.instructions + messages
     _write_messages(flat, Key.LLM_INPUT_MESSAGES, facts.input_messages or [])
     _write_messages(flat, Key.LLM_OUTPUT_MESSAGES, facts.output_messages or [])
     if facts.tools:
-        for index, tool in _numbered(list(vocabulary.tool_definitions(facts.tools))):
+        for index, tool in _numbered(openai_tools(facts.tools)):
             flat[f"llm.tools.{index}.tool.json_schema"] = to_json(tool)
     flat[Key.LLM_INVOCATION_PARAMETERS] = _parameters(facts)
     if facts.finish_reason:
-        flat[Key.LLM_FINISH_REASON] = vocabulary.finish_reason(facts.finish_reason)
+        flat[Key.LLM_FINISH_REASON] = standard_finish_reason(facts.finish_reason)
 
 
 def _parameters(facts: Facts) -> str | None:
@@ -130,38 +133,13 @@ def _numbered(items: list[Any]) -> Iterable[tuple[int, Any]]:
 
 
 def _write_messages(flat: Flat, key: str, messages: list[Message]) -> None:
-    if sum(map(_item_count, messages)) > _MAX_ITEMS:
-        return
-    for index, message in enumerate(messages):
-        at = f"{key}.{index}.message."
-        flat[at + "role"] = message.role
-        if isinstance(message.content, list):
-            for number, part in enumerate(message.content):
-                _write_part(flat, f"{at}contents.{number}.message_content.", part)
-        else:
-            flat[at + "content"] = message.content
-        if message.name:
-            flat[at + "name"] = message.name
-        if message.tool_call_id:
-            flat[at + "tool_call_id"] = message.tool_call_id
-        for number, call in enumerate(message.tool_calls or ()):
-            call_at = f"{at}tool_calls.{number}.tool_call."
-            flat[call_at + "id"] = call.id
-            flat[call_at + "function.name"] = call.function.name
-            flat[call_at + "function.arguments"] = call.function.arguments
+    if sum(map(_item_count, messages)) <= _MAX_ITEMS:
+        write_messages(flat, key, messages)
 
 
 def _item_count(message: Message) -> int:
     parts = len(message.content) if isinstance(message.content, list) else 1
     return parts + len(message.tool_calls or ())
-
-
-def _write_part(flat: Flat, at: str, part: Part) -> None:
-    flat[at + "type"] = part.type
-    flat[at + "text"] = part.text
-    flat[at + "data"] = part.data
-    if part.url:
-        flat[f"{at}{part.type}.{part.type}.url"] = part.url
 
 
 def _write_embedding(flat: Flat, facts: Facts) -> None:

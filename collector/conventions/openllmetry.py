@@ -3,7 +3,7 @@
 from typing import Any
 
 from collector.conventions.facts import Facts, Kind, Sent
-from collector.conventions.lenient import as_name, as_object, first
+from collector.model.lenient import as_name, as_object, first
 
 _KINDS: dict[str | None, Kind] = {
     "workflow": "CHAIN",

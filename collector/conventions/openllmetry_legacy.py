@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from collector.conventions.facts import Facts, Message, Sent
-from collector.conventions.lenient import as_name, as_object, first
-from collector.conventions.messages import read_messages, text_or_parts
+from collector.conventions.facts import Facts, Sent
+from collector.model.chat.message import Message
+from collector.model.chat.reading import read_messages, text_or_parts
+from collector.model.lenient import as_name, as_object, first
 
 _PROMPT, _COMPLETION, _FUNCTIONS = _NUMBERED = (
     "gen_ai.prompt.",

@@ -6,10 +6,9 @@ escapes. A lone text stays plain text, and a conversation is JSON.
 
 from typing import Any
 
-from msgspec import structs
-
-from collector.conventions.facts import Facts, Message, Part
-from collector.conventions.lenient import parsed, to_json
+from collector.conventions.facts import Facts
+from collector.model.chat.message import Message, media_in
+from collector.model.lenient import decoded, to_json
 
 Payload = tuple[str | None, str | None]
 """A text and its media type."""
@@ -34,24 +33,18 @@ def output_value(facts: Facts, kind: str | None) -> Payload:
         return _payload(facts.output)
     if kind == "AGENT":
         # Its answer, without the steps that led there.
-        answers = [texts_of(message) for message in messages if message.role == "assistant"]
-        if answers and answers[-1]:
+        answers = [message.texts for message in messages if message.role == "assistant"]
+        if answers and any(answers[-1]):
             return "\n".join(answers[-1]), _TEXT
     if len(messages) == 1 and (text := plain_text(messages[0])):
         return text, _TEXT
     return _conversation(messages)
 
 
-def texts_of(message: Message) -> list[str]:
-    if isinstance(message.content, list):
-        return [part.text for part in message.content if part.type == "text" and part.text]
-    return [message.content] if message.content else []
-
-
 def plain_text(message: Message) -> str | None:
     """The text of a message that holds nothing else, reasoning aside."""
-    has_media = isinstance(message.content, list) and not all(part.text for part in message.content)
-    return None if message.tool_calls or has_media else "\n".join(texts_of(message))
+    has_media = isinstance(message.content, list) and not all("text" in p for p in message.content)
+    return None if message.tool_calls or has_media else "\n".join(message.texts)
 
 
 def _conversation(messages: list[Message]) -> Payload:
@@ -59,22 +52,22 @@ def _conversation(messages: list[Message]) -> Payload:
     return text, text and _JSON
 
 
-def _without_inline_media(message: Message) -> Message:
+def _without_inline_media(message: Message) -> dict[str, Any]:
     """Base64 would be stored once more, and would match searches for short words by chance."""
-    if not isinstance(message.content, list):
-        return message
-    parts = [
-        Part(part.type) if part.url and part.url.startswith("data:") else part
-        for part in message.content
-    ]
-    return structs.replace(message, content=parts)
+    fields = message.plain()
+    if isinstance(message.content, list):
+        fields["content"] = [
+            {"type": media[0]} if (media := media_in(part)) and media[1][:5] == "data:" else part
+            for part in message.content
+        ]
+    return fields
 
 
 def _payload(sent: Any) -> Payload:
     """A value as text with its media type. Quoted text is unquoted, and escapes are undone."""
     if sent is None:
         return None, None
-    value = parsed(sent)
+    value = decoded(sent)
     if type(value) is str:
         return value, _TEXT
     text = sent if type(sent) is str and "\\u" not in sent else to_json(value)

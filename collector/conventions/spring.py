@@ -1,7 +1,7 @@
 """What Spring AI adds to the GenAI conventions."""
 
 from collector.conventions.facts import Facts, Kind, Sent
-from collector.conventions.lenient import as_name, first
+from collector.model.lenient import as_name, first
 
 _KINDS: dict[str | None, Kind] = {"tool_call": "TOOL", "chat_client": "CHAIN", "advisor": "CHAIN"}
 

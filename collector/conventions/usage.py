@@ -3,7 +3,7 @@
 from typing import Any
 
 from collector.conventions.facts import Usage
-from collector.conventions.lenient import as_count, as_object, first
+from collector.model.lenient import as_count, as_object, first
 
 
 def read_usage(value: Any) -> Usage | None:

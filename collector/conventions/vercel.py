@@ -3,20 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-from collector.conventions.facts import Facts, Kind, Message, Sent, Usage
-from collector.conventions.lenient import (
+from collector.conventions.facts import Facts, Kind, Sent, Usage
+from collector.conventions.usage import add_cached
+from collector.model.chat.message import Message
+from collector.model.chat.parts import read_tool_call
+from collector.model.chat.reading import read_content, read_messages
+from collector.model.lenient import (
     as_count,
     as_list,
     as_name,
     as_names,
     as_object,
-    as_text,
+    decoded,
     first,
-    parsed,
+    optional_text,
 )
-from collector.conventions.messages import read_content, read_messages
-from collector.conventions.parts import read_tool_call
-from collector.conventions.usage import add_cached
 
 # By the last segment of the operation's id.
 _KINDS: dict[str, Kind] = {
@@ -71,7 +72,7 @@ def _read_input(facts: Facts, attributes: Mapping[str, Any]) -> None:
         read = read_content if type(prompt) is str else read_messages
         facts.input_messages = read(prompt, "user")
     elif values := first(attributes, "ai.values", "ai.documents"):
-        facts.input = [parsed(value) for value in as_list(values)]
+        facts.input = [decoded(value) for value in as_list(values)]
     facts.tools = as_list(attributes.get("ai.prompt.tools")) or None
     if choice := as_object(attributes.get("ai.prompt.toolChoice")):
         facts.parameters = {"tool_choice": _tool_choice(choice)}
@@ -84,7 +85,9 @@ def _tool_choice(choice: dict[str, Any]) -> Any:
 
 
 def _reply(attributes: Mapping[str, Any]) -> list[Message] | None:
-    text = as_text(first(attributes, "ai.response.object", "ai.response.text", "ai.result.text"))
+    text = optional_text(
+        first(attributes, "ai.response.object", "ai.response.text", "ai.result.text")
+    )
     listed = as_list(first(attributes, "ai.response.toolCalls", "ai.result.toolCalls"))
     calls = [read_tool_call(call) for call in listed if type(call) is dict]
     return [Message("assistant", text or None, calls or None)] if text or calls else None

@@ -1,6 +1,7 @@
 """Phoenix's form of a prompt version, to and from the chat that Spanmill stores."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
@@ -8,15 +9,10 @@ from pydantic import BaseModel, Field
 
 from collector.api.wire import iso_time, node_id
 from collector.errors import InvalidInputError
+from collector.model.chat.message import Function, Message, ToolCall, standard_role
+from collector.model.chat.tools import function_of
 from collector.model.json_text import as_text
-from curation.prompts.chat import (
-    Chat,
-    Function,
-    Message,
-    TemplateFormat,
-    ToolCall,
-    function_of,
-)
+from curation.prompts.chat import Chat, TemplateFormat
 from curation.prompts.service import Prompt, Tag, Version
 
 Vendor = Literal[
@@ -33,10 +29,18 @@ class _TextPart(BaseModel):
     text: str
 
 
+class _Call(BaseModel):
+    name: str
+    arguments: Any = None
+
+    def function(self) -> Function:
+        return Function(self.name, "{}" if self.arguments is None else as_text(self.arguments))
+
+
 class _CallPart(BaseModel):
     type: Literal["tool_call"]
     tool_call_id: str
-    tool_call: Function
+    tool_call: _Call
 
 
 class _ResultPart(BaseModel):
@@ -202,7 +206,7 @@ def _tools_out(chat: Chat, choice: Any, parallel: bool | None) -> dict[str, Any]
 
 def _messages_in(sent: _Message) -> Iterator[Message]:
     if isinstance(sent.content, str):
-        yield Message.model_validate(sent.model_dump())
+        yield Message(standard_role(sent.role), sent.content)
         return
     results = [part for part in sent.content if isinstance(part, _ResultPart)]
     for call_id, parts in groupby(results, lambda part: part.tool_call_id):
@@ -210,7 +214,7 @@ def _messages_in(sent: _Message) -> Iterator[Message]:
         yield Message(role="tool", tool_call_id=call_id, content=result)
     texts = [part for part in sent.content if isinstance(part, _TextPart)]
     calls = [
-        ToolCall(id=part.tool_call_id, function=part.tool_call)
+        ToolCall(id=part.tool_call_id, function=part.tool_call.function())
         for part in sent.content
         if isinstance(part, _CallPart)
     ]
@@ -218,8 +222,7 @@ def _messages_in(sent: _Message) -> Iterator[Message]:
         content = texts[0].text if len(texts) == 1 else [text.model_dump() for text in texts]
         # Anthropic lets a user's words share a turn with tool results.
         role = "user" if sent.role == "tool" else sent.role
-        fields = {"role": role, "content": content or ("" if texts else None)}
-        yield Message.model_validate(fields | {"tool_calls": calls or None})
+        yield Message(standard_role(role), content or ("" if texts else None), calls or None)
 
 
 def _messages_out(messages: list[Message]) -> Iterator[dict[str, Any]]:
@@ -237,7 +240,7 @@ def _messages_out(messages: list[Message]) -> Iterator[dict[str, Any]]:
                 {
                     "type": "tool_call",
                     "tool_call_id": call.id,
-                    "tool_call": {"type": "function", **call.function.model_dump()},
+                    "tool_call": {"type": "function", **asdict(call.function)},
                 }
                 for call in message.tool_calls or ()
             ]

@@ -4,9 +4,11 @@ import re
 from typing import Any
 
 from collector.errors import InvalidInputError
+from collector.model.chat.message import Message, Part
+from collector.model.chat.tools import function_of
 from collector.model.json_text import parsed
 from curation.playground.call import Call
-from curation.prompts.chat import Chat, Message, Part, function_of
+from curation.prompts.chat import Chat
 
 AMBIENT_HEADERS = ()
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from curation.prompts.chat import Chat, Function, Message, ToolCall
+from collector.model.chat.message import Function, Message, ToolCall
+from curation.prompts.chat import Chat
 
 Event = dict[str, Any]
 

@@ -7,12 +7,13 @@ import time
 from typing import Any
 
 from collector.errors import InvalidInputError
+from collector.model.chat.conversation import with_call_ids
 from curation.playground import anthropic_api, openai_api
 from curation.playground.call import Call
 from curation.playground.parameters import for_provider
 from curation.playground.providers import Provider
 from curation.playground.settings import PlaygroundSettings
-from curation.prompts.chat import Chat, with_call_ids
+from curation.prompts.chat import Chat
 
 _MAX_ERROR_CHARACTERS = 2_000
 _TOOL_PARAMETERS = ("tool_choice", "parallel_tool_calls")

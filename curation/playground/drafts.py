@@ -7,11 +7,11 @@ from openinference.semconv.trace import SpanAttributes
 from pydantic import BaseModel
 
 from collector.errors import InvalidInputError
+from collector.model.chat.call import ModelCall
 from collector.model.span import Span
 from curation.playground.parameters import edited, recorded
 from curation.playground.providers import Providers
-from curation.promotion.chat import chat_call
-from curation.prompts.chat import Chat, Message, TemplateFormat, checked
+from curation.prompts.chat import Chat, CheckedMessage, TemplateFormat, checked
 
 
 class Edits(BaseModel, extra="forbid"):
@@ -21,7 +21,7 @@ class Edits(BaseModel, extra="forbid"):
     """Replaces all of it, as an editor wants."""
     provider: str | None = None
     model: str | None = None
-    messages: list[Message] | None = None
+    messages: list[CheckedMessage] | None = None
     tools: list[dict[str, Any]] | None = None
     template_format: TemplateFormat | None = None
     parameters: dict[str, Any] = {}
@@ -49,7 +49,7 @@ class Draft:
 
 
 def draft_from(span: Span, providers: Providers) -> Draft:
-    call = chat_call(span)
+    call = ModelCall(span.attributes)
     if span.span_kind != "LLM" and not call.messages:
         raise InvalidInputError(f"Only an LLM span can be replayed. This one is {span.span_kind}.")
     attributes = span.attributes
@@ -59,7 +59,7 @@ def draft_from(span: Span, providers: Providers) -> Draft:
     # An unknown provider keeps its name, so that nothing goes to another unless a person says so.
     name = str(vendor or "").lower().partition(".")[0]
     known = providers.by_name.get(name)
-    settings, messages = dict(call.parameters), call.messages
+    settings, messages = call.parameters, [message.plain() for message in call.messages]
     system = settings.pop("system", None)
     if system and not any(message["role"] == "system" for message in messages):
         messages = [{"role": "system", "content": system}, *messages]
@@ -82,4 +82,4 @@ def draft_from(span: Span, providers: Providers) -> Draft:
         notes.append(
             f"The span lost {span.dropped_attributes} attributes, so it may lack messages."
         )
-    return Draft(span, chat, call.reply, call.variables, notes)
+    return Draft(span, chat, [message.plain() for message in call.reply], call.variables, notes)

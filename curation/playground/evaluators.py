@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
 from collector.errors import InvalidInputError
+from collector.model.chat.message import Message
 from collector.model.json_text import as_text, parsed
 from collector.model.paths import value_at
 from curation.playground.examples import conversation_in
-from curation.prompts.chat import Message
 
 _MAX_PATTERN_CHARACTERS = 1_000
 _FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)

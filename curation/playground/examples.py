@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from collector.errors import InvalidInputError, nearest
+from collector.model.chat.message import Message
+from collector.model.chat.tools import openai_tools
 from collector.model.json_text import as_text
 from collector.model.paths import value_at
-from curation.promotion.tools import openai_tools
-from curation.prompts.chat import Chat, Message, checked
+from curation.prompts.chat import Chat, checked
 from curation.prompts.templates import MissingVariableError, fill, variables_in
 
 Record = Mapping[str, Any]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from collector.errors import InvalidInputError, SpanmillError, TooLargeError, UnavailableError
+from collector.model.chat.message import Message
 from collector.model.json_text import as_text
 from curation.datasets.model import Example
 from curation.experiments.model import Evaluation, Experiment, NewRun, Run
@@ -19,7 +20,7 @@ from curation.playground.evaluators import passes
 from curation.playground.examples import conversation_in
 from curation.playground.plan import Plan, expected
 from curation.playground.tracing import ExportSpans, export_request
-from curation.prompts.chat import Chat, Message
+from curation.prompts.chat import Chat
 
 JUDGE_PROJECT = "evaluators"
 """Where the Phoenix client puts evaluators' spans too."""

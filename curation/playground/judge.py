@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from collector.errors import InvalidInputError
+from collector.model.chat.message import Message
 from collector.model.json_text import as_text, parsed_object
 from curation.playground.evaluators import Evaluator, Expected, tool_calls_in
-from curation.prompts.chat import Message
 
 _INSTRUCTIONS = """\
 You grade one response of an AI system. The user's message is a JSON object that holds the \

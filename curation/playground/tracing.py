@@ -4,20 +4,18 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from openinference.semconv.resource import ResourceAttributes
-from openinference.semconv.trace import ImageAttributes, ToolAttributes
-from openinference.semconv.trace import MessageAttributes as MessageKey
-from openinference.semconv.trace import MessageContentAttributes as ContentKey
 from openinference.semconv.trace import SpanAttributes as Key
-from openinference.semconv.trace import ToolCallAttributes as CallKey
+from openinference.semconv.trace import ToolAttributes
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from opentelemetry.semconv.attributes import exception_attributes, service_attributes
 
+from collector.model.chat.flat import write_messages
+from collector.model.chat.message import Message
 from collector.model.json_text import as_text
 from collector.model.span import Span as StoredSpan
 from curation.playground.call import Call
-from curation.prompts.chat import Message
 
 ExportSpans = Callable[[bytes], object]
 """Stores one serialized OTLP export request, and returns once it is durable."""
@@ -83,42 +81,19 @@ def _attributes(call: Call) -> Attributes:
         yield Key.LLM_TOKEN_COUNT_TOTAL, tokens.prompt + tokens.completion
     yield Key.INPUT_VALUE, as_text({"messages": [message.plain() for message in chat.messages]})
     yield Key.INPUT_MIME_TYPE, "application/json"
-    for place, message in enumerate(chat.messages):
-        yield from _message(f"{Key.LLM_INPUT_MESSAGES}.{place}", message)
+    yield from _flat(Key.LLM_INPUT_MESSAGES, chat.messages)
     for place, tool in enumerate(chat.tools):
         yield f"{Key.LLM_TOOLS}.{place}.{ToolAttributes.TOOL_JSON_SCHEMA}", as_text(tool)
     if reply.content or reply.tool_calls or not call.error:
         yield Key.OUTPUT_VALUE, as_text(reply.plain()) if reply.tool_calls else reply.text
         yield Key.OUTPUT_MIME_TYPE, "application/json" if reply.tool_calls else "text/plain"
-        yield from _message(f"{Key.LLM_OUTPUT_MESSAGES}.0", reply)
+        yield from _flat(Key.LLM_OUTPUT_MESSAGES, [reply])
 
 
-def _message(prefix: str, message: Message) -> Attributes:
-    yield f"{prefix}.{MessageKey.MESSAGE_ROLE}", message.role
-    yield f"{prefix}.{MessageKey.MESSAGE_NAME}", message.name
-    yield f"{prefix}.{MessageKey.MESSAGE_TOOL_CALL_ID}", message.tool_call_id
-    if isinstance(message.content, str):
-        yield f"{prefix}.{MessageKey.MESSAGE_CONTENT}", message.content
-    else:
-        for place, part in enumerate(message.parts):
-            for key, value in _part(part).items():
-                yield f"{prefix}.{MessageKey.MESSAGE_CONTENTS}.{place}.{key}", value
-    for place, call in enumerate(message.tool_calls or ()):
-        start = f"{prefix}.{MessageKey.MESSAGE_TOOL_CALLS}.{place}"
-        yield f"{start}.{CallKey.TOOL_CALL_ID}", call.id
-        yield f"{start}.{CallKey.TOOL_CALL_FUNCTION_NAME}", call.function.name
-        yield f"{start}.{CallKey.TOOL_CALL_FUNCTION_ARGUMENTS_JSON}", call.function.arguments
-
-
-def _part(part: dict[str, Any]) -> dict[str, Any]:
-    """Other kinds of part are whole in the input value."""
-    if isinstance(image := part.get("image_url"), dict):
-        url_key = f"{ContentKey.MESSAGE_CONTENT_IMAGE}.{ImageAttributes.IMAGE_URL}"
-        return {ContentKey.MESSAGE_CONTENT_TYPE: "image", url_key: image.get("url")}
-    return {
-        ContentKey.MESSAGE_CONTENT_TYPE: part["type"],
-        ContentKey.MESSAGE_CONTENT_TEXT: part.get("text"),
-    }
+def _flat(key: str, messages: list[Message]) -> Attributes:
+    flat: dict[str, Any] = {}
+    write_messages(flat, key, messages)
+    yield from flat.items()
 
 
 def _encoded(attributes: Mapping[str, Any]) -> list[KeyValue]:

@@ -9,10 +9,12 @@ from openinference.semconv.trace import RerankerAttributes as Reranker
 from openinference.semconv.trace import SpanAttributes as Key
 
 from collector.model.attribute_tree import read_path
+from collector.model.chat.call import ModelCall
+from collector.model.chat.flat import indexed_lists
+from collector.model.chat.message import Message
 from collector.model.json_text import parsed
 from collector.model.span import Span
-from curation.promotion.chat import ChatCall, chat_call
-from curation.promotion.payloads import Record, indexed_lists
+from curation.promotion.payloads import Record
 
 Side = Literal["input", "output"]
 
@@ -44,7 +46,7 @@ def default_example(span: Span) -> tuple[Record, Record, Record]:
     lost_kind = span.span_kind == "UNKNOWN" and span.dropped_attributes
     if span.span_kind != "LLM" and not lost_kind:
         return _other_input(span), _other_output(span), facts
-    call = chat_call(span)
+    call = ModelCall(span.attributes)
     if call.model:  # A call that failed has only the model that it asked for.
         facts.setdefault("model", call.model)
     if call.parameters:
@@ -101,14 +103,13 @@ def _wrapped(span: Span, side: Side) -> Record:
     return {} if value is None else {side: value}
 
 
-def _messages(messages: list[Record]) -> Record:
-    for message in messages:
-        if message["content"] not in ("", _HIDDEN):
-            return {"messages": messages}
-    return {}
+def _messages(messages: list[Message]) -> Record:
+    if all(message.content in ("", _HIDDEN) for message in messages):
+        return {}
+    return {"messages": [message.plain() for message in messages]}
 
 
-def _chat_input(call: ChatCall, conversation: Record) -> Record:
+def _chat_input(call: ModelCall, conversation: Record) -> Record:
     if conversation and call.tools:
         conversation["tools"] = call.tools
     if call.variables:
@@ -126,7 +127,7 @@ def _other_input(span: Span) -> Record:
     embeddings = lists.get(Key.EMBEDDING_EMBEDDINGS, ())
     if texts := [text for item in embeddings if (text := item.get(Embedding.EMBEDDING_TEXT))]:
         return {"input": texts}
-    call = chat_call(span)
+    call = ModelCall(span.attributes)
     return _chat_input(call, _messages(call.messages))
 
 
@@ -134,7 +135,7 @@ def _other_output(span: Span) -> Record:
     key = _DOCUMENT_LISTS.get(span.span_kind)
     if key and (documents := indexed_lists(span.attributes).get(key)):
         return {"documents": _documents(documents)}
-    return _wrapped(span, "output") or _messages(chat_call(span).reply)
+    return _wrapped(span, "output") or _messages(ModelCall(span.attributes).reply)
 
 
 def _documents(records: list[Record]) -> list[Record]:

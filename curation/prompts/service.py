@@ -10,9 +10,10 @@ from typing import Any
 import msgspec
 
 from collector.errors import InvalidInputError, NotFoundError, not_found
+from collector.model.chat.conversation import with_call_ids
 from collector.model.json_text import as_text
 from curation.database import Database
-from curation.prompts.chat import Chat, with_call_ids
+from curation.prompts.chat import Chat
 from curation.prompts.parameters import check_types
 from curation.prompts.templates import variables_in
 

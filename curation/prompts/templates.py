@@ -3,11 +3,13 @@
 import re
 import string
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from collector.errors import InvalidInputError, TooLargeError
+from collector.model.chat.message import Message
 from collector.model.json_text import as_text
-from curation.prompts.chat import Message, TemplateFormat
+from curation.prompts.chat import TemplateFormat
 
 MAX_FILLED_CHARACTERS = 20_000_000
 
@@ -58,7 +60,7 @@ def fill(
             p | {"text": filled(p["text"])} if p["type"] == "text" else p for p in message.parts
         ]
 
-    return [message.model_copy(update={"content": content(message)}) for message in messages]
+    return [replace(message, content=content(message)) for message in messages]
 
 
 def _templates(message: Message) -> list[str]:

@@ -7,10 +7,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from collector.api.wire import NEEDS_READ, Json, node_id, one
+from collector.model.chat.message import Message
 from curation.api.dataset_wire import dataset_ref
 from curation.api.experiment_wire import number_in
 from curation.api.prompts import version_key
-from curation.prompts.chat import Chat, Message
+from curation.prompts.chat import Chat, CheckedMessage
 from curation.prompts.templates import variables_in
 from curation.services import Services
 from spanmill.web.curation.diffs import marked, readable
@@ -21,7 +22,7 @@ _BLANK = Chat(messages=[Message(role="system", content=""), Message(role="user",
 
 
 class Replies(BaseModel):
-    message: Message
+    message: CheckedMessage
     original: list[dict[str, Any]] = []
 
 

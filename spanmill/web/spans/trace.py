@@ -13,13 +13,13 @@ from collector.analysis.selection import columns, hex_id
 from collector.analysis.spans import get_span
 from collector.analysis.traces import TraceTree, trace_tree
 from collector.errors import NotFoundError
+from collector.model.chat.call import ModelCall
+from collector.model.chat.flat import indexed_lists
 from collector.model.span import Span, spans_from
 from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder, oldest_first
 from curation.datasets.links import Links
-from curation.promotion.chat import chat_call
-from curation.promotion.payloads import indexed_lists
 from spanmill.web import formats
 from spanmill.web.links import trace_url
 from spanmill.web.payloads import json_text
@@ -51,7 +51,9 @@ def router(finder: SpanFinder, links: Links) -> APIRouter:
             "span": span,
             "tab": tab,
             "cost": cost,
-            "call": chat_call(span),
+            "call": (call := ModelCall(span.attributes)),
+            "messages": [message.plain() for message in call.messages],
+            "reply": [message.plain() for message in call.reply],
             "documents": {key: lists[key] for key in _DOCUMENT_LISTS if key in lists},
             "annotations": annotations("span", [span.span_id])
             + annotations("trace", [span.trace_id]),

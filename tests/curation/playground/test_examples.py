@@ -11,7 +11,7 @@ from curation.playground.judge import verdict
 from curation.playground.parameters import for_provider
 from curation.playground.providers import Providers
 from curation.playground.settings import PlaygroundSettings
-from curation.prompts.chat import Chat, Message
+from curation.prompts.chat import Chat
 
 FIND = {"type": "function", "function": {"name": "find"}}
 
@@ -121,7 +121,8 @@ def test_evaluators_pass_and_fail(kind, options, output, passing, failing):
         r if isinstance(r, dict) else {"role": "assistant", "content": r}
         for r in (passing, failing)
     ]
-    results = [passes(evaluator, Message(**r), expected_by(evaluator, output)) for r in replies]
+    messages = Chat(messages=replies).messages
+    results = [passes(evaluator, reply, expected_by(evaluator, output)) for reply in messages]
     assert results == [True, False]
 
 

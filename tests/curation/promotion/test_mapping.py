@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from curation.promotion.tools import openai_tools
+from collector.model.chat.tools import openai_tools
 from tests.support.otlp import span
 
 JSON = "application/json"

@@ -7,7 +7,8 @@ from phoenix.client.utils.template_formatters import (
 )
 
 from collector.errors import InvalidInputError, TooLargeError
-from curation.prompts.chat import Chat, Message
+from collector.model.chat.message import Message
+from curation.prompts.chat import Chat
 from curation.prompts.diff import diff, outline
 from curation.prompts.templates import fill
 

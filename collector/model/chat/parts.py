@@ -4,8 +4,8 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from collector.conventions.facts import Function, Message, Part, ToolCall
-from collector.conventions.lenient import as_name, as_object, as_text, first, to_json
+from collector.model.chat.message import Function, Message, Part, ToolCall, media_part
+from collector.model.lenient import as_name, as_object, first, optional_text, to_json
 
 Piece = Part | ToolCall | Message
 """A tool's result is a message of its own, wherever the sender put it."""
@@ -16,20 +16,20 @@ _MEDIA = ("image", "audio", "video")
 
 def read_part(part: Any) -> Piece:
     if type(part) is not dict:
-        return Part("text", as_text(part))
+        return {"type": "text", "text": optional_text(part)}
     label = as_name(part.get("type") or part.get("part_kind"))
     if label is None:
         return _read_unlabelled(part)
     if read := _BY_TYPE.get(label):
         return read(part)
-    return Part(label, data=to_json(part))
+    return {"type": label, "data": to_json(part)}
 
 
 def read_tool_call(call: dict[str, Any]) -> ToolCall:
     function = as_object(call.get("function")) or call
     name = as_name(first(function, "name", "toolName", "tool_name"))
-    arguments = as_text(first(function, "arguments", "args", "input"))
-    return ToolCall(as_name(first(call, *_CALL_ID)), Function(name, arguments))
+    arguments = optional_text(first(function, "arguments", "args", "input"))
+    return ToolCall(Function(name or "", arguments or "{}"), as_name(first(call, *_CALL_ID)))
 
 
 def result_text(result: Any) -> str | None:
@@ -38,15 +38,15 @@ def result_text(result: Any) -> str | None:
         texts = [_block_text(block) for block in result]
         if None not in texts:
             return "\n".join(filter(None, texts))
-    return as_text(result)
+    return optional_text(result)
 
 
 def _block_text(block: Any) -> str | None:
     if type(block) is not dict:
         return None
     if block.get("type") in ("text", "input_text"):
-        return as_text(first(block, "text", "content"))
-    return as_text(first(block, "text", "json")) if len(block) == 1 else None
+        return optional_text(first(block, "text", "content"))
+    return optional_text(first(block, "text", "json")) if len(block) == 1 else None
 
 
 def _read_result(part: dict[str, Any]) -> Message:
@@ -62,14 +62,14 @@ def _read_result(part: dict[str, Any]) -> Message:
 
 
 def _read_text(part: dict[str, Any]) -> Part:
-    return Part("text", as_text(first(part, "content", "text", "refusal")))
+    return {"type": "text", "text": optional_text(first(part, "content", "text", "refusal"))}
 
 
 def _read_reasoning(part: dict[str, Any]) -> Part:
     thought = first(part, "thinking", "reasoning", "reasoningText", "text", "summary", "content")
     if type(thought) is dict:
         thought = thought.get("text")
-    return Part("reasoning", result_text(thought or None))
+    return {"type": "reasoning", "text": result_text(thought or None)}
 
 
 def _read_media(part: dict[str, Any]) -> Part:
@@ -87,17 +87,17 @@ def _read_media(part: dict[str, Any]) -> Part:
             media_type = f"{'application' if modality == 'document' else modality}/{extension}"
         is_url = data.startswith(("data:", "http:", "https:"))
         url = data if is_url else f"data:{media_type or ''};base64,{data}"
-    return Part(modality, url=url) if url else Part(modality, data=to_json(part))
+    return media_part(modality, url) if url else {"type": modality, "data": to_json(part)}
 
 
 def _read_unlabelled(part: dict[str, Any]) -> Piece:
     """Gemini and Bedrock tell a part's type by which of its fields is set."""
     if (text := part.get("text")) is not None:
-        return Part("reasoning" if part.get("thought") else "text", as_text(text))
+        return {"type": "reasoning" if part.get("thought") else "text", "text": optional_text(text)}
     for field, inner in part.items():
         if type(inner) is dict and (read := _BY_FIELD.get(field)):
             return read({"modality": field, **inner})
-    return Part("text", to_json(part))
+    return {"type": "text", "text": to_json(part)}
 
 
 def _table(*rows: tuple[Callable[[Any], Piece], str]) -> dict[str, Callable[[Any], Piece]]:

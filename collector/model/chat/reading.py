@@ -6,23 +6,18 @@ gave its model: OpenAI chat or Responses, Anthropic, Gemini, Bedrock, LangChain 
 
 from typing import Any
 
-from collector.conventions.facts import Message, Part, ToolCall
-from collector.conventions.lenient import as_list, as_name, as_object, as_text, first, parsed
-from collector.conventions.parts import Piece, read_part, read_tool_call, result_text
+from collector.model.chat.message import (
+    ROLE_NAMES,
+    Message,
+    Part,
+    ToolCall,
+    media_in,
+    standard_role,
+)
+from collector.model.chat.parts import Piece, read_part, read_tool_call, result_text
+from collector.model.lenient import as_list, as_name, as_object, decoded, first, optional_text
 
-_ROLES = {
-    "human": "user",
-    "humanmessage": "user",
-    "ai": "assistant",
-    "aimessage": "assistant",
-    "aimessagechunk": "assistant",
-    "model": "assistant",
-    "chatbot": "assistant",
-    "systemmessage": "system",
-    "function": "tool",
-    "toolmessage": "tool",
-} | {role: role for role in ("system", "developer", "user", "assistant", "tool")}
-
+_CONTENT_FIELDS = ("content", "parts", "tool_calls", "function_call", "refusal")
 # The Responses API lists these beside its messages.
 _ITEMS = (
     "function_call",
@@ -33,12 +28,23 @@ _ITEMS = (
 )
 
 
+def is_message(item: Any) -> bool:
+    """Whether decoded JSON is surely a message, as opposed to an application's own data."""
+    if type(item) is not dict:
+        return False
+    if item.get("type") in _ITEMS:
+        return "call_id" in item
+    message, role = (item, item["role"]) if "role" in item else _unwrapped(item)
+    has_content = not message.keys().isdisjoint(_CONTENT_FIELDS)
+    return has_content and type(role) is str and role.lower() in ROLE_NAMES
+
+
 def read_messages(value: Any, role: str) -> list[Message] | None:
     """The messages in a list, or a lone one. `role` is for those that name none.
 
     None if the value is something else, such as text or JSON that was cut short.
     """
-    value = parsed(value)
+    value = decoded(value)
     messages: list[Message] = []
     for item in value if type(value) is list else (value,):
         if type(item) is dict:
@@ -61,7 +67,7 @@ def read_instructions(value: Any) -> list[Message] | None:
 def text_or_parts(content: Any) -> Any:
     """Decodes content that is a list of parts as JSON text. JSON that a model wrote stays text."""
     if type(content) is str and content.startswith("["):
-        parts = parsed(content)
+        parts = decoded(content)
         if type(parts) is list and parts and all(map(_is_part, parts)):
             return parts
     return content
@@ -72,12 +78,12 @@ def _is_part(part: Any) -> bool:
         return False
     piece = read_part(part)
     if type(piece) is ToolCall:
-        return piece.function.name is not None
-    if type(piece) is not Part or piece.url or piece.type == "reasoning":
+        return bool(piece.function.name)
+    if not isinstance(piece, dict) or media_in(piece) or piece["type"] == "reasoning":
         return True
     if "type" not in part:
         return part.keys() == {"text"}
-    return piece.text is not None and part.keys() <= _TEXT_FIELDS
+    return piece.get("text") is not None and part.keys() <= _TEXT_FIELDS
 
 
 _TEXT_FIELDS = {
@@ -101,19 +107,29 @@ def _add(messages: list[Message], item: dict[str, Any], role: str) -> None:
         item, said = _unwrapped(item)
     content = item.get("parts") or item.get("content")
     calls = item.get("tool_calls") or item.get("function_call")
-    if said is None and content is None and calls is None:
+    refusal = _refusal(item, content)
+    if said is None and content is None and calls is None and refusal is None:
         return
     if type(said) is str and said:
-        role = _ROLES.get(said) or _ROLES.get(said.lower(), said)
-    pieces = _pieces(content or item.get("refusal") or content)
+        role = standard_role(said)
+    pieces = _pieces(content or refusal or content)
     if calls:
         _add_calls(pieces, calls)
-    if role == "tool" and all(type(piece) is Part for piece in pieces):
+    if role == "tool" and all(type(piece) is dict for piece in pieces):
         call_id = as_name(first(item, "tool_call_id", "id"))
         name = as_name(item.get("name"))
         messages.append(Message(role, result_text(content), tool_call_id=call_id, name=name))
         return
     messages += _assemble(role, pieces, as_name(item.get("name")))
+    messages[-1].refusal = refusal
+
+
+def _refusal(item: dict[str, Any], content: Any) -> str | None:
+    """OpenAI marks a refusal with a field or a type of part, and LangChain passes the field on."""
+    for part in content if type(content) is list else ():
+        if type(part) is dict and part.get("type") == "refusal":
+            return as_name(first(part, "refusal", "content", "text"))
+    return as_name(item.get("refusal") or as_object(item.get("additional_kwargs")).get("refusal"))
 
 
 def _unwrapped(item: dict[str, Any]) -> tuple[dict[str, Any], Any]:
@@ -125,7 +141,7 @@ def _unwrapped(item: dict[str, Any]) -> tuple[dict[str, Any], Any]:
         class_path = as_list(item.get("id"))
         return as_object(item.get("kwargs")), class_path[-1] if class_path else None
     label = as_name(item.get("type"))
-    if label not in _ROLES:
+    if label not in ROLE_NAMES:
         return item, item.get("role")
     return as_object(item.get("data")) or item, label
 
@@ -136,7 +152,7 @@ def _add_item(messages: list[Message], piece: Piece) -> None:
         turn = messages[-1]
         turn.tool_calls = turn.tool_calls or []
         turn.tool_calls.append(piece)
-    elif type(piece) is not Part or piece.text:
+    elif not isinstance(piece, dict) or piece.get("text"):
         messages += _assemble("assistant", [piece])
 
 
@@ -151,7 +167,7 @@ def _pieces(content: Any) -> list[Piece]:
     if type(content) is list:
         return [read_part(part) for part in content]
     if type(content) is dict and "type" not in content and "text" not in content:
-        return [Part("text", as_text(content))]
+        return [{"type": "text", "text": optional_text(content)}]
     return [] if content is None else [read_part(content)]
 
 
@@ -161,8 +177,8 @@ def _assemble(role: str, pieces: list[Piece], name: str | None = None) -> list[M
     calls: list[ToolCall] = []
     results: list[Message] = []
     for piece in pieces:
-        if isinstance(piece, Part):
-            if piece.text or piece.url or piece.data:
+        if isinstance(piece, dict):
+            if piece.get("text") or piece.get("data") or media_in(piece):
                 parts.append(piece)
         elif isinstance(piece, ToolCall):
             calls.append(piece)
@@ -172,7 +188,7 @@ def _assemble(role: str, pieces: list[Piece], name: str | None = None) -> list[M
         parts, calls = _without_repeated_calls(parts, calls)
     if results and not parts and not calls:
         return results
-    content = parts[0].text if len(parts) == 1 and parts[0].type == "text" else parts or None
+    content = parts[0]["text"] if len(parts) == 1 and parts[0]["type"] == "text" else parts or None
     message = Message(role, content, calls or None, name=name)
     # A result follows its call, and comes before what the user says next.
     return [message, *results] if calls else [*results, message]
@@ -186,7 +202,7 @@ def _without_repeated_calls(
     functions = {(call.function.name, call.function.arguments) for call in calls if call.id}
 
     def repeats(part: Part) -> bool:
-        block = as_object(part.text)
+        block = as_object(part.get("text"))
         return block.get("type") == "tool_use" and as_name(block.get("id")) in ids
 
     return (

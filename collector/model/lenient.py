@@ -1,35 +1,26 @@
 """Reads values that may be of any type. What does not fit comes out as None."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
-_decode = msgspec.json.Decoder().decode
+from collector.model.json_text import read_json
+
 _encode = msgspec.json.Encoder().encode
 
 # Far past any real count, and sums of such counts still fit in 64 bits.
 _MAX_COUNT = 2**53
 
 
-def parsed(value: Any) -> Any:
+def decoded(value: Any) -> Any:
     """What a JSON object, array or quoted string holds. Any other value stays as it is."""
     if type(value) is not str or not value.lstrip().startswith(("{", "[", '"')):
         return value
     try:
-        return _decode(value)
-    except (ValueError, RecursionError):
-        return _parsed_loosely(value)
-
-
-def _parsed_loosely(text: str) -> Any:
-    """Python writes NaN into JSON, and JavaScript half an emoji where it has cut a string."""
-    try:
-        strict = json.dumps(json.loads(text, parse_constant=str), ensure_ascii=False)
-        return _decode(strict.encode(errors="replace"))
-    except (ValueError, RecursionError):
-        return text
+        return read_json(value, non_finite=str)
+    except ValueError:
+        return value
 
 
 def to_json(value: Any) -> str | None:
@@ -40,8 +31,8 @@ def to_json(value: Any) -> str | None:
         return None
 
 
-def as_text(value: Any) -> str | None:
-    """Text as it is, and anything else as JSON."""
+def optional_text(value: Any) -> str | None:
+    """Text and None as they are, and anything else as JSON."""
     return value if value is None or type(value) is str else to_json(value)
 
 
@@ -61,13 +52,13 @@ def as_count(value: Any) -> int | None:
 
 
 def as_object(value: Any) -> dict[str, Any]:
-    value = parsed(value)
+    value = decoded(value)
     return value if type(value) is dict else {}
 
 
 def as_list(value: Any) -> list[Any]:
     """A lone value is a list of one."""
-    value = parsed(value)
+    value = decoded(value)
     if value is None:
         return []
     return value if type(value) is list else [value]
