@@ -1,9 +1,8 @@
 """Making, describing and removing projects."""
 
 from collector.errors import ConflictError, ForbiddenError, InvalidInputError
-from collector.otlp.limits import MAX_PROJECT_NAME
 from collector.store.finder import SpanFinder
-from collector.store.interface import DEFAULT_PROJECT, Project
+from collector.store.interface import DEFAULT_PROJECT, MAX_PROJECT_NAME, Project
 
 
 def list_projects(finder: SpanFinder, name_contains: str = "") -> list[Project]:

@@ -1,8 +1,22 @@
-"""The span batch: the one Arrow layout in which spans are written to a store and read from it."""
+"""The columns of a span. The Arrow schema and both stores' tables are generated from `SpanRow`."""
 
+from typing import TypedDict
+
+import msgspec
 import pyarrow as pa
 from openinference.semconv.trace import OpenInferenceSpanKindValues
 from openinference.semconv.trace import SpanAttributes as Key
+
+from collector.model.columns import (
+    Category,
+    Int32,
+    LongText,
+    SpanId,
+    TraceId,
+    UInt32,
+    UInt64,
+    schema_of,
+)
 
 SPAN_KINDS = tuple(kind.value for kind in OpenInferenceSpanKindValues)
 STATUS_CODES = ("UNSET", "OK", "ERROR")
@@ -25,53 +39,86 @@ TOKEN_COLUMNS = {
 }
 """Attributes copied into a column when they read as whole numbers. The sent value is kept too."""
 
-# Three parallel sequences. Keys are flat, as sent, and unique. `values.py` defines the text of a
-# value and the letter that gives its type.
-_ATTRIBUTES = [
-    pa.field("attribute_keys", pa.list_(pa.string())),
-    pa.field("attribute_values", pa.list_(pa.string())),
-    pa.field("attribute_types", pa.string()),
-    pa.field("dropped_attributes", pa.uint32()),
-]
 
-EVENT = pa.struct([pa.field("name", pa.string()), pa.field("time", pa.uint64()), *_ATTRIBUTES])
+class StoredEvent(TypedDict):
+    name: str
+    time: UInt64
+    attribute_keys: list[str]
+    attribute_values: list[str | None]
+    attribute_types: str
+    dropped_attributes: UInt32
 
-SPANS = pa.schema(
-    [
-        pa.field("project", pa.string()),
-        # Ids are lowercase hex here. A store may keep them as numbers.
-        pa.field("trace_id", pa.string()),
-        pa.field("span_id", pa.string()),
-        pa.field("parent_id", pa.string()),
-        pa.field("name", pa.string()),
-        pa.field("span_kind", pa.string()),  # one of SPAN_KINDS
-        pa.field("start_time", pa.int64()),  # nanoseconds since 1970, as is every stored time
-        pa.field("end_time", pa.int64()),
-        pa.field("status_code", pa.string()),  # one of STATUS_CODES
-        pa.field("status_message", pa.string()),  # empty when unset, never null
-        # From the last exception event, else from the span's own `exception.*` attributes.
-        pa.field("exception_type", pa.string()),
-        pa.field("exception_message", pa.string()),
-        # A failed span's message with its ids and numbers masked. Null on other spans.
-        pa.field("error_pattern", pa.string()),
-        *(pa.field(column, pa.string()) for column in TEXT_COLUMNS.values()),
-        *(pa.field(column, pa.int64()) for column in TOKEN_COLUMNS.values()),
-        *_ATTRIBUTES,
-        pa.field("events", pa.list_(EVENT)),
-        pa.field("dropped_events", pa.uint32()),
-        pa.field("links", pa.string()),  # a JSON array, or null
-        pa.field("dropped_links", pa.uint32()),
-        pa.field("resource", pa.string()),  # a JSON object of flat attribute keys
-        pa.field("scope", pa.string()),  # JSON: the scope, and what else the envelopes carry
-        pa.field("otel_kind", pa.int32()),
-        pa.field("trace_state", pa.string()),
-        pa.field("flags", pa.uint32()),
-        pa.field("size", pa.int64()),  # bytes as protobuf
-    ]
-)
+
+class SpanRow(msgspec.Struct, dict=True):
+    """One stored span. Every time is in nanoseconds since 1970."""
+
+    project: Category
+    trace_id: TraceId
+    span_id: SpanId
+    parent_id: SpanId | None
+    name: str
+    span_kind: Category
+    """One of SPAN_KINDS."""
+    start_time: int
+    end_time: int
+    status_code: Category
+    """One of STATUS_CODES."""
+    status_message: str
+    exception_type: str | None
+    """From the last exception event, or else from the span's own `exception.*` attributes."""
+    exception_message: str | None
+    error_pattern: str | None
+    """A failed span's message with its ids and numbers masked."""
+    input_value: LongText | None
+    output_value: LongText | None
+    metadata: str | None
+    session_id: str | None
+    model_name: str | None
+    price_key: str | None
+    """`provider|model`, of a model call or an embedding, by which its price is looked up."""
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    total_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    attribute_keys: list[Category]
+    """Flat, as sent, and unique. The values and the types are in the same order."""
+    attribute_values: list[str | None]
+    attribute_types: str
+    """One letter for each value, as `values.py` defines them."""
+    dropped_attributes: UInt32
+    stored_events: list[StoredEvent] = msgspec.field(name="events")
+    dropped_events: UInt32
+    log_records: int
+    """How many of the events, at their end, were sent as OTLP logs."""
+    stored_links: str | None = msgspec.field(name="links")
+    """A JSON array."""
+    dropped_links: UInt32
+    stored_resource: Category = msgspec.field(name="resource")
+    """A JSON object of flat attribute keys."""
+    stored_scope: Category = msgspec.field(name="scope")
+    """JSON: the instrumentation scope, and what else the request says about its source."""
+    otel_kind: Int32
+    trace_state: str
+    flags: UInt32
+    size: int
+    """In bytes, as protobuf."""
+    arrival: int
+    """When it was stored. It is unique, grows with each write and never changes."""
+    updated_at: int
+    """Its arrival, or when a log record was last added to it."""
+
+
+STORE_TIMES = ("arrival", "updated_at")
+"""The columns that a store fills in itself."""
+
+STORED_SPANS = schema_of(SpanRow)
+"""What a read of whole spans returns."""
+
+SPANS = pa.schema(column for column in STORED_SPANS if column.name not in STORE_TIMES)
+"""What a store is given to write."""
+
+EVENT = pa.struct(schema_of(StoredEvent))
 
 IDENTITY = ("project", "trace_id", "span_id", "start_time")
 """A span that equals a stored one in these is a resend."""
-
-STORED_SPANS = SPANS.append(pa.field("arrival", pa.int64()))
-"""What a read returns. `arrival` is unique, grows with each write, and is near its time in ns."""

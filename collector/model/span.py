@@ -1,13 +1,14 @@
 """Stored spans as Python objects."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import msgspec
 import pyarrow as pa
 
-from collector.model.schema import TEXT_COLUMNS
+from collector.model.columns import structs_from
+from collector.model.schema import TEXT_COLUMNS, SpanRow
 from collector.model.values import Value, decode_attributes, decode_exact
 
 
@@ -19,47 +20,8 @@ class Event:
     dropped_attributes: int
 
 
-class Span(msgspec.Struct, dict=True):
-    """One row of `STORED_SPANS`. Its nested parts are decoded when first asked for."""
-
-    project: str
-    trace_id: str
-    span_id: str
-    parent_id: str | None
-    name: str
-    span_kind: str
-    start_time: int
-    end_time: int
-    status_code: str
-    status_message: str
-    exception_type: str | None
-    exception_message: str | None
-    error_pattern: str | None
-    input_value: str | None
-    output_value: str | None
-    metadata: str | None
-    session_id: str | None
-    model_name: str | None
-    prompt_tokens: int | None
-    completion_tokens: int | None
-    total_tokens: int | None
-    cache_read_tokens: int | None
-    cache_write_tokens: int | None
-    attribute_keys: list[str]
-    attribute_values: list[str | None]
-    attribute_types: str
-    dropped_attributes: int
-    stored_events: list[dict[str, Any]]
-    dropped_events: int
-    stored_links: str | None
-    dropped_links: int
-    stored_resource: str
-    stored_scope: str
-    otel_kind: int
-    trace_state: str
-    flags: int
-    size: int
-    arrival: int
+class Span(SpanRow):
+    """A stored span whose nested parts are decoded when first asked for."""
 
     @property
     def latency_ms(self) -> float:
@@ -101,7 +63,7 @@ class Span(msgspec.Struct, dict=True):
         return decode_exact(self.stored_scope)  # type: ignore[no-any-return]
 
 
-def event_from(stored: dict[str, Any]) -> Event:
+def event_from(stored: Mapping[str, Any]) -> Event:
     attributes = decode_attributes(
         stored["attribute_keys"], stored["attribute_values"], stored["attribute_types"]
     )
@@ -109,6 +71,5 @@ def event_from(stored: dict[str, Any]) -> Event:
 
 
 def spans_from(rows: pa.Table) -> list[Span]:
-    """Convert whole stored rows. Further columns after them are ignored."""
-    columns = rows.columns[: len(Span.__struct_fields__)]
-    return list(map(Span, *(column.to_pylist() for column in columns)))
+    """Convert whole stored rows. Further columns are ignored."""
+    return structs_from(Span, rows)

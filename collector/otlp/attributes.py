@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from collector.model.arrays import Indexes, decoded_utf8, owners_of, strings_from
 from collector.model.values import Value, decode_attributes, encode_value
-from collector.otlp.arrays import Indexes, as_text, owners_of, strings_from
 from collector.otlp.messages import text
 from collector.otlp.nested import encode_array, encode_key_values
 
@@ -137,7 +137,7 @@ def _texts_of(any_values: pa.Array) -> tuple[pa.Array, Indexes, NDArray[np.uint8
         first_slot = sum(map(len, parts))
         if kind in _SCALARS:
             slots[present], letters[present] = first_slot + present, ord(_SCALARS[kind])
-            parts.append(as_text(column))
+            parts.append(decoded_utf8(column))
             continue
         distinct = column.drop_null().dictionary_encode()
         encoded = map(_ENCODERS[kind], distinct.dictionary.to_pylist())

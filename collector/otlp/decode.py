@@ -17,7 +17,15 @@ from opentelemetry.semconv.attributes.exception_attributes import EXCEPTION_MESS
 
 from collector import conventions
 from collector.json_size import has_more_marks
-from collector.model.fingerprint import error_pattern
+from collector.model.arrays import (
+    Indexes,
+    decoded_utf8,
+    hex_ids,
+    map_distinct,
+    offsets_of,
+    owners_of,
+)
+from collector.model.derived import PRICE_ATTRIBUTES, error_patterns, price_keys
 from collector.model.schema import (
     EVENT,
     SPAN_KINDS,
@@ -28,7 +36,6 @@ from collector.model.schema import (
 )
 from collector.model.span import Event, event_from
 from collector.model.values import Value
-from collector.otlp.arrays import Indexes, as_text, hex_ids, map_distinct, offsets_of, owners_of
 from collector.otlp.attributes import NO_TEXT, Attributes
 from collector.otlp.envelope import Envelope, not_otlp
 from collector.otlp.limits import MAX_TRANSLATED_MARKS
@@ -73,7 +80,7 @@ def decode(envelopes: Sequence[Envelope]) -> Decoded:
     span_ids, has_span_id = hex_ids(wire["span_id"], 8)
     starts = wire["start_time_unix_nano"].view(pa.int64())
     ends = wire["end_time_unix_nano"].view(pa.int64())
-    names = as_text(wire["name"])
+    names = decoded_utf8(wire["name"])
     events = _events(wire["events"])
     attributes = _with_conventions(
         Attributes.from_wire(wire["attributes"]), names, events, serialized
@@ -92,10 +99,11 @@ def decode(envelopes: Sequence[Envelope]) -> Decoded:
         "dropped_attributes": wire["dropped_attributes_count"],
         "events": events.column,
         "dropped_events": wire["dropped_events_count"],
+        "log_records": pa.array(np.zeros(len(serialized), np.int64)),
         "links": _links(wire["links"]),
         "dropped_links": wire["dropped_links_count"],
         "otel_kind": wire["kind"],
-        "trace_state": as_text(wire["trace_state"]),
+        "trace_state": decoded_utf8(wire["trace_state"]),
         "flags": wire["flags"],
         "size": pa.array(np.fromiter(map(len, serialized), np.int64, len(serialized))),
     }
@@ -136,7 +144,7 @@ def _events(raw: pa.Array) -> _Events:
     wire = _to_arrow(RawEvent, raw.flatten().to_pylist())
     attributes = Attributes.from_wire(wire["attributes"])
     fields = [
-        as_text(wire["name"]),
+        decoded_utf8(wire["name"]),
         wire["time_unix_nano"],
         *attributes.columns().values(),
         wire["dropped_attributes_count"],
@@ -191,17 +199,19 @@ def _derive(name: str, sent: dict[str, Value], events: list[Event]) -> dict[str,
 
 
 def _attribute_columns(attributes: Attributes) -> dict[str, pa.Array]:
+    keys = [SpanAttributes.OPENINFERENCE_SPAN_KIND, *TEXT_COLUMNS, *PRICE_ATTRIBUTES]
     rows = attributes.rows
-    kind_key = SpanAttributes.OPENINFERENCE_SPAN_KIND
-    slots = attributes.slots_of([kind_key, *TEXT_COLUMNS, *TOKEN_COLUMNS])
-    texts = attributes.texts.take(slots.ravel())
-    tokens = texts.slice((1 + len(TEXT_COLUMNS)) * rows)
+    texts = attributes.texts.take(attributes.slots_of([*keys, *TOKEN_COLUMNS]).ravel())
+    of = {key: texts.slice(n * rows, rows) for n, key in enumerate(keys)}
+    tokens = texts.slice(len(keys) * rows)
     # Twelve digits are more than any real count, and few enough that no sum overflows.
     is_count = pc.match_substring_regex(tokens, r"^[0-9]{1,12}$")
     counts = pc.if_else(is_count, tokens, pa.nulls(len(tokens), pa.string())).cast(pa.int64())
+    models = of[SpanAttributes.LLM_MODEL_NAME]
     return {
-        "span_kind": map_distinct(texts.slice(0, rows), _span_kind),
-        **{name: texts.slice(n * rows, rows) for n, name in enumerate(TEXT_COLUMNS.values(), 1)},
+        "span_kind": map_distinct(of[SpanAttributes.OPENINFERENCE_SPAN_KIND], _span_kind),
+        "price_key": price_keys(models, *(of[key] for key in PRICE_ATTRIBUTES)),
+        **{name: of[key] for key, name in TEXT_COLUMNS.items()},
         **{name: counts.slice(n * rows, rows) for n, name in enumerate(TOKEN_COLUMNS.values())},
         **attributes.columns(kept_elsewhere=TEXT_COLUMNS),
     }
@@ -214,9 +224,9 @@ def _span_kind(sent: str | None) -> str:
 
 def _failure_columns(status: pa.Array, own: Attributes, events: _Events) -> dict[str, pa.Array]:
     raw_messages, raw_codes = status.flatten()
-    messages = as_text(raw_messages).fill_null("")
+    messages = decoded_utf8(raw_messages).fill_null("")
     sent_codes = raw_codes.fill_null(0).to_numpy()
-    codes = np.where((sent_codes >= 0) & (sent_codes < len(STATUS_CODES)), sent_codes, 0)
+    numbers = np.where((sent_codes >= 0) & (sent_codes < len(STATUS_CODES)), sent_codes, 0)
     details = own.texts.take(own.slots_of(_EXCEPTION_KEYS).ravel())
     if events.attributes:
         is_exception = pc.equal(events.column.values.field("name"), "exception")
@@ -226,15 +236,11 @@ def _failure_columns(status: pa.Array, own: Attributes, events: _Events) -> dict
         slots[:, events.owners[last]] = events.attributes.slots_of(_EXCEPTION_KEYS)[:, last]
         details = pc.coalesce(events.attributes.texts.take(slots.ravel()), details)
     exception_messages = details.slice(own.rows)
-    patterns = pa.nulls(own.rows, pa.string())
-    if (failed := codes == STATUS_CODES.index("ERROR")).any():
-        is_told = pc.not_equal(exception_messages, "").fill_null(False)
-        told = pc.if_else(failed, pc.if_else(is_told, exception_messages, messages), patterns)
-        patterns = map_distinct(told, lambda text: text and error_pattern(text))
+    codes = pa.array(STATUS_CODES, pa.string()).take(numbers)
     return {
-        "status_code": pa.array(STATUS_CODES, pa.string()).take(codes),
+        "status_code": codes,
         "status_message": messages,
         "exception_type": details.slice(0, own.rows),
         "exception_message": exception_messages,
-        "error_pattern": patterns,
+        "error_pattern": error_patterns(codes, messages, exception_messages),
     }

@@ -16,7 +16,6 @@ from collector.errors import InvalidInputError, TooLargeError
 from collector.model.values import encode_exact, encode_value
 from collector.otlp.limits import (
     MAX_ITEMS,
-    MAX_PROJECT_NAME,
     MAX_PROJECTS,
     MAX_REPEATED_BYTES,
     MAX_SOURCE_BYTES,
@@ -25,7 +24,7 @@ from collector.otlp.limits import (
 )
 from collector.otlp.messages import RawRequest, RawResource, RawScope, text
 from collector.otlp.nested import attributes_of
-from collector.store.interface import DEFAULT_PROJECT
+from collector.store.interface import DEFAULT_PROJECT, MAX_PROJECT_NAME
 
 LARGE_BYTES = 8 * 2**20
 """Up to this size, a request takes little memory to open, whatever it holds."""

@@ -14,7 +14,6 @@ MAX_JSON_VALUES = 4_000_000
 MAX_TRANSLATED_MARKS = 2_000_000
 """Commas and brackets in a span. Conventions parse the JSON in its texts."""
 MAX_PROJECTS = 1_000
-MAX_PROJECT_NAME = 500
 MAX_SOURCE_BYTES = 2**20
 """One resource, or one scope."""
 MAX_REPEATED_BYTES = 512 * 2**20

@@ -5,7 +5,8 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from collector.otlp.limits import MAX_ITEMS, MAX_PROJECT_NAME, MAX_SOURCE_BYTES
+from collector.otlp.limits import MAX_ITEMS, MAX_SOURCE_BYTES
+from collector.store.interface import MAX_PROJECT_NAME
 
 REJECTIONS = {
     "trace_id": "The trace id is not 16 bytes, or is all zeros.",

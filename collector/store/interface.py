@@ -9,13 +9,16 @@ from typing import Any, Literal, Protocol
 import msgspec
 import pyarrow as pa
 
+from collector.model.span import Span, spans_from
 from collector.query.language.catalog import Catalog
+from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
-from collector.query.select import Query
+from collector.query.select import Order, Query
 
 Target = Literal["span", "trace", "session", "document"]
 
 DEFAULT_PROJECT = "default"
+MAX_PROJECT_NAME = 500
 
 
 def stable_id(*parts: object) -> int:
@@ -79,6 +82,26 @@ class SpanStore(Protocol):
     def select(self, query: Query) -> pa.Table:
         """Run a query. An unknown project gives no rows."""
 
+    def get_trace(self, project: str | None, trace_id: str) -> list[Span]:
+        """The spans of a trace by start time, or none. Without a project, those of every one."""
+        where = expr("trace_id == wanted", wanted=trace_id)
+        order = [Order(expr("start_time")), Order(expr("span_id"))]
+        return spans_from(self.select(Query(project, where, whole_rows=True, order_by=order)))
+
+    def get_span(
+        self, project: str | None, span_id: str, trace_id: str | None = None
+    ) -> Span | None:
+        """If several spans have these ids, the one that started last."""
+        where = all_of(
+            expr("span_id == wanted", wanted=span_id),
+            expr("trace_id == wanted", wanted=trace_id) if trace_id else None,
+        )
+        found = spans_from(self.select(Query(project, where, whole_rows=True)))
+        return max(found, key=lambda span: (span.start_time, span.trace_id), default=None)
+
+    def put(self, table: str, rows: pa.Table) -> None:
+        """Write rows to one of `SIDE_TABLES`. Each replaces any earlier one with its key."""
+
     def delete(self, project: str, where: Node | None) -> int:
         """Remove the matching spans, and the annotations that this leaves without a target."""
 
@@ -92,7 +115,7 @@ class SpanStore(Protocol):
         """Those with an annotation on the trace, or on a span, document or session of theirs."""
 
     def watermark(self) -> int:
-        """Every write with an arrival up to this is visible, and each later one is above it."""
+        """Every write with an `updated_at` up to this is visible, and each later one is above."""
 
     def catalog(self, project: str | None) -> Catalog:
         """The names in use in a project, or in all. It may still list those of deleted spans."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from collector.errors import ConflictError, InvalidInputError
+from collector.store.duckdb.format_2 import upgrade_duckdb
 from curation.format_2 import upgrade_curation
 
 FORMAT = 2
@@ -21,6 +22,7 @@ _SCRATCH, _RESTORING = "scratch", "restoring"
 
 
 def _to_format_2(folder: Path) -> None:
+    upgrade_duckdb(folder / SPANS_FILE)
     upgrade_curation(folder / CURATION_FILE)
 
 

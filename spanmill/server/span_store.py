@@ -29,7 +29,8 @@ def open_clickhouse(settings: Settings) -> "ClickHouseStore":
         raise InvalidInputError(f"This span store needs `pip install 'spanmill[{extra}]'`.")
     from collector.store.clickhouse.store import ClickHouseStore
 
-    store = ClickHouseStore(address, Prices(settings.prices), _limits(settings))
+    prices, limits = Prices(settings.prices), _limits(settings)
+    store = ClickHouseStore(address, prices, limits, may_upgrade=settings.role == "all")
     log.info("Spans are kept by %s.", address)
     return store
 

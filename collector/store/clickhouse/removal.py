@@ -9,6 +9,7 @@ import pyarrow as pa
 from collector.errors import UnavailableError
 from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.clickhouse.servers import Servers
+from collector.store.clickhouse.tables import SHARDED_TABLES
 
 KEY = ("start_time", "trace_id", "span_id")
 """Of a span within its project. Unlike its arrival, it also finds copies that await a merge."""
@@ -60,7 +61,8 @@ class Removal:
 
     def compact(self) -> None:
         servers, database = self.servers, self.servers.database
-        servers.run(f"ALTER TABLE {database}.spans {servers.on_cluster} APPLY DELETED MASK")
+        for table in SHARDED_TABLES:
+            servers.run(f"ALTER TABLE {database}.{table} {servers.on_cluster} APPLY DELETED MASK")
         # These are small, and a merge also drops the earlier versions of what was replaced.
         for table in ("annotations", "names", "projects"):
             servers.run(f"ALTER TABLE {database}.{table} APPLY DELETED MASK")
@@ -80,8 +82,9 @@ class Removal:
 
     def _delete(self, project: str, doomed: str, wait: bool) -> None:
         servers, settings = self.servers, "" if wait else "SETTINGS lightweight_deletes_sync = 0"
-        sql = f"DELETE FROM {servers.database}.spans {servers.on_cluster} WHERE {doomed} {settings}"
-        servers.run(sql, {"project": project})
+        for table in reversed(SHARDED_TABLES):  # spans last, so that a repeat finds them
+            place = f"{servers.database}.{table} {servers.on_cluster}"
+            servers.run(f"DELETE FROM {place} WHERE {doomed} {settings}", {"project": project})
 
     def _delete_orphans(self, project: str, doomed: str) -> None:
         """They go before their spans, so that a repeat after a failure can still find them."""

@@ -2,10 +2,16 @@
 
 import pyarrow as pa
 
-from collector.errors import InvalidInputError
+from collector.errors import ConflictError, InvalidInputError
 from collector.store.clickhouse.address import Address
 from collector.store.clickhouse.connection import Connection
-from collector.store.clickhouse.tables import MOST_NODES, NODE_MACRO, create_statements, on
+from collector.store.clickhouse.tables import (
+    MOST_NODES,
+    NODE_MACRO,
+    SCHEMA_VERSION,
+    create_statements,
+    on,
+)
 from collector.store.limits import QueryLimits
 
 
@@ -22,7 +28,7 @@ class Servers(Connection):
         try:
             self.check()
             self._check_cluster()
-            self._create_tables()
+            self.schema_version = self._create_tables()
         except BaseException:
             self.close()
             raise
@@ -44,7 +50,11 @@ class Servers(Connection):
 
     def add_spans(self, spans: pa.Table) -> None:
         entrance = "migrated_spans" if "arrival" in spans.column_names else "new_spans"
-        self.insert(entrance if self.cluster else "spans", spans, self.copies_of_a_span())
+        sent = spans.select([name for name in spans.column_names if name != "updated_at"])
+        self.insert(entrance if self.cluster else "spans", sent, self.copies_of_a_span())
+
+    def add_side_rows(self, table: str, rows: pa.Table) -> None:
+        self.insert(f"new_{table}" if self.cluster else table, rows, self.copies_of_a_span())
 
     def copies_of_a_span(self) -> int:
         return max(self._replicas())
@@ -80,17 +90,25 @@ class Servers(Connection):
                 f"from 0 to {MOST_NODES - 1}."
             )
 
-    def _create_tables(self) -> None:
+    def _create_tables(self) -> int:
+        """Returns the schema's version. The tables of an older one are left for its upgrade."""
         last = f"""
-            SELECT engine FROM system.tables
+            SELECT engine, comment FROM system.tables
             WHERE database = '{self.database}' AND name = 'shared'"""
-        engines = self.read(f"SELECT * FROM {self.on_each(last)}")[0].to_pylist()
+        engines, comments = self.read(f"SELECT * FROM {self.on_each(last)}").to_pydict().values()
         if any(engine.startswith("Replicated") != bool(self.cluster) for engine in engines):
             made = "for one server" if self.cluster else "for a cluster"
             raise InvalidInputError(
                 f"The database {self.database} was made {made}. Correct the address's cluster "
                 "option, or name another database."
             )
-        if len(engines) < sum(self._replicas()):
+        versions = [int(comment or 1) for comment in comments] or [SCHEMA_VERSION]
+        if max(versions) > SCHEMA_VERSION:
+            raise ConflictError(
+                f"The database {self.database} has schema version {max(versions)}, and this "
+                f"Spanmill reads up to {SCHEMA_VERSION}. Upgrade Spanmill."
+            )
+        if min(versions) == SCHEMA_VERSION and len(engines) < sum(self._replicas()):
             for statement in create_statements(self.database, self.cluster):
                 self.run(statement)
+        return min(versions)

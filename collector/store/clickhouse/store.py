@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from collector.errors import ConflictError
 from collector.metrics import QUERY_SECONDS
 from collector.model.schema import IDENTITY, STORED_SPANS
 from collector.query.language.catalog import Catalog
@@ -19,20 +20,36 @@ from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.annotation_rows import ANNOTATIONS, annotation_rows, annotations_from
 from collector.store.clickhouse.address import Address
 from collector.store.clickhouse.catalog import SharedCatalog, names_in
+from collector.store.clickhouse.format_2 import upgrade_clickhouse
 from collector.store.clickhouse.removal import KEY, Removal
 from collector.store.clickhouse.servers import Servers
+from collector.store.clickhouse.tables import SCHEMA_VERSION
 from collector.store.clickhouse.watermark import Watermark
-from collector.store.interface import Annotation, Project, Target
+from collector.store.interface import Annotation, Project, SpanStore, Target
 from collector.store.limits import QueryLimits
 from collector.store.names import Name
 from collector.store.resends import without_resends
 
 
-class ClickHouseStore:
+class ClickHouseStore(SpanStore):
     several_writers = True
 
-    def __init__(self, address: Address, prices: Prices, limits: QueryLimits | None = None) -> None:
+    def __init__(
+        self,
+        address: Address,
+        prices: Prices,
+        limits: QueryLimits | None = None,
+        may_upgrade: bool = True,
+    ) -> None:
         self.servers = Servers(address, limits or QueryLimits())
+        if self.servers.schema_version < SCHEMA_VERSION:
+            if not may_upgrade:
+                self.close()
+                raise ConflictError(
+                    f"The database {address.database} is from an older Spanmill. Start the node "
+                    "with the role `all` first, which upgrades it."
+                )
+            upgrade_clickhouse(self.servers)
         self._database, self._prices = address.database, prices
         self._catalog = SharedCatalog(self.servers)
         self._removal = Removal(self.servers)
@@ -61,6 +78,10 @@ class ClickHouseStore:
         types = [column.type for column in STORED_SPANS if query.whole_rows]
         columns = [*map(pa.ChunkedArray.cast, rows.columns, types), *rows.columns[len(types) :]]
         return pa.table(columns, names=statement.labels)
+
+    def put(self, table: str, rows: pa.Table) -> None:
+        if rows.num_rows:
+            self.servers.add_side_rows(table, rows)
 
     def delete(self, project: str, where: Node | None) -> int:
         keys = self._keys(project, where)

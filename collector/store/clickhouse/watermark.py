@@ -26,7 +26,7 @@ class Watermark:
         with self._lock, suppress(UnavailableError):
             settled = f"BETWEEN {self._mark + 1} AND {self.horizon()}"
             newest = f"""
-                SELECT max(arrival) AS stamp FROM {database}.spans WHERE arrival {settled}
+                SELECT max(updated_at) AS stamp FROM {database}.spans WHERE updated_at {settled}
                 UNION ALL
                 SELECT max(updated_at) FROM {database}.annotations WHERE updated_at {settled}"""
             sql = f"SELECT max(stamp) FROM {self._servers.on_shards(newest)} SETTINGS final = 0"

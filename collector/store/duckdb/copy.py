@@ -1,13 +1,18 @@
 """Copies what is stored into a new file, which so holds nothing that was deleted."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
+
+import pyarrow as pa
 
 from collector.errors import UnavailableError
 from collector.store.duckdb.database import Database, insert
 from collector.store.duckdb.files import remove_database, room_beside
+from collector.store.duckdb.tables import insertable
 from collector.store.limits import QueryLimits
 from collector.store.names import Names
+from collector.store.side_tables import SIDE_TABLES
 
 _STEP_ROWS = 8192
 _STEP_BYTES = 16 * 2**20
@@ -44,20 +49,21 @@ class Copy:
         if failure:
             remove_database(self._path)
 
-    def add_spans(self, until: int) -> None:
+    def add_spans(self, until: int, convert: Callable[[pa.Table], pa.Table] | None = None) -> None:
         """Those not yet copied, up to an arrival. The catalog is made anew from them."""
         while end := self._source.read(_END_OF_STEP, [self._copied, until])[0][0].as_py():
             self._check_room()
             spans = self._source.read(
                 "FROM spans WHERE arrival > ? AND arrival <= ?", [self._copied, end]
             )
+            spans = insertable("spans", convert(spans) if convert else spans)
             with self._target.transaction() as connection, self._names.saving(spans) as names:
                 insert(connection, "catalog_names", names)
                 connection.from_arrow(spans).insert_into("spans")
             self._copied = end
 
-    def add_annotations_and_projects(self) -> None:
-        for table in ("annotations", "projects"):
+    def add_other_tables(self) -> None:
+        for table in ("annotations", "projects", *SIDE_TABLES):
             rows = self._source.read(f"FROM {table}")
             with self._target.write() as connection:
                 connection.from_arrow(rows).insert_into(table)

@@ -7,7 +7,6 @@ import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from importlib import resources
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +16,7 @@ import pyarrow as pa
 from collector.errors import UnavailableError
 from collector.store.duckdb.files import log_of, spill_of, sync_folder
 from collector.store.duckdb.gate import Gate
+from collector.store.duckdb.tables import create_statements
 from collector.store.limits import QueryLimits
 
 log = logging.getLogger(__name__)
@@ -227,8 +227,7 @@ class Database:
         )
         self._idle_readers: queue.SimpleQueue[Connection] = queue.SimpleQueue()
         self._writer = self._connect()
-        tables = resources.files(__package__).joinpath("tables.sql").read_text()
-        self._writer.execute(f"BEGIN; {tables}; COMMIT")
+        self._writer.execute(f"BEGIN; {create_statements()}; COMMIT")
         self._on_open(self._writer)
 
     def _connect(self) -> Connection:

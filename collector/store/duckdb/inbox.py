@@ -33,7 +33,7 @@ class Inbox:
         self._timer: threading.Timer | None = None
         path.touch()
         sync_folder(path.parent)
-        records = list(_records_in(data := path.read_bytes()))
+        records = list(records_in(data := path.read_bytes()))
         self._batches = [pa.ipc.open_stream(record).read_all() for record in records]
         self._end = sum(_HEADER.size + len(record) for record in records)
         self._is_blank = not data
@@ -99,7 +99,7 @@ def _record_of(spans: pa.Table) -> bytes:
     return _HEADER.pack(len(stream), zlib.crc32(stream)) + stream
 
 
-def _records_in(data: bytes) -> Iterator[bytes]:
+def records_in(data: bytes) -> Iterator[bytes]:
     """A crash can leave the last one unfinished. That one was never acknowledged."""
     start = 0
     while start + _HEADER.size <= len(data):

@@ -3,12 +3,16 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from collector.model.schema import IDENTITY
 from collector.store.duckdb.database import Connection, registered
+from collector.store.duckdb.tables import insertable
 from collector.store.resends import without_resends
+from collector.store.side_tables import SIDE_TABLES
 
 # An annotation's target is whichever of these it has.
 _TARGET_COLUMNS = ("span_id", "trace_id", "session_id")
 _FEW = 64
+_IDENTITY = ", ".join(IDENTITY)
 
 UPSERT_ANNOTATIONS = """
     INSERT INTO annotations BY NAME
@@ -24,12 +28,16 @@ UPSERT_ANNOTATIONS = """
 """
 
 
-def with_castable_ids(spans: pa.Table) -> pa.Table:
-    """The insert reads `0x...` as a number. A cast in SQL would have to be planned each time."""
-    for name in ("span_id", "parent_id"):
-        prefixed = pc.binary_replace_slice(spans[name], 0, 0, "0x")
-        spans = spans.set_column(spans.schema.get_field_index(name), name, prefixed)
-    return spans
+def replace_side_rows(connection: Connection, table: str, rows: pa.Table) -> None:
+    starts = pc.min_max(rows["start_time"])
+    same = " AND ".join(f"stored.{name} = given.{name}" for name in SIDE_TABLES[table].key)
+    with registered(connection, {"sent": insertable(table, rows)}):
+        connection.execute(f"""
+            DELETE FROM {table} AS stored USING (
+                SELECT * REPLACE (trace_id::UUID AS trace_id, span_id::UBIGINT AS span_id) FROM sent
+            ) AS given
+            WHERE stored.start_time BETWEEN {starts["min"]} AND {starts["max"]} AND {same};
+            INSERT INTO {table} FROM sent""")
 
 
 def annotated(condition: str) -> str:
@@ -75,6 +83,13 @@ def delete_spans(connection: Connection, condition: str, parameters: list[str]) 
             """,
             parameters,
         )
-    return int(
-        connection.execute(f"DELETE FROM spans WHERE {condition}", parameters).fetchall()[0][0]
-    )
+    return delete_rows(connection, condition, parameters)
+
+
+def delete_rows(connection: Connection, condition: str, parameters: list[str]) -> int:
+    """Delete spans with their rows in the side tables. Call it in a transaction."""
+    doomed = f"FROM spans WHERE {condition}"
+    for table in SIDE_TABLES:
+        sql = f"DELETE FROM {table} WHERE ({_IDENTITY}) IN (SELECT {_IDENTITY} {doomed})"
+        connection.execute(sql, parameters)
+    return int(connection.execute(f"DELETE {doomed}", parameters).fetchall()[0][0])

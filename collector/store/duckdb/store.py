@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from collector.errors import SpanmillError, UnavailableError
 from collector.metrics import QUERY_SECONDS
+from collector.model.schema import STORE_TIMES
 from collector.query.language.catalog import Catalog
 from collector.query.language.parse import expr
 from collector.query.language.tree import Node
@@ -29,11 +30,13 @@ from collector.store.duckdb.sparse import gather_small_groups, move_stragglers
 from collector.store.duckdb.statements import (
     UPSERT_ANNOTATIONS,
     annotated,
+    delete_rows,
     delete_spans,
     not_yet_stored,
-    with_castable_ids,
+    replace_side_rows,
 )
-from collector.store.interface import DEFAULT_PROJECT, Annotation, Project, Target
+from collector.store.duckdb.tables import insertable
+from collector.store.interface import DEFAULT_PROJECT, Annotation, Project, SpanStore, Target
 from collector.store.limits import QueryLimits
 from collector.store.names import Name, Names
 
@@ -44,7 +47,7 @@ _PATIENCE_S = 30
 _TIDY_EVERY_S = 60
 
 
-class DuckDbStore:
+class DuckDbStore(SpanStore):
     several_writers = False
 
     def __init__(self, path: Path, prices: Prices, limits: QueryLimits | None = None) -> None:
@@ -87,8 +90,9 @@ class DuckDbStore:
             ):
                 insert(connection, "catalog_names", names)
                 insert(connection, "projects", [(name, None) for name in projects])
-                rows = with_castable_ids(spans).append_column("arrival", pa.array(arrivals))
-                connection.from_arrow(rows).insert_into("spans")
+                for name in STORE_TIMES:
+                    spans = spans.append_column(name, pa.array(arrivals))
+                connection.from_arrow(insertable("spans", spans)).insert_into("spans")
             if projects:
                 self._projects = self._projects | dict.fromkeys(projects)
             self._watermark = int(arrivals[-1])
@@ -99,6 +103,14 @@ class DuckDbStore:
         self._inbox.empty()
         statement = duckdb_statement(query, self._names.catalog(query.project), self._prices)
         return self._database.read(statement.sql, statement.parameters, statement.tables)
+
+    def put(self, table: str, rows: pa.Table) -> None:
+        def replace() -> None:
+            with self._database.transaction() as connection:
+                replace_side_rows(connection, table, rows)
+
+        if rows.num_rows:
+            self._database.before_queries(replace)
 
     def delete(self, project: str, where: Node | None) -> int:
         doomed = self.select(Query(project, where, {"arrival": expr("arrival")}))
@@ -114,9 +126,9 @@ class DuckDbStore:
         sql = f"SELECT coalesce(max(arrival), 0) FROM spans WHERE {chosen}"
         last = self._database.read(sql, [project], {"doomed": doomed})[0][0].as_py()
         chosen += f" AND (arrival <= {last} OR arrival > {searched})"
-        with self._deleting(doomed=doomed) as connection:
-            sql = f"DELETE FROM spans WHERE {chosen} AND trace_id NOT IN ({annotated(chosen)})"
-            return int(connection.execute(sql, [project]).fetchall()[0][0])
+        with self._deleting(doomed=doomed) as connection, self._database.transaction():
+            unannotated = f"{chosen} AND trace_id NOT IN ({annotated(chosen)})"
+            return delete_rows(connection, unannotated, [project])
 
     def annotated_traces(self, project: str) -> set[str]:
         self._inbox.empty()
@@ -191,13 +203,13 @@ class DuckDbStore:
                 copy.add_spans(self._watermark)
             with self._database.replaced_by(path):
                 copy.add_spans(self._watermark)
-                copy.add_annotations_and_projects()
+                copy.add_other_tables()
                 copy.finish()
 
     def copy_to(self, path: Path) -> bool:
         with self._between_copies(), Copy(self._database, path) as copy:
             # First, so that the spans which the annotations are about are in the copy.
-            copy.add_annotations_and_projects()
+            copy.add_other_tables()
             with self._database.write():
                 until = self._watermark
             copy.add_spans(until)
@@ -216,7 +228,7 @@ class DuckDbStore:
         ).fetchall()
         projects = connection.execute("FROM projects").fetchall()
         [(arrival, latest_start)] = connection.execute(
-            "SELECT greatest(max(arrival), (SELECT max(updated_at) FROM annotations)),"
+            "SELECT greatest(max(updated_at), (SELECT max(updated_at) FROM annotations)),"
             " coalesce(max(start_time), -1) FROM spans"
         ).fetchall()
         self._recent = RecentSpans(latest_start)

@@ -31,7 +31,9 @@ values = st.recursive(
 def decoded(*bodies):
     spans = decode([parse_envelope(body, None) for body in bodies]).spans
     spans.validate(full=True)
-    return spans_from(spans.append_column("arrival", pa.array(range(len(spans)), pa.int64())))
+    for name in ("arrival", "updated_at"):
+        spans = spans.append_column(name, pa.array(range(len(spans)), pa.int64()))
+    return spans_from(spans)
 
 
 def one(sent):

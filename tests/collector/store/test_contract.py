@@ -42,7 +42,7 @@ def test_a_batch_reads_back_as_written_and_a_resend_adds_nothing(store, count):
     assert store.write(written) == 1
     assert store.write(written) == 0
     read = store.select(Query("p", whole_rows=True)).sort_by("start_time")
-    assert read.drop_columns("arrival").to_pylist() == written.to_pylist()
+    assert read.drop_columns(["arrival", "updated_at"]).to_pylist() == written.to_pylist()
 
 
 def test_only_a_span_with_the_same_project_and_trace_is_a_resend(store):
@@ -169,3 +169,21 @@ def test_a_large_result_comes_in_order_and_in_bounded_chunks(store):
     chunks = list(finder.fetch("p", finder.locate("p", None, newest_first())))
     assert [chunk.num_rows for chunk in chunks] == [7, 3]
     assert "".join(name for chunk in chunks for name in chunk["name"].to_pylist()) == "7418529630"
+
+
+def test_one_trace_and_one_span_are_found_by_id(store):
+    root = span("root")
+    child = span("child", parent=root, at=1)
+    store.write(batch("p", child, root, span("other")))
+    trace_id, span_id = root.trace_id.hex(), child.span_id.hex()
+    assert [found.name for found in store.get_trace("p", trace_id)] == ["root", "child"]
+    assert store.get_span(None, span_id).name == store.get_span("p", span_id, trace_id).name
+    assert store.get_span("p", span_id, "1" * 32) is None
+    assert store.get_trace("elsewhere", trace_id) == []
+
+
+def test_a_span_names_its_provider_and_model_for_its_price(store):
+    named = [{"llm.provider": "groq", "llm.model_name": "m"}, {"embedding.model_name": "e"}, {}]
+    store.write(batch("p", *(span(at=n, attributes=own) for n, own in enumerate(named))))
+    rows = store.select(Query("p", whole_rows=True)).sort_by("start_time")
+    assert rows["price_key"].to_pylist() == ["groq|m", "|e", None]

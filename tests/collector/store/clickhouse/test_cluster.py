@@ -9,7 +9,7 @@ import pytest
 from collector.errors import InvalidInputError
 from collector.store.clickhouse.address import parse_address
 from collector.store.clickhouse.connection import SETTINGS
-from collector.store.clickhouse.tables import create_statements
+from collector.store.clickhouse.tables import SHARDED_TABLES, create_statements
 from tests.support.server import environment
 from tests.support.stores import engine
 
@@ -42,7 +42,7 @@ def test_spans_are_sharded_by_trace_and_the_rest_is_on_every_server():
     text = " ".join(STATEMENTS)
     assert re.findall(r"'spans', (\S+)\)", text) == ["cityHash64(trace_id)"] * 2
     groups = dict(re.findall(r"/spanmill/(\w+)/(\S+)',", text))
-    assert groups.pop("spans") == "{shard}"
+    assert {groups.pop(name) for name in SHARDED_TABLES} == {"{shard}"}
     assert set(groups.values()) == {"all"}
 
 

@@ -1,4 +1,4 @@
-"""Small operations on Arrow arrays that decoding needs."""
+"""Small operations on Arrow arrays that pyarrow lacks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,19 +7,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from collector.otlp.messages import text
-
 Indexes = NDArray[np.int64]
 
 
-def as_text(raw: pa.Array) -> pa.Array:
+def decoded_utf8(raw: pa.Array) -> pa.Array:
     """Binary to string. Bytes that are not UTF-8 become U+FFFD."""
     try:
         return raw.cast(pa.string())
     except pa.ArrowInvalid:
-        return pa.array(
-            [item if item is None else text(item) for item in raw.to_pylist()], "string"
-        )
+        texts = [item and item.decode(errors="replace") for item in raw.to_pylist()]
+        return pa.array(texts, pa.string())
 
 
 def map_distinct(values: pa.Array, function: Callable[[Any], str | None]) -> pa.Array:

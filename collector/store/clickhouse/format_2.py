@@ -1,0 +1,61 @@
+"""Upgrades a ClickHouse database from schema version 1.
+
+Every step can be repeated and the version is raised last, so a run that was cut short starts again.
+"""
+
+import logging
+from itertools import pairwise
+
+from collector.model.schema import STORED_SPANS
+from collector.store.clickhouse.servers import Servers
+from collector.store.clickhouse.tables import BY_UPDATE, create_statements, span_columns
+from collector.store.finder import arrivals_in_chunks
+from collector.store.format_2 import upgrade_spans
+
+log = logging.getLogger(__name__)
+
+_STEP_SPANS = 200_000
+
+
+def upgrade_clickhouse(servers: Servers) -> None:
+    log.info("Upgrading the tables of %s. Every span is rewritten once.", servers.address)
+    _change_tables(servers)
+    _rewrite_spans(servers)
+    servers.run(f"ALTER TABLE {servers.database}.shared {servers.on_cluster} MODIFY COMMENT '2'")
+
+
+def _change_tables(servers: Servers) -> None:
+    database, on_cluster = servers.database, servers.on_cluster
+    columns = span_columns(servers.cluster)
+    changes = [
+        f"ADD COLUMN IF NOT EXISTS {name} {columns[name]} AFTER {before}"
+        for before, name in pairwise(columns)
+    ]
+    for change in (
+        ", ".join(changes),
+        f"MODIFY COLUMN earliness {columns['earliness']}",
+        f"ADD INDEX IF NOT EXISTS {BY_UPDATE} AFTER by_session",
+    ):
+        servers.run(f"ALTER TABLE {database}.spans {on_cluster} {change}")
+    for distributed in ("new_spans", "migrated_spans"):
+        servers.run(f"DROP TABLE IF EXISTS {database}.{distributed} {on_cluster} SYNC")
+    for statement in create_statements(database, servers.cluster):
+        servers.run(statement)
+
+
+def _rewrite_spans(servers: Servers) -> None:
+    """Of two rows with the same key and arrival, ClickHouse keeps the one inserted last."""
+    spans, after = f"{servers.database}.spans", 0
+    while True:
+        first = f"ORDER BY arrival LIMIT {_STEP_SPANS}"
+        own = f"SELECT arrival, size FROM {spans} WHERE arrival > {after} {first}"
+        located = servers.scan(f"SELECT * FROM {servers.on_shards(own)} {first}")
+        if not located.num_rows:
+            return
+        for arrivals in arrivals_in_chunks(located):
+            own = f"""
+                SELECT {", ".join(STORED_SPANS.names)} FROM {spans}
+                WHERE arrival BETWEEN {arrivals[0]} AND {arrivals[-1]}"""
+            rows = servers.scan(f"SELECT * FROM {servers.on_shards(own)}")
+            servers.add_spans(upgrade_spans(rows.cast(STORED_SPANS)))
+        after = located["arrival"][-1].as_py()

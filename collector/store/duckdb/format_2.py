@@ -1,0 +1,41 @@
+"""Upgrades a DuckDB file of data format 1 by copying it into the tables of format 2."""
+
+from contextlib import closing
+from pathlib import Path
+
+import pyarrow as pa
+
+from collector.model.schema import SPANS
+from collector.query.prices import Prices
+from collector.store.duckdb.copy import Copy
+from collector.store.duckdb.database import Database
+from collector.store.duckdb.files import compacted, inbox_of, remove_database
+from collector.store.duckdb.inbox import records_in
+from collector.store.duckdb.store import DuckDbStore
+from collector.store.format_2 import upgrade_spans
+from collector.store.limits import QueryLimits
+
+
+def upgrade_duckdb(path: Path) -> None:
+    """The caller works on a copy of the data folder, so this need not be atomic."""
+    if not path.exists():
+        return
+    with closing(Database(path, QueryLimits())) as old, Copy(old, compacted(path)) as copy:
+        copy.add_spans(2**63 - 1, upgrade_spans)
+        copy.add_other_tables()
+        copy.finish()
+    remove_database(path)
+    compacted(path).rename(path)
+    if inbox_of(path).exists():
+        _store_inbox(path)
+
+
+def _store_inbox(path: Path) -> None:
+    """The acknowledged spans that a crash left outside the table."""
+    records = list(records_in(inbox_of(path).read_bytes()))
+    inbox_of(path).unlink()
+    with closing(DuckDbStore(path, Prices({}))) as store:
+        for record in records:
+            spans = pa.ipc.open_stream(record).read_all()
+            unstamped = spans.append_column("arrival", pa.repeat(0, len(spans)))
+            store.write(upgrade_spans(unstamped).select(SPANS.names))

@@ -1,0 +1,66 @@
+"""DuckDB's tables. None has a key or an index, whose upkeep on random ids grows with the table."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from collector.model.columns import ColumnType, Hint, columns_of
+from collector.model.schema import SpanRow
+from collector.store.side_tables import SIDE_TABLES
+
+_SCALARS = {
+    pa.string(): "VARCHAR",
+    pa.bool_(): "BOOLEAN",
+    pa.float64(): "DOUBLE",
+    pa.int32(): "INTEGER",
+    pa.int64(): "BIGINT",
+    pa.uint32(): "UINTEGER",
+    pa.uint64(): "UBIGINT",
+}
+_BY_HINT = {
+    Hint.TRACE_ID: "UUID",
+    Hint.SPAN_ID: "UBIGINT",
+    # zstd stores long text in less time and space than DuckDB's own choice.
+    Hint.LONG: "VARCHAR USING COMPRESSION zstd",
+}
+
+_ROWS: dict[str, type] = {"spans": SpanRow, **SIDE_TABLES}
+
+# One of span_id, trace_id and session_id is set: target_id, in the type that spans join on.
+_ANNOTATIONS = """
+    id BIGINT, target VARCHAR, target_id VARCHAR, span_id UBIGINT, trace_id UUID,
+    session_id VARCHAR, position INTEGER, name VARCHAR, identifier VARCHAR, annotator_kind VARCHAR,
+    label VARCHAR, score DOUBLE, explanation VARCHAR, metadata VARCHAR, source VARCHAR,
+    created_at BIGINT, updated_at BIGINT"""
+
+
+def create_statements() -> str:
+    tables = {name: _declared(columns_of(row)) for name, row in _ROWS.items()} | {
+        "annotations": _ANNOTATIONS,
+        "projects": "name VARCHAR, description VARCHAR",
+        "catalog_names": "project VARCHAR, kind VARCHAR, name VARCHAR",
+    }
+    return "; ".join(f"CREATE TABLE IF NOT EXISTS {n} ({own})" for n, own in tables.items())
+
+
+def insertable(table: str, rows: pa.Table) -> pa.Table:
+    """The table's columns, picked by name, in a form that DuckDB casts as it inserts them.
+
+    It reads `0x...` as a number. A cast written in SQL would have to be planned each time.
+    """
+    columns = {}
+    for name, column in columns_of(_ROWS[table]).items():
+        is_hex = column.hint is Hint.SPAN_ID and pa.types.is_string(rows[name].type)
+        columns[name] = pc.binary_replace_slice(rows[name], 0, 0, "0x") if is_hex else rows[name]
+    return pa.table(columns)
+
+
+def _declared(columns: dict[str, ColumnType]) -> str:
+    return ", ".join(f"{name} {_sql_type(column)}" for name, column in columns.items())
+
+
+def _sql_type(column: ColumnType) -> str:
+    if column.item:
+        return f"{_sql_type(column.item)}[]"
+    if column.members:
+        return f"STRUCT({_declared(column.members)})"
+    return _BY_HINT[column.hint] if column.hint in _BY_HINT else _SCALARS[column.arrow]
