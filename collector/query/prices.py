@@ -1,6 +1,8 @@
 """What model calls cost: the configured prices, else those that ship with `genai-prices`."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -33,6 +35,13 @@ class ModelPrice(BaseModel, extra="forbid", allow_inf_nan=False):
     cache_write: NonNegativeFloat | None = None
 
 
+_FREE = ModelPrice(input=0, output=0)
+_LOCAL_PROVIDERS = re.compile(r"ollama(_chat)?|lm_?studio|llama[_.-]?cpp|(hosted_)?vllm|local")
+# Apps often reach Ollama through OpenAI's SDK. Then only the name shows it, as in `gpt-oss:20b`.
+_OLLAMA_TAG = re.compile(r":(latest|(\d+x)?\d+(\.\d+)?[bm](-[\w.-]+)?)$")
+_OTHER_NAMES = {"mistralai": "mistral", "xai": "x-ai", "together_ai": "together"}
+
+
 class Prices:
     def __init__(self, overrides: Mapping[str, ModelPrice]) -> None:
         self._overrides = {model.lower(): price for model, price in overrides.items()}
@@ -43,10 +52,13 @@ class Prices:
         rows = [(model, *row) for model in sorted(models) for row in self._rows(model.lower())]
         return pa.Table.from_pylist([dict(zip(_RATES.names, r, strict=True)) for r in rows], _RATES)
 
-    def _rows(self, model: str) -> Iterable[tuple[Any, ...]]:
-        if price := self._overrides.get(model):
+    def _rows(self, price_key: str) -> Iterable[tuple[Any, ...]]:
+        """A span's `price_key` is its provider, a bar and its model."""
+        provider, _, model = price_key.partition("|") if "|" in price_key else ("", "", price_key)
+        price = self._overrides.get(f"{provider}/{model}") or self._overrides.get(model)
+        if price := price or (_FREE if _is_local(provider, model) else None):
             return [(*(_LEAST, _GREATEST) * len(_MEASURES), *_per_token(price.model_dump()))]
-        listed = _find(model)
+        listed = _find(provider, model)
         return _listed_rows(listed) if listed else ()
 
 
@@ -58,18 +70,34 @@ def _per_token(per_million: Mapping[str, Any]) -> Iterator[float | None]:
         yield float(price or 0) / 1e6
 
 
-def _find(model: str) -> "ModelInfo | None":
-    """By the name, or by `provider/name` as gateways spell it. Nothing is fetched."""
-    from genai_prices.data_snapshot import get_snapshot
+def _is_local(provider: str, model: str) -> bool:
+    if _LOCAL_PROVIDERS.fullmatch(provider) or _LOCAL_PROVIDERS.fullmatch(model.partition("/")[0]):
+        return True
+    return provider in ("", "openai") and bool(_OLLAMA_TAG.search(model)) and "cloud" not in model
 
-    provider, _, bare = model.partition("/")
-    attempts: list[tuple[str, str | None]] = [(bare, provider)] if bare else []
-    attempts += [(model, None), (model.rpartition("/")[2], None), (model, "aws")]
+
+def _find(provider: str, model: str) -> "ModelInfo | None":
+    """The listed model. Nothing is fetched.
+
+    A provider with a price list of its own is never charged at another's prices. `openai` often
+    names only the SDK, so it counts as no provider, and the model's name decides.
+    """
+    from genai_prices.data_snapshot import find_provider_by_id, get_snapshot
+
+    snapshot = get_snapshot()
+    provider = _OTHER_NAMES.get(provider, provider)
+    gateway_prefix, _, rest = model.partition("/")
+    bare = model.rpartition("/")[2]
+    attempts: list[tuple[str, str | None]]
+    if provider != "openai" and find_provider_by_id(snapshot.providers, provider):
+        attempts = [(model, provider), (rest, provider), (bare, provider)]
+    else:
+        attempts = [(rest, gateway_prefix), (model, None), (bare, None)]
+        attempts += [(model, "openai"), (model, "aws")]
     for name, provider_id in attempts:
-        try:
-            return get_snapshot().find_provider_model(name, None, provider_id, None)[1]
-        except LookupError:
-            continue
+        with suppress(LookupError):
+            if name:
+                return snapshot.find_provider_model(name, None, provider_id, None)[1]
     return None
 
 

@@ -1,4 +1,4 @@
-"""The second stage: Python's syntax tree to the typed tree, or an error that says where."""
+"""Type-checks Python's syntax tree and builds ours, or raises an error that says where."""
 
 import ast
 import inspect
@@ -16,7 +16,7 @@ from collector.query.language.literals import constant
 from collector.query.language.loops import REDUCERS, reduce_items, reduce_rows, search_rows
 from collector.query.language.names import Rows
 from collector.query.language.scope import Scope, Variable
-from collector.query.language.syntax import LISTS, MisuseError, Source, path_of
+from collector.query.language.syntax import LISTS, FilterText, MisuseError, path_of
 from collector.query.language.tree import TRUE, Column, Constant, Member, Node, Relation, Type
 
 DatasetSpans = Callable[[str], Collection[str]]
@@ -42,12 +42,12 @@ _REFERENCES = (ast.Name, ast.Attribute, ast.Subscript)
 
 _MAX_NODES = 5_000
 
-own_source = lru_cache(maxsize=1024)(Source)
+own_source = lru_cache(maxsize=1024)(FilterText)
 
 
 @dataclass(frozen=True)
 class Checker:
-    source: Source
+    source: FilterText
     scope: Scope
     dataset_spans: DatasetSpans | None = None
     called: set[str] = field(default_factory=set)
@@ -55,7 +55,7 @@ class Checker:
     def value(self, part: ast.expr) -> Node:
         with self.source.blaming(part):
             node = self._build(part)
-            if self.scope.spelling and node.size > _MAX_NODES:
+            if self.scope.is_user_input and node.size > _MAX_NODES:
                 raise MisuseError("This takes too many steps to work out.", "Make it simpler.")
             return node
 
@@ -110,10 +110,10 @@ class Checker:
             hint = "Join conditions with and and or. Arithmetic has +, -, *, / and %."
             raise MisuseError("This operator is not part of the filter language.", hint)
         left, right = self.value(part.left), self.value(part.right)
-        if self.scope.spelling and Type.TIME in (left.type, right.type):
+        if self.scope.is_user_input and Type.TIME in (left.type, right.type):
             raise MisuseError("Times have no arithmetic.", "Use latency_ms, or ago('24h').")
         result = operators.arithmetic(_ARITHMETIC[type(part.op)], left, right)
-        return finite(result) if self.scope.spelling and result.type is Type.REAL else result
+        return finite(result) if self.scope.is_user_input and result.type is Type.REAL else result
 
     def _compare(self, operator: ast.cmpop, first: ast.expr, second: ast.expr) -> Node:
         if isinstance(operator, ast.In | ast.NotIn):
@@ -123,17 +123,17 @@ class Checker:
         if isinstance(operator, ast.Is | ast.IsNot):
             same = _identity(left, right)
             return same if isinstance(operator, ast.Is) else operators.negate(same)
-        if self.scope.spelling:
-            if {left.type, right.type} == {Type.TIME, Type.INTEGER}:
-                raise operators.mismatch(left.type, right.type)
-            self.scope.spelling.check_comparison(left, right)
+        if self.scope.is_user_input and {left.type, right.type} == {Type.TIME, Type.INTEGER}:
+            raise operators.mismatch(left.type, right.type)
+        if self.scope.typos:
+            self.scope.typos.check_comparison(left, right)
         return operators.compare(_COMPARISONS[type(operator)], left, right)
 
     def _within(self, first: ast.expr, part: ast.expr) -> Node:
         item = self.value(first)
         if (values := self._plain_values(part)) is not None:
-            if self.scope.spelling:
-                self.scope.spelling.check_values(item, values)
+            if self.scope.typos:
+                self.scope.typos.check_values(item, values)
             return operators.member(item, values)
         if isinstance(part, LISTS):
             return operators.combine("or", [self._compare(ast.Eq(), first, e) for e in part.elts])
@@ -160,7 +160,7 @@ class Checker:
     def _field(self, part: ast.expr) -> Node:
         found = self._reference(part)
         if isinstance(found, Rows):
-            if found.relation is Relation.EVENTS and not self.scope.spelling:
+            if found.relation is Relation.EVENTS and not self.scope.is_user_input:
                 return Column(Type.LIST, found.row, "events")
             raise self._not_a_value(part)
         return found
@@ -184,12 +184,14 @@ class Checker:
             text = self.value(arguments[0])
             return operators.combine("or", [FUNCTIONS[name](text, self.value(o)) for o in options])
         functions = FUNCTIONS | {"in_dataset": self._in_dataset}
-        function = (functions if self.scope.spelling else functions | INTERNAL_FUNCTIONS).get(name)
+        function = (functions if self.scope.is_user_input else functions | INTERNAL_FUNCTIONS).get(
+            name
+        )
         if name not in FUNCTION_DESCRIPTIONS and not function:
             match = nearest(name, FUNCTION_DESCRIPTIONS)
             hint = f"Did you mean {match}?" if match else "Search text with 'needle' in name."
             raise MisuseError(f"There is no function {name}.", hint)
-        if not function or (self.scope.spelling and not _takes(function, len(arguments))):
+        if not function or (self.scope.is_user_input and not _takes(function, len(arguments))):
             hint = f"{FUNCTION_DESCRIPTIONS[name]}."
             raise MisuseError(f"{name} does not take these arguments.", hint)
         return function(*map(self.value, arguments))

@@ -67,8 +67,6 @@ FIELDS = {
     "dropped_links": Field("How many links the sender dropped", "dropped_links"),
 }
 
-COSTS = ("prompt_cost", "completion_cost", "total_cost")
-
 ALIASES = {
     "context.span_id": "span_id",
     "context.trace_id": "trace_id",

@@ -86,13 +86,30 @@ def valid_pattern(pattern: str) -> str:
 
 def search_pattern(needle: str) -> str:
     """A pattern that finds `needle` in any case, as it is or as JSON would escape it."""
-    return "(?i)" + "".join(map(_spellings, needle))
+    unfolded = needle.translate(_UNFOLD)
+    return "(?i)" + "".join(map(_with_ligatures, _LETTER_GROUPS.findall(unfolded)))
 
+
+# Letters that Unicode's full case folding turns into several, which RE2 does not do.
+_LIGATURES = {letter.casefold(): letter for letter in "ßﬀﬁﬂﬃﬄ"}
+_UNFOLD = str.maketrans({letter: letter.casefold() for letter in "ẞßﬀﬁﬂﬃﬄ"})
+_LETTER_GROUPS = re.compile("(?ai)s{2,4}|ff?[il]|ff|(?s:.)")
 
 _SHORT_ESCAPES = {'"': '"', "/": "/", "\\": r"\\", "\n": "n", "\r": "r", "\t": "t"}
 
 
-def _spellings(character: str) -> str:
+def _with_ligatures(letters: str) -> str:
+    if len(letters) < 2:
+        return "".join(map(_with_escapes, letters))
+    options = [
+        _with_escapes(single) + _with_ligatures(letters[len(start) :])
+        for start, single in {letters[0].lower(): letters[0], **_LIGATURES}.items()
+        if letters.lower().startswith(start)
+    ]
+    return f"(?:{'|'.join(options)})"
+
+
+def _with_escapes(character: str) -> str:
     if character == " " or (character.isascii() and character.isalnum()):
         return character
     spellings = [rf"\x{{{ord(character):x}}}"]

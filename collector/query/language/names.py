@@ -35,7 +35,6 @@ class Names:
     define: Callable[[str, int], Node]
     """Builds a field's definition for a row."""
     internal: bool
-    unknown_cost_is_zero: bool
 
     def of_row(self, relation: Relation, row: int, path: Path) -> Node:
         """A field of a row that is not a span."""
@@ -53,9 +52,7 @@ class Names:
             times = tuple(Column(Type.TIME, row, time) for time in ("start_time", "end_time"))
             return Call(Type.REAL, "milliseconds", times)
         if name in fields.FIELDS:
-            value = self.define(fields.FIELDS[name].definition, row)
-            as_zero = self.unknown_cost_is_zero and name in fields.COSTS
-            return Call(Type.REAL, "or_zero", (value,)) if as_zero else value
+            return self.define(fields.FIELDS[name].definition, row)
         if name in fields.COLLECTIONS or name == "cost_details":
             return Rows(fields.COLLECTIONS.get(name), row)
         return self._of_holder(row, path)

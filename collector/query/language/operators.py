@@ -68,7 +68,7 @@ def is_none(node: Node) -> Node:
 def _without_default(node: Node) -> Node:
     if isinstance(node, Lookup):
         return replace(node, value=_without_default(node.value))
-    has_default = isinstance(node, Call) and node.function in ("exists", "or_zero")
+    has_default = isinstance(node, Call) and node.function == "exists"
     return node.operands[0] if has_default else node
 
 

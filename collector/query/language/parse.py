@@ -1,4 +1,4 @@
-"""The doors into the filter language."""
+"""Parses filters and value expressions: users' with `parse_filter`, our own with `expr`."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,9 +9,9 @@ from collector.query.language.checker import Checker, DatasetSpans, define, own_
 from collector.query.language.fields import FIELD_DESCRIPTIONS, FUNCTION_DESCRIPTIONS
 from collector.query.language.operators import combine, for_some_annotation
 from collector.query.language.scope import Scope
-from collector.query.language.spelling import Spelling
-from collector.query.language.syntax import Source
+from collector.query.language.syntax import FilterText
 from collector.query.language.tree import Attribute, Fold, Lookup, Node, Relation, Type, walk
+from collector.query.language.typos import TypoCheck
 
 __all__ = [
     "FIELD_DESCRIPTIONS",
@@ -26,7 +26,7 @@ __all__ = [
     "reads_annotations",
 ]
 
-MAX_LOOKS = 32
+MAX_JOINS = 32
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ def parse_filter(text: str, catalog: Catalog, dataset_spans: DatasetSpans) -> Fi
     """Check a user's condition, or raise `FilterError`."""
     if not text.strip():
         return Filter(None)
-    source, spelling = Source(text), Spelling(catalog)
-    checker = Checker(source, Scope(define, spelling, is_filter=True), dataset_spans)
-    condition = _affordable(for_some_annotation(checker.condition(source.root), 0), source)
+    source, typos = FilterText(text), TypoCheck(catalog)
+    checker = Checker(source, Scope(define, is_user_input=True, typos=typos), dataset_spans)
+    condition = _within_join_limit(for_some_annotation(checker.condition(source.root), 0), source)
     return Filter(
         condition,
-        tuple(spelling.warnings.values()),
+        tuple(typos.warnings.values()),
         reads_other_spans=any(relation.holds_spans for relation in _relations(condition)),
         reads_annotations=reads_annotations(condition),
         reads_clock="ago" in checker.called,
@@ -66,14 +66,15 @@ def parse_value(text: str, catalog: Catalog) -> Node:
 
     The node's `type` says what the column holds. An attribute (`Type.DYNAMIC`) comes as text.
     """
-    source = Source(text)
-    return _affordable(Checker(source, Scope(define, Spelling(catalog))).value(source.root), source)
+    source = FilterText(text)
+    scope = Scope(define, is_user_input=True, typos=TypoCheck(catalog))
+    return _within_join_limit(Checker(source, scope).value(source.root), source)
 
 
-def _affordable(node: Node, source: Source) -> Node:
-    """Each distinct look at other rows is a join."""
-    if len({part for part in walk(node) if isinstance(part, Fold | Lookup)}) > MAX_LOOKS:
-        message = f"The filter looks at other spans, events or annotations over {MAX_LOOKS} times."
+def _within_join_limit(node: Node, source: FilterText) -> Node:
+    """Each distinct read of other rows is a join, so their number is limited."""
+    if len({part for part in walk(node) if isinstance(part, Fold | Lookup)}) > MAX_JOINS:
+        message = f"The filter looks at other spans, events or annotations over {MAX_JOINS} times."
         raise source.error(source.root, message, "Put alternatives in a list: label in [...].")
     return node
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from collector.model.paths import Path, dotted
 from collector.query.language.literals import constant
 from collector.query.language.names import Names, Rows, no_such_field
-from collector.query.language.spelling import Spelling
 from collector.query.language.syntax import MisuseError
 from collector.query.language.tree import Attribute, Node, Relation, walk
+from collector.query.language.typos import TypoCheck
 
 MAX_LOOP_DEPTH = 3
 
@@ -19,9 +19,9 @@ Variable = Rows | Mapping[str, Node]
 @dataclass(frozen=True)
 class Scope:
     define: Callable[[str, int, int], Node]
-    spelling: Spelling | None = None
-    """Given for a user's text. Our own goes unchecked, and may use the internal names."""
-    is_filter: bool = False
+    is_user_input: bool = False
+    """Users' text has limits, and cannot use the internal names that our own code does."""
+    typos: TypoCheck | None = None
     bound: Mapping[str, object] = field(default_factory=dict)
     span: int = 0
     """The row that a bare name reads."""
@@ -30,12 +30,10 @@ class Scope:
 
     @property
     def names(self) -> Names:
-        return Names(
-            lambda text, row: self.define(text, row, self.depth), not self.spelling, self.is_filter
-        )
+        return Names(lambda text, row: self.define(text, row, self.depth), not self.is_user_input)
 
     def with_variable(self, name: str, variable: Variable) -> "Scope":
-        if self.spelling and self.depth >= MAX_LOOP_DEPTH:
+        if self.is_user_input and self.depth >= MAX_LOOP_DEPTH:
             raise MisuseError(f"Loops nest at most {MAX_LOOP_DEPTH} deep.", "Try descendants.")
         return replace(self, depth=self.depth + 1, variables={**self.variables, name: variable})
 
@@ -71,10 +69,10 @@ class Scope:
 
     def _of_span(self, row: int, path: Path) -> Node | Rows:
         found = self.names.of_span(row, path)
-        if self.spelling and isinstance(found, Node):
+        if self.typos and isinstance(found, Node):
             if isinstance(found, Attribute) and len(path) == 1 and found.path == path:
-                self.spelling.check_bare_name(dotted(path))
-            self.spelling.check(found)
+                self.typos.check_bare_name(dotted(path))
+            self.typos.check(found)
         return found
 
     def _of_variable(self, name: str, path: Path) -> Node | Rows:
@@ -89,6 +87,6 @@ class Scope:
         if variable.relation.holds_spans:
             return self._of_span(variable.row, path)
         found = self.names.of_row(variable.relation, variable.row, path)
-        if self.spelling and variable.relation is Relation.EVENTS:
-            self.spelling.check(found, on_event=True)
+        if self.typos and variable.relation is Relation.EVENTS:
+            self.typos.check(found, on_event=True)
         return found

@@ -74,7 +74,7 @@ def _key(part: ast.expr) -> str | int:
     )
 
 
-class Source:
+class FilterText:
     """A parsed text, which can point at its own parts."""
 
     def __init__(self, text: str) -> None:

@@ -25,24 +25,24 @@ from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql.clickhouse_dialect import ClickHouseDialect
 from collector.query.sql.statement import Generator
-from collector.query.sql.tables import RowTables, Table
+from collector.query.sql.tables import RowTables, SqlTable
 
 OnShards = Callable[[str], str]
 """Turns a SELECT into a table of what it gives on every shard."""
 
 
 @dataclass(frozen=True)
-class Statement:
+class ClickHouseStatement:
     sql: str
     parameters: dict[str, str]
     labels: list[str]
 
 
 @dataclass
-class _Carried(Table):
+class _Carried(SqlTable):
     """A row that is read away from its table, through the values that were carried out of it."""
 
-    table: Table | None = None
+    table: SqlTable | None = None
     spelling: str = ""
     """Of the value with a given number."""
     numbers: dict[str, int] = field(default_factory=dict)
@@ -101,7 +101,7 @@ class _ClickHouseGenerator(Generator):
         rows: RowTables,
         node: Fold | SomeAnnotation,
         variable: int,
-        related: Table,
+        related: SqlTable,
     ) -> str:
         name = f"row_{related.alias}"
         item = _Carried("", "", table=related, spelling=f"tupleElement({name}, {{}})")
@@ -120,10 +120,10 @@ class _ClickHouseGenerator(Generator):
 
 def clickhouse_statement(
     query: Query, catalog: Catalog, prices: Prices, database: str, on_shards: OnShards
-) -> Statement:
+) -> ClickHouseStatement:
     dialect = ClickHouseDialect(database)
     sql = _ClickHouseGenerator(query, dialect, catalog, prices).select_on(on_shards)
-    return Statement(sql, dialect.parameters, dialect.labels)
+    return ClickHouseStatement(sql, dialect.parameters, dialect.labels)
 
 
 def _has_aggregate(node: Node) -> bool:

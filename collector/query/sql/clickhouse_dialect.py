@@ -34,18 +34,25 @@ def _lower(text: str) -> str:
     return f"lowerUTF8(replaceAll(replaceAll({text}, 'İ', 'i'), 'Σ', 'σ'))"
 
 
+def _folded(text: str) -> str:
+    return f"replaceAll({_lower(text)}, 'ß', 'ss')"
+
+
 def _lines(texts: str) -> str:
     present = f"arrayFilter(line -> line IS NOT NULL, {texts})"
     return _let(present, r"if(empty(v), NULL, arrayStringConcat(v, '\n'))")
 
 
 def _strict_json(text: str) -> str:
-    """Python writes NaN and Infinity into JSON. They get quotes, or none of it could be read."""
+    """Quotes NaN and Infinity, and drops half an emoji, or none of the JSON could be read."""
+    halves = r"""'(?i)(\\\\\\\\|\\\\ud[89ab]..\\\\ud[c-f]..)|\\\\ud[89a-f]..'"""
+    whole = rf"if(position(v, '\\ud') > 0, replaceRegexpAll(v, {halves}, '\\1'), v)"
+    text = _let(f"ifNull({text}, '')", whole)
     marked = (
         r"""replaceRegexpAll(v, '("(?:[^"\\\\]|\\\\.)*")|(NaN|-?Infinity)', '\\1\x01\\2\x01')"""
     )
     quoted = rf"""replaceAll(replaceAll({marked}, '\x01\x01', ''), '\x01', '"')"""
-    return _let(f"ifNull({text}, '')", f"if(multiSearchAny(v, ['NaN', 'Infinity']), {quoted}, v)")
+    return _let(text, f"if(multiSearchAny(v, ['NaN', 'Infinity']), {quoted}, v)")
 
 
 _PLACE = "indexOf({0}.attribute_keys, {1})"
@@ -127,7 +134,7 @@ class ClickHouseDialect(Dialect):
         "left": "leftUTF8({0}, {1})",
         "startswith": "startsWith({0}, {1})",
         "endswith": "endsWith({0}, {1})",
-        "contains": f"(position({_lower('{0}')}, {_lower('{1}')}) > 0)",
+        "contains": f"(position({_folded('{0}')}, {_folded('{1}')}) > 0)",
         "matches": "match({0}, concat('(?-s)', {1}))",
         "lines": _lines("[{all}]"),
         # Aggregates
@@ -208,8 +215,10 @@ class ClickHouseDialect(Dialect):
 
     def in_json(self, reading: str, document: str, keys: tuple[str, ...]) -> str:
         value = _strict_json(document) if keys else f"JSONExtractRaw({_strict_json(document)})"
-        for key in keys:
+        for place, key in enumerate(keys):
             member = self.text(key)
+            if place:  # A member can be a string that holds more JSON.
+                value = _let(value, f"if({_IS_STRING}, {_strict_json('JSONExtractString(v)')}, v)")
             if _POSITION.fullmatch(key):
                 by_place = f"JSONExtractRaw(v, {int(key) + 1})"
                 by_key = f"JSONExtractRaw(v, {member})"

@@ -42,7 +42,6 @@ class Dialect(ABC):
         "is_null": "({0} IS NULL)",
         "exists": "({0} IS NOT NULL)",
         "present": "(CASE WHEN {0} IS NOT NULL THEN TRUE END)",
-        "or_zero": "coalesce({0}, 0)",
         "milliseconds": "(({1} - {0}) / 1e6)",
         "bucket": "({0} - {0} % {1})",
         "greatest": "greatest({all})",

@@ -22,6 +22,11 @@ _SQL_TYPES = {
     Type.TRACE_ID: "UUID",
 }
 _KEYS_BELOW = "list_filter({0}.attribute_keys, lambda k: starts_with(k, {1}))"
+# `try` is slow on each row that fails, so text that opens no object or array is skipped.
+_JSON_STARTS = "(9, 10, 13, 32, 91, 123)"
+# DuckDB cannot read JSON that holds half an emoji, so the half is dropped.
+_WHOLE_CHARACTERS = r"""CASE WHEN contains({0}, '\ud') THEN regexp_replace({0},
+    '(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..', '\1', 'gi') ELSE {0} END"""
 
 _EVENTS = """
     SELECT arrival, position, event.* FROM (
@@ -58,7 +63,7 @@ def _in_doubles(operator: str) -> str:
 
 
 @dataclass(frozen=True)
-class Statement:
+class DuckDbStatement:
     sql: str
     parameters: list[Any]
     tables: dict[str, pa.Table]
@@ -100,7 +105,7 @@ class DuckDbDialect(Dialect):
         "left": "left({0}, {1})",
         "startswith": "starts_with({0}, {1})",
         "endswith": "ends_with({0}, {1})",
-        "contains": "contains(lower({0}), lower({1}))",
+        "contains": "contains(replace(lower({0}), 'ß', 'ss'), replace(lower({1}), 'ß', 'ss'))",
         "matches": "regexp_matches({0}, {1})",
         "lines": "list_aggregate([{all}], 'string_agg', chr(10))",
         # Aggregates
@@ -117,8 +122,9 @@ class DuckDbDialect(Dialect):
         "attribute_is_text": "(nullif({1}, 'n') = 's')",
         "attribute_length": "(CASE WHEN {1} = 's' THEN length({0}) WHEN {1} IN ('j', 't')"
         " THEN try(greatest(json_array_length({0}), len(json_keys({0})))::BIGINT) END)",
-        # `try` is slow on each row that fails, so text that opens no object or array is skipped.
-        "json_document": "(CASE WHEN ascii({0}) IN (9, 10, 13, 32, 91, 123) THEN {0} END)",
+        "json_document": f"(CASE WHEN ascii({{0}}) IN {_JSON_STARTS} THEN {_WHOLE_CHARACTERS} END)",
+        "json_member": "list_filter([try(json_extract_string({0}, {1}))],"
+        f" lambda v: ascii(v) IN {_JSON_STARTS})[1]",
         "json_text": "try(json_extract_string({0}, {1}))",
         "json_is_text": "(nullif(try(json_type({0}, {1})), 'NULL') = 'VARCHAR')",
         "json_length": "try(CASE json_type({0}, {1})"
@@ -157,9 +163,11 @@ class DuckDbDialect(Dialect):
         return name
 
     def in_json(self, reading: str, document: str, keys: tuple[str, ...]) -> str:
-        escaped = (key.replace("~", "~0").replace("/", "~1") for key in keys)
-        pointer = self.text("".join(f"/{key}" for key in escaped) or "$")
-        return self.spell(f"json_{reading}", document, pointer)
+        pointers = [self.text("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys]
+        # One key at a time, since any member can be a string that holds more JSON.
+        for pointer in pointers[:-1]:
+            document = self.spell("json_member", document, pointer)
+        return self.spell(f"json_{reading}", document, pointers[-1] if keys else self.text("$"))
 
     def walk(self, name: str, walk: Walk) -> str:
         return f"""{name} AS (
@@ -170,7 +178,7 @@ class DuckDbDialect(Dialect):
         return '"' + name.replace('"', '""') + '"'
 
 
-def duckdb_statement(query: Query, catalog: Catalog, prices: Prices) -> Statement:
+def duckdb_statement(query: Query, catalog: Catalog, prices: Prices) -> DuckDbStatement:
     dialect = DuckDbDialect()
     sql = Generator(query, dialect, catalog, prices).select()
-    return Statement(sql, [value for value, _ in dialect.parameters], dialect.tables)
+    return DuckDbStatement(sql, [value for value, _ in dialect.parameters], dialect.tables)

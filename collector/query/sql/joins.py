@@ -9,17 +9,22 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from collector.query.language.operators import combine
 from collector.query.language.tree import (
+    NONE,
+    Call,
     Fold,
     Lookup,
     Node,
     Rate,
     Relation,
     SomeAnnotation,
+    conjuncts,
     is_correlated,
+    row_reads,
 )
 from collector.query.sql.dialect import Dialect
-from collector.query.sql.tables import RowTables, Table, Tables
+from collector.query.sql.tables import RowTables, SqlTable, Tables
 from collector.query.sql.usage import ancestors_sql, rate_condition, repeats_sql
 
 # Per relation: the related row's column, and the span's column that it equals.
@@ -44,7 +49,7 @@ class Joins:
     sql: Callable[[Node, RowTables], str]
     rates: Callable[[], pa.Table]
 
-    def lookup(self, node: Lookup, owner: Table) -> str:
+    def lookup(self, node: Lookup, owner: SqlTable) -> str:
         relation, keys = node.relation, self._keys(node.relation)
         if owner.tries_each_annotation and relation.holds_annotations:
             each = self.tables.related(relation, node.which)
@@ -63,26 +68,26 @@ class Joins:
     def fold(self, node: Fold, rows: RowTables) -> str:
         owner, keys = rows[node.row], self._keys(node.relation)
 
-        def body() -> tuple[Table, str, str]:
+        def body(value: Node, condition: Node) -> tuple[SqlTable, str, str]:
             related = self.tables.related(node.relation, node.which)
             inner = {**rows, node.variable: related}
-            return related, self.sql(node.value, inner), self.sql(node.condition, inner)
+            return related, self.sql(value, inner), self.sql(condition, inner)
 
         def grouped() -> str:
-            related, value, condition = body()
+            related, value, condition = body(node.value, node.condition)
             if node.relation is Relation.DESCENDANTS:
                 spans, trace_key = self.tables.nearby(), self.tables.trace_key
                 kept = _named(related, [*trace_key, "arrival", "span_id", "parent_id"])
                 matches = f"SELECT {kept}, {value} AS value FROM {related.sql()} WHERE {condition}"
                 above = ancestors_sql(self.dialect, self.tables.alias(), matches, spans, trace_key)
-                related = Table(above, self.tables.alias())
+                related = SqlTable(above, self.tables.alias())
                 value, condition = f"{related.alias}.value", "TRUE"
             total = self.dialect.aggregate(node.aggregate, node.type, value)
             return _grouped(related, keys, total, condition)
 
         if not is_correlated(node):
             return f"{self._join(owner, node, grouped, keys)}.value"
-        related, value, condition = body()
+        related, value, condition = body(*_with_pairwise_tests_in_value(node))
         where = f"{_matching(related.alias, owner, keys)} AND {condition}"
         # The inner SELECT keeps an aggregate of outer columns from moving to the outer query.
         values = f"SELECT {value} AS value FROM {related.sql()} WHERE {where}"
@@ -94,14 +99,14 @@ class Joins:
         matches = f"SELECT {spans.alias}.arrival FROM {spans.sql()} WHERE {condition}"
         return f"({rows[node.row].alias}.arrival IN ({matches}))"
 
-    def repeats_usage(self, owner: Table) -> str:
+    def repeats_usage(self, owner: SqlTable) -> str:
         if "repeats" not in self.tables.shared:
             spans, trace_key = self.tables.nearby(), self.tables.trace_key
             self.tables.shared["repeats"] = repeats_sql(self.dialect, spans, trace_key)
         alias = self._join(owner, "repeats", lambda: "repeats", {"arrival": "arrival"})
         return f"({alias}.arrival IS NOT NULL)"
 
-    def rate(self, node: Rate, owner: Table) -> str:
+    def rate(self, node: Rate, owner: SqlTable) -> str:
         if "rates" not in owner.joined:
             alias = owner.joined["rates"] = self.tables.alias()
             rates = self.dialect.table(self.rates())
@@ -111,7 +116,7 @@ class Joins:
         return f"{owner.joined['rates']}.{node.token_type}"
 
     def join_aggregate(
-        self, owner: Table, relation: Relation | None, related: Table, aggregate: str
+        self, owner: SqlTable, relation: Relation | None, related: SqlTable, aggregate: str
     ) -> str:
         """Over the related rows, or without a relation, over those that repeat the span itself."""
         keys = self._keys(relation) if relation else {"arrival": "arrival"}
@@ -123,7 +128,7 @@ class Joins:
         return same_trace | _KEYS[relation]
 
     def _join(
-        self, owner: Table, purpose: Hashable, source: Callable[[], str], keys: Mapping[str, str]
+        self, owner: SqlTable, purpose: Hashable, source: Callable[[], str], keys: Mapping[str, str]
     ) -> str:
         if purpose not in owner.joined:
             alias = owner.joined[purpose] = self.tables.alias()
@@ -133,15 +138,37 @@ class Joins:
         return owner.joined[purpose]
 
 
-def _grouped(related: Table, keys: Mapping[str, str], value: str, condition: str) -> str:
+def _with_pairwise_tests_in_value(fold: Fold) -> tuple[Node, Node]:
+    """The loop's value and condition, arranged so that a long loop can be stopped.
+
+    DuckDB notices a time limit only between the chunks that a join gives out. A join that tested
+    millions of pairs and kept none would run on. So the join keeps the tests that it can do by
+    hashing, and the value makes the others.
+    """
+
+    def is_one_sided(node: Node) -> bool:
+        return len({read.row == fold.variable for read in row_reads(node)}) < 2
+
+    joined, pairwise = [], []
+    for test in conjuncts(fold.condition):
+        is_equality = isinstance(test, Call) and test.function == "=="
+        if all(map(is_one_sided, test.operands if is_equality else [test])):
+            joined.append(test)
+        else:
+            pairwise.append(test)
+    value = Call(fold.type, "if", (combine("and", pairwise), fold.value, NONE))
+    return value, combine("and", joined)
+
+
+def _grouped(related: SqlTable, keys: Mapping[str, str], value: str, condition: str) -> str:
     by = ", ".join(f"{related.alias}.{key}" for key in keys)
     outputs = f"{_named(related, keys)}, {value} AS value"
     return f"(SELECT {outputs} FROM {related.sql()} WHERE {condition} GROUP BY {by})"
 
 
-def _named(table: Table, columns: Iterable[str]) -> str:
+def _named(table: SqlTable, columns: Iterable[str]) -> str:
     return ", ".join(f"{table.alias}.{column} AS {column}" for column in columns)
 
 
-def _matching(alias: str, owner: Table, keys: Mapping[str, str]) -> str:
+def _matching(alias: str, owner: SqlTable, keys: Mapping[str, str]) -> str:
     return " AND ".join(f"{alias}.{theirs} = {owner.alias}.{ours}" for theirs, ours in keys.items())

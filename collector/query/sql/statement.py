@@ -1,4 +1,4 @@
-"""The last stage: a typed query to SQL. A `Dialect` supplies the spellings."""
+"""Writes a typed query as SQL. A `Dialect` supplies each database's functions."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql.dialect import Dialect
 from collector.query.sql.joins import Joins
-from collector.query.sql.tables import RowTables, Table, Tables
+from collector.query.sql.tables import RowTables, SqlTable, Tables
 
 _LONGEST_INLINE_LIST = 32
 _ARROW_TYPES = {Type.INTEGER: pa.int64(), Type.REAL: pa.float64()}
@@ -50,7 +50,7 @@ class Generator:
         where, tail = self._where(spans, conjuncts(self._query.where)), self._tail({0: spans})
         return self._with_shared(f"SELECT {outputs} FROM {spans.sql()} WHERE {where} {tail}")
 
-    def _outputs(self, spans: Table) -> str:
+    def _outputs(self, spans: SqlTable) -> str:
         query = self._query
         outputs = [self._stored(name, spans) for name in STORED_SPANS.names if query.whole_rows]
         outputs += [self._output(name, node, {0: spans}) for name, node in query.columns.items()]
@@ -74,7 +74,7 @@ class Generator:
         shared = ", ".join(f"{name} AS ({sql})" for name, sql in self._tables.shared.items())
         return f"WITH {shared} {body}" if shared else body
 
-    def _stored(self, name: str, spans: Table) -> str:
+    def _stored(self, name: str, spans: SqlTable) -> str:
         column = Column(SPAN_COLUMNS[name], 0, name)
         if column.type in IDS:
             return self._output(name, column, {0: spans})
@@ -94,7 +94,7 @@ class Generator:
             sql = self._dialect.spell("boolean", sql)
         return f"{sql} AS {self._dialect.identifier(name)}"
 
-    def _where(self, spans: Table, conditions: Sequence[Node]) -> str:
+    def _where(self, spans: SqlTable, conditions: Sequence[Node]) -> str:
         parts = [self._sql(condition, {0: spans}) for condition in conditions]
         if self._query.project is not None:
             parts.insert(0, f"{spans.alias}.project = {self._dialect.text(self._query.project)}")

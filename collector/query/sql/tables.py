@@ -25,7 +25,7 @@ _LONG_COLUMNS = ("input_value", "output_value", "metadata")
 
 
 @dataclass
-class Table:
+class SqlTable:
     """One table of a FROM clause, with the joins that its expressions have asked for."""
 
     source: str
@@ -44,7 +44,7 @@ class Table:
         return AttributeSql(dialect, self.alias, self.attribute_keys, self.attribute_columns)
 
 
-RowTables = Mapping[int, Table]
+RowTables = Mapping[int, SqlTable]
 """The table behind each row number of the tree."""
 
 
@@ -54,7 +54,7 @@ class Tables:
         query: Query,
         dialect: Dialect,
         catalog: Catalog,
-        where: Callable[[Table, Sequence[Node]], str],
+        where: Callable[[SqlTable, Sequence[Node]], str],
     ) -> None:
         self._query, self._dialect, self._catalog, self._where = query, dialect, catalog, where
         self._numbers = count()
@@ -65,10 +65,10 @@ class Tables:
     def alias(self) -> str:
         return f"t{next(self._numbers)}"
 
-    def of_spans(self, source: str) -> Table:
-        return Table(source, self.alias(), self._catalog.attribute_keys, TEXT_COLUMNS)
+    def of_spans(self, source: str) -> SqlTable:
+        return SqlTable(source, self.alias(), self._catalog.attribute_keys, TEXT_COLUMNS)
 
-    def related(self, relation: Relation, which: Path) -> Table:
+    def related(self, relation: Relation, which: Path) -> SqlTable:
         if relation.holds_spans:
             return self.of_spans(self.nearby())
         if relation is Relation.ITEMS:
@@ -78,12 +78,12 @@ class Tables:
             events = (
                 f"(SELECT * FROM ({self._dialect.spell('events', self.nearby())}) WHERE {named})"
             )
-            return Table(events, self.alias(), self._catalog.event_keys)
+            return SqlTable(events, self.alias(), self._catalog.event_keys)
         target = relation.name.removesuffix("_ANNOTATIONS").lower()
         chosen = f"target = '{target}' AND {named}"
-        return Table(f"(SELECT * FROM {self._dialect.annotations} WHERE {chosen})", self.alias())
+        return SqlTable(f"(SELECT * FROM {self._dialect.annotations} WHERE {chosen})", self.alias())
 
-    def _items(self, path: Path) -> Table:
+    def _items(self, path: Path) -> SqlTable:
         """An array is one value, or else flat keys that are numbered."""
         dialect, spans, prefix = self._dialect, self.of_spans(self.nearby()), f"{dotted(path)}."
         own = spans.attributes(dialect).own_text(path)
@@ -92,7 +92,7 @@ class Tables:
         parts = [dialect.spell("json_items", spans.sql(), dialect.spell("json_document", own))]
         if keys:
             parts.append(dialect.spell("flat_items", spans.sql(), dialect.text(prefix), own))
-        return Table(f"({' UNION ALL '.join(parts)})", self.alias(), frozenset({ITEM, *keys}))
+        return SqlTable(f"({' UNION ALL '.join(parts)})", self.alias(), frozenset({ITEM, *keys}))
 
     def nearby(self) -> str:
         """The spans of those traces that the query's cheap conditions leave."""

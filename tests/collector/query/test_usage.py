@@ -7,6 +7,7 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from collector.otlp.json_request import json_to_protobuf
+from collector.query.prices import Prices
 from tests.collector.query.shop import Project, usage
 from tests.support.corpus import CORPUS, EXPECTED
 from tests.support.otlp import span
@@ -137,3 +138,36 @@ def test_a_sent_cost_goes_before_a_configured_price_and_an_unknown_one_is_missin
         "unknown": None,
         "no tokens": None,
     }
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "listed_by"),
+    [
+        ("groq", "llama-3.3-70b-versatile", "groq"),
+        ("groq", "openai/gpt-oss-120b", "groq"),
+        ("", "groq/llama-3.3-70b-versatile", "groq"),
+        ("", "text-embedding-3-small", "openai"),
+        ("openai", "ft:gpt-4o-mini-2024-07-18:acme::9xYz", "openai"),
+        ("openai", "deepseek-chat", "deepseek"),
+        ("azure", "gpt-4o", "azure"),
+    ],
+)
+def test_a_price_is_the_providers_own(provider, model, listed_by):
+    name = model.removeprefix("groq/")
+    listed = calc_price(Usage(input_tokens=1000), name, provider_id=listed_by).total_price
+    rates = Prices({}).rates(frozenset({f"{provider}|{model}"}))["input"].to_pylist()
+    assert listed > 0
+    assert pytest.approx(float(listed) / 1000) in rates
+
+
+@pytest.mark.parametrize(
+    ("key", "rates"),
+    [
+        ("ollama|deepseek-r1", [0]),
+        ("|ollama/mistral", [0]),
+        ("openai|gpt-oss:20b", [0]),
+        ("groq|gpt-4o", []),
+    ],
+)
+def test_no_call_is_charged_at_another_providers_price(key, rates):
+    assert Prices({}).rates(frozenset({key}))["input"].to_pylist() == rates

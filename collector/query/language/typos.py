@@ -1,4 +1,4 @@
-"""Names that no span has: most are typing mistakes, and would select nothing without a word."""
+"""Catches names that no span has. Most are typing mistakes, which would silently select nothing."""
 
 from collections.abc import Iterable
 
@@ -33,7 +33,7 @@ _MEANT = (
 )
 
 
-class Spelling:
+class TypoCheck:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self.warnings: dict[tuple[str, str], str] = {}
