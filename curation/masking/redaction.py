@@ -9,20 +9,26 @@ import re
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, islice
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from collector.errors import InvalidInputError
-from collector.model.json_text import MAX_DEPTH, parsed
-from curation.masking.detectors import SECRET, Detector, compiled, provider_keys
+from curation.masking.assignments import assigned_secrets
+from curation.masking.cards import CLEAR_CARD
+from curation.masking.detectors import Detector, compiled
+from curation.masking.names import MENTION
+from curation.masking.personal import personal_data
+from curation.masking.shapes import SECRET, SHAPES, provider_keys
+from curation.masking.texts import Texts, refilled, starts_of
+from curation.masking.values import secrets_in
 
 _UNICODE_ESCAPE = re.compile(rb"\\u[0-9a-fA-F]{4}")
 _USER_PATTERN_SECONDS, _USER_PATTERN_SECONDS_PER_KB = 2.0, 0.001
 _MOST_ECHOED_SECRETS = 50
+_CONTEXT_BYTES = 40
 
 
 class _Hit(NamedTuple):
@@ -32,65 +38,11 @@ class _Hit(NamedTuple):
     identity: str
 
 
-class _Page:
-    """A value's texts, each on lines of its own, so that one search covers them all.
-
-    A colon stands between a key and its text, since some secrets are known only by their name.
-    """
-
-    def __init__(self, value: Any) -> None:
-        self.pieces: list[bytes] = []
-        self._lay_out(value, 0)
-        self.text = b"\n".join(self.pieces)
-        self.starts = _starts(self.pieces)
-
-    def _lay_out(self, value: Any, depth: int) -> None:
-        value = _opened(value, depth)
-        if isinstance(value, dict):
-            for key, item in value.items():
-                self.pieces += (key.encode(), b":" if _is_text(item) else b"")
-                self._lay_out(item, depth + 1)
-        elif isinstance(value, list):
-            for item in value:
-                self._lay_out(item, depth + 1)
-        elif _is_text(value):
-            self.pieces.append(str(value).encode())
-
-    def place(self, offset: int) -> tuple[int, int]:
-        """The number of the piece at an offset, and where that piece ends."""
-        number = bisect_right(self.starts, offset) - 1
-        return number, self.starts[number + 1] - 1
-
-
-def _refilled(value: Any, changes: Iterator[str | None], depth: int = 0) -> Any:
-    """Walks as `_Page` does. `changes` has each piece's new text, or None to keep it."""
-    inner = _opened(value, depth)
-    if isinstance(inner, dict):
-        new: Any = {}
-        for key, item in inner.items():
-            name, _colon = next(changes) or key, next(changes)
-            new[name] = _refilled(item, changes, depth + 1)
-    elif isinstance(inner, list):
-        new = [_refilled(item, changes, depth + 1) for item in inner]
-    else:
-        return (next(changes) or value) if _is_text(value) else value
-    if inner is value:
-        return new
-    return value if new == inner else msgspec.json.encode(new).decode()
-
-
-def _opened(value: Any, depth: int) -> Any:
-    """JSON inside a text, such as a tool call's arguments, is masked as JSON and so stays valid."""
-    may_be_json = isinstance(value, str) and value[:1] in ("{", "[") and depth < MAX_DEPTH
-    return parsed(value) if may_be_json else value
-
-
-def _is_text(value: Any) -> bool:
-    return type(value) in (str, int)
-
-
-def _starts(pieces: Iterable[bytes]) -> list[int]:
-    return list(accumulate((len(piece) + 1 for piece in pieces), initial=0))
+def built_in_detectors(level: str, phone_regions: tuple[str, ...] = ()) -> tuple[Detector, ...]:
+    """For the levels `secrets`, `pii` and `none`."""
+    if level == "none":
+        return ()
+    return SHAPES + (personal_data(phone_regions) if level == "pii" else (CLEAR_CARD,))
 
 
 def _without_escapes(text: bytes) -> bytes:
@@ -119,11 +71,12 @@ class Redactor:
             return set(range(len(documents)))
         if not self._built_in or not documents:
             return set()
-        text, starts = _without_escapes(b"\n".join(documents)), _starts(documents)
+        text, starts = _without_escapes(b"\n".join(documents)), starts_of(documents)
         found: set[int] = set()
         for start, end in provider_keys(text):
             found.update(range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)))
-        anything = compiled("|".join(f"(?:{detector.pattern})" for detector in self._built_in))
+        patterns = [MENTION, *(detector.pattern for detector in self._built_in)]
+        anything = compiled("|".join(f"(?:{pattern})" for pattern in patterns))
         offset = 0
         while offset < len(text) and (match := anything.search(text, offset)):
             number = bisect_right(starts, match.start()) - 1
@@ -133,10 +86,10 @@ class Redactor:
 
     def mask(self, value: Any) -> tuple[Any, Counter[str]]:
         """The masked value, and how many of each kind were replaced."""
-        page = _Page(value)
+        texts = Texts(value)
         by_piece: dict[int, list[_Hit]] = {}
-        for hit in sorted(self._hits(page), key=lambda hit: (hit.start, -hit.end)):
-            number, piece_end = page.place(hit.start)
+        for hit in sorted(self._hits(texts), key=lambda hit: (hit.start, -hit.end)):
+            number, piece_end = texts.place(hit.start)
             hits, end = by_piece.setdefault(number, []), min(hit.end, piece_end)
             if hits and hit.start < hits[-1].end:
                 hits[-1] = hits[-1]._replace(end=max(end, hits[-1].end))
@@ -145,29 +98,30 @@ class Redactor:
         counts = Counter(hit.kind for hits in by_piece.values() for hit in hits)
         if not counts:
             return value, counts
-        changes: list[str | None] = [None] * len(page.pieces)
+        changes: list[str | None] = [None] * len(texts.pieces)
         for number, hits in by_piece.items():
-            changes[number] = self._rewritten(page, number, hits)
-        return _refilled(value, iter(changes)), counts
+            changes[number] = self._rewritten(texts, number, hits)
+        return refilled(value, iter(changes)), counts
 
-    def _hits(self, page: _Page) -> list[_Hit]:
+    def _hits(self, texts: Texts) -> list[_Hit]:
         hits: list[_Hit] = []
         if self._built_in:
-            text = _without_escapes(page.text)
+            text = _without_escapes(texts.joined)
             for detector in self._built_in:
-                hits += _matches(detector, text, page)
+                hits += _matches(detector, text, texts)
             for start, end in provider_keys(text):
                 hits.append(_Hit(start, end, SECRET, text[start:end].decode(errors="replace")))
-            hits += _echoes(hits, page.text)
-        return hits + self._own_hits(page) if self._own else hits
+            hits += _named_secrets(texts, text)
+            hits += list(_echoes(hits, texts.joined))
+        return hits + self._own_hits(texts) if self._own else hits
 
-    def _own_hits(self, page: _Page) -> list[_Hit]:
+    def _own_hits(self, texts: Texts) -> list[_Hit]:
         """One search is linear, but a pattern such as `a.*b|a` starts a long one at each byte."""
         hits = []
-        allowance = _USER_PATTERN_SECONDS_PER_KB * (1 + len(page.text) / 1000)
+        allowance = _USER_PATTERN_SECONDS_PER_KB * (1 + len(texts.joined) / 1000)
         deadline = time.thread_time() + self._spare_seconds + allowance
         for detector in self._own:
-            for hit in _matches(detector, page.text, page):
+            for hit in _matches(detector, texts.joined, texts):
                 hits.append(hit)
                 if time.thread_time() > deadline:
                     raise InvalidInputError(
@@ -176,17 +130,17 @@ class Redactor:
         self._spare_seconds = min(deadline - time.thread_time(), _USER_PATTERN_SECONDS)
         return hits
 
-    def _rewritten(self, page: _Page, number: int, hits: list[_Hit]) -> str:
-        parts, offset = [], page.starts[number]
+    def _rewritten(self, texts: Texts, number: int, hits: list[_Hit]) -> str:
+        parts, offset = [], texts.starts[number]
         for hit in hits:
             tag = hmac.digest(self._key, hit.identity.encode(), "sha256").hex()[:10]
-            parts += [page.text[offset : hit.start], f"<{hit.kind.upper()}_{tag}>".encode()]
+            parts += [texts.joined[offset : hit.start], f"<{hit.kind.upper()}_{tag}>".encode()]
             offset = hit.end
-        parts.append(page.text[offset : page.starts[number + 1] - 1])
+        parts.append(texts.joined[offset : texts.starts[number + 1] - 1])
         return b"".join(parts).decode(errors="replace")
 
 
-def _matches(detector: Detector, text: bytes, page: _Page) -> Iterator[_Hit]:
+def _matches(detector: Detector, text: bytes, texts: Texts) -> Iterator[_Hit]:
     pattern, offset, limit = compiled(detector.pattern), 0, len(text)
     while offset < len(text):
         match = pattern.search(text, offset, limit)
@@ -194,23 +148,42 @@ def _matches(detector: Detector, text: bytes, page: _Page) -> Iterator[_Hit]:
             offset, limit = limit + 1, len(text)
             continue
         start, end = match.span(1 if pattern.groups and match.start(1) >= 0 else 0)
-        _, piece_end = page.place(start)
+        _, piece_end = texts.place(start)
         if end > piece_end:  # It ran on into the next text. Look again within this one.
             offset, limit = match.start(), piece_end
             continue
+        before = text[max(0, start - _CONTEXT_BYTES) : start].decode(errors="replace")
+        values = detector.check(text[start:end].decode(errors="replace"), before)
         # A match with no value gives an empty hit, so that the caller still checks its clock.
-        for first, last, identity in detector.values(text[start:end]) or [(0, 0, "")]:
+        for first, last, identity in values or [(0, 0, "")]:
             yield _Hit(start + first, start + last, detector.kind, identity)
         offset = max(match.end(), match.start() + 1)
 
 
-def _echoes(hits: list[_Hit], text: bytes) -> list[_Hit]:
+def _named_secrets(texts: Texts, searched: bytes) -> Iterator[_Hit]:
+    """The secrets that are known by their field's name, or by a name in the text before them."""
+    mentions, offset, numbers = compiled(MENTION), 0, set(texts.holds)
+    while offset < len(texts.joined) and (mention := mentions.search(searched, offset)):
+        number, offset = texts.place(mention.start())
+        numbers.add(number)
+    for number in numbers:
+        piece, holds = texts.pieces[number], texts.holds.get(number)
+        whole_field = secrets_in(piece, holds, literal=True) if holds else []
+        at, offset = 0, texts.starts[number]
+        for start, end in whole_field or sorted(assigned_secrets(piece)):
+            offset += len(piece[at:start].encode())
+            at, value = start, piece[start:end]
+            yield _Hit(offset, offset + len(value.encode()), SECRET, value)
+
+
+def _echoes(hits: list[_Hit], text: bytes) -> Iterator[_Hit]:
     """A secret that is known by its context is also masked where it is repeated without one."""
-    secrets = {text[h.start : h.end]: h for h in hits if h.kind == SECRET and h.end - h.start >= 12}
-    echoes = []
+    secrets = {text[hit.start : hit.end]: hit for hit in hits if hit.kind == SECRET}
     for secret, hit in islice(secrets.items(), _MOST_ECHOED_SECRETS):
-        end = 0
-        while (start := text.find(secret, end)) >= 0:
-            end = start + len(secret)
-            echoes.append(hit._replace(start=start, end=end))
-    return echoes
+        pattern = re.escape(secret)
+        if len(secret) < 12:  # A short one could be part of another word, or a word itself.
+            if len(secret) < 6 or secret.isalpha():
+                continue
+            pattern = rb"%b(?<![^\W_]%b)(?![^\W_])" % (pattern, pattern)
+        for echo in re.finditer(pattern, text):
+            yield hit._replace(start=echo.start(), end=echo.end())

@@ -9,8 +9,8 @@ from collector.store.finder import SpanFinder
 from curation.contract.promotions import Recipe
 from curation.datasets.content import checked_name, checked_splits
 from curation.datasets.service import Datasets
-from curation.masking.detectors import SECRETS, Detector, personal_data, user_detector
-from curation.masking.redaction import Redactor
+from curation.masking.detectors import user_detector
+from curation.masking.redaction import Redactor, built_in_detectors
 from curation.promotion.fields import Fields
 from curation.promotion.settings import PromotionSettings
 
@@ -48,9 +48,7 @@ def make_plan(
     checked_name("dataset name", recipe.dataset)
     checked_splits(recipe.splits)
     level = recipe.redact or settings.redact
-    built_in: tuple[Detector, ...] = () if level == "none" else SECRETS
-    if level == "pii":
-        built_in += personal_data(settings.phone_regions)
+    built_in = built_in_detectors(level, settings.phone_regions)
     patterns = [*(settings.patterns.items() if level != "none" else ()), *recipe.patterns.items()]
     return Plan(
         recipe,

@@ -1,31 +1,13 @@
 import json
-import random
-import re
-import string
 
 import pytest
 
 from collector.errors import InvalidInputError
 from curation.masking import redaction
-from curation.masking.detectors import SECRETS, personal_data, user_detector
+from curation.masking.detectors import user_detector
+from curation.masking.personal import personal_data
 from curation.masking.redaction import Redactor
-
-PII = Redactor(b"key", SECRETS + personal_data(("US",)), [])
-
-
-def token(length):
-    return "".join(random.Random(length).choices(string.ascii_letters + string.digits, k=length))
-
-
-def masked(value, redactor=PII):
-    """As promotion does it: only what the quick pass suspects is searched."""
-    documents = [b"{}", json.dumps(value, ensure_ascii=False).encode(), b"{}"]
-    return redactor.mask(value)[0] if 1 in redactor.suspects(documents) else value
-
-
-def shape(value):
-    return json.loads(re.sub(r"_[0-9a-f]{10}>", ">", json.dumps(value)))
-
+from tests.support.masking import masked, shape, token
 
 PEM = f"-----BEGIN RSA PRIVATE KEY-----\n{token(64)}\n{token(62)}==\n-----END RSA PRIVATE KEY-----"
 FOUND = [
