@@ -14,7 +14,7 @@ from curation.contract.datasets import (
     DatasetVersion,
     ExampleSource,
 )
-from curation.datasets.links import Source
+from curation.datasets.links import LinkedSpan
 from curation.datasets.model import Change, Dataset, Example, Link, Ref, Version
 
 # The examples of one version share their time.
@@ -111,13 +111,13 @@ def example_json(example: Example) -> DatasetExample:
     }
 
 
-def source_json(link: Link | Source) -> ExampleSource:
+def source_json(link: Link | LinkedSpan) -> ExampleSource:
     source: ExampleSource = {
         "span_id": link.span_id,
         "span_node_id": node_id("Span", link.span_id),
         "trace_id": link.trace_id,
         "project": link.project,
     }
-    if isinstance(link, Source):
+    if isinstance(link, LinkedSpan):
         source["status"] = link.status
     return source

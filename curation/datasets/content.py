@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -73,7 +73,31 @@ def json_text(value: Any) -> str:
 
 def input_hash(input: Any) -> str:
     """Equal for inputs that differ only in whitespace and key order, also inside JSON strings."""
-    return hashlib.sha256(_encode_sorted(_normalised(input, MAX_DEPTH))).hexdigest()[:24]
+    return normalised_hash(input, single_spaced)
+
+
+def normalised_hash(
+    value: Any,
+    plain_text: Callable[[str], str],
+    plain_member: Callable[[str, Any], Any] | None = None,
+) -> str:
+    """A hash of the value with each text, and each member of an object or array, made plain."""
+
+    def normalised(value: Any, depth: int) -> Any:
+        if isinstance(value, str):
+            opened = _opened(value, depth)
+            return plain_text(value) if opened is value else normalised(opened, depth)
+        if isinstance(value, dict):
+            if plain_member:
+                value = {key: plain_member(str(key), item) for key, item in value.items()}
+            return {str(key): normalised(item, depth - 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            if plain_member:
+                value = [plain_member("", item) for item in value]
+            return [normalised(item, depth - 1) for item in value]
+        return value
+
+    return hashlib.sha256(_encode_sorted(normalised(value, MAX_DEPTH))).hexdigest()[:24]
 
 
 def canonical(json: str) -> bytes:
@@ -108,32 +132,27 @@ def checked_splits(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(splits))
 
 
-def _normalised(value: Any, depth: int) -> Any:
-    if isinstance(value, str):
-        text = _single_spaced(value)
-        if text[:1] + text[-1:] not in ("{}", "[]"):
-            return text
-        if len(text) > _MOST_VALUES and has_more_values(text.encode(), _MOST_VALUES):
-            return text
-        try:
-            parsed = msgspec.json.decode(value)
-        except (msgspec.DecodeError, RecursionError):
-            return text
-        return text if _deeper_than(depth, parsed) else _normalised(parsed, depth)
-    if isinstance(value, dict):
-        return {str(key): _normalised(item, depth - 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_normalised(item, depth - 1) for item in value]
-    return value
+def _opened(text: str, depth: int) -> Any:
+    """The object or array that a text spells, else the text. Stored hashes depend on this."""
+    bare = text.strip()
+    if bare[:1] + bare[-1:] not in ("{}", "[]"):
+        return text
+    if len(bare) > _MOST_VALUES and has_more_values(bare.encode(), _MOST_VALUES):
+        return text
+    try:
+        parsed = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return text
+    return text if _deeper_than(depth, parsed) else parsed
 
 
-def _single_spaced(text: str) -> str:
+def single_spaced(text: str) -> str:
     """A long text is done in halves, since a list of all its words takes 20 times its size."""
     if "  " not in text and text.isprintable():  # which no whitespace but the space is
         return text.strip()
     if len(text) < _LONG_TEXT or not (gap := _SPACE.search(text, len(text) // 2)):
         return " ".join(text.split())
-    halves = _single_spaced(text[: gap.start()]), _single_spaced(text[gap.end() :])
+    halves = single_spaced(text[: gap.start()]), single_spaced(text[gap.end() :])
     return " ".join(filter(None, halves))
 
 

@@ -21,7 +21,7 @@ from curation.datasets.revisions import (
 )
 
 _CHUNK = 2_000
-_LINKS = "example_links WHERE example_id = r.example_id AND since <= :number"
+_LINKS = "example_links WHERE example_id = r.example_id AND since <= :number AND role != 'cause'"
 # A rejected example is in no later version, so it is shown as it was when it left.
 _REJECTED = """r.dataset_id = :dataset AND r.removal = 'rejected' AND r.until <= :number
     AND NOT EXISTS (SELECT 1 FROM example_revisions INDEXED BY revisions_in_order

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec.structs import replace
+
 from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.interface import SpanStore
@@ -12,12 +14,14 @@ from curation.database import Database
 from curation.datasets.model import Link, Review, Version
 from curation.datasets.revisions import OPEN, REVISIONS, each, listed
 
+_IDENTITY = ("span_id", "trace_id", "project", "start_time")
+LINK = ", ".join(f"k.{name}" for name in Link.__struct_fields__)
 _LIVE_LINKS = f"""example_links AS k CROSS JOIN {REVISIONS}
     ON r.dataset_id = k.dataset_id AND r.example_id = k.example_id AND r.until = {OPEN}"""
 
 
 @dataclass(frozen=True)
-class Source:
+class LinkedSpan:
     """A link, checked against the span store."""
 
     span_id: str
@@ -51,27 +55,60 @@ class Links:
 
     def of_example(
         self, version: Version, example_id: int, offset: int = 0, limit: int = 100
-    ) -> list[Source]:
+    ) -> list[LinkedSpan]:
         """Oldest first."""
         with self._database.read() as db:
             rows = db.execute(
-                """SELECT span_id, trace_id, project FROM example_links
+                """SELECT span_id, trace_id, project, start_time FROM example_links
                    WHERE example_id = ? AND since <= ? ORDER BY since, rowid LIMIT ? OFFSET ?""",
                 (example_id, version.number, limit, offset),
             )
             links = [Link(*row) for row in rows]
         return self.resolve(links)
 
-    def resolve(self, links: Sequence[Link]) -> list[Source]:
+    def resolve(self, links: Sequence[Link]) -> list[LinkedSpan]:
         """Look the spans up, with one query."""
+        return [
+            LinkedSpan(span.span_id, span.trace_id, span.project, "stored")
+            if span
+            else LinkedSpan(k.span_id, k.trace_id, k.project, "gone" if k.trace_id else "unknown")
+            for k, span in zip(links, self._stored(links), strict=True)
+        ]
+
+    def completed(self, links: Sequence[Link]) -> list[Link]:
+        """The links with the whole identity of their spans, where those are stored."""
+        return [span or link for link, span in zip(links, self._stored(links), strict=True)]
+
+    def complete_stored(self) -> None:
+        """Give links of data format 1 their start times, which only the span store knows."""
+        with self._database.read() as db:
+            rows = db.execute(
+                """SELECT rowid, span_id, trace_id, project FROM example_links
+                   WHERE start_time IS NULL AND trace_id NOT NULL"""
+            ).fetchall()
+        spans = self._stored([Link(*row[1:]) for row in rows])
+        if times := [(s.start_time, row[0]) for row, s in zip(rows, spans, strict=True) if s]:
+            with self._database.write() as db:
+                db.executemany("UPDATE example_links SET start_time = ? WHERE rowid = ?", times)
+
+    def _stored(self, links: Sequence[Link]) -> list[Link | None]:
+        """For each link the oldest span that fits it, from its own project if that has one."""
         stored: dict[str, list[Link]] = {}
         if links:
             where = expr("span_id in ids", ids=list({link.span_id for link in links}))
-            columns = {name: expr(name) for name in Link.__struct_fields__}
-            rows = self._spans.select(Query(None, where, columns))
-            for found in map(Link, *(rows[name].to_pylist() for name in columns)):
+            rows = self._spans.select(Query(None, where, {name: expr(name) for name in _IDENTITY}))
+            for found in map(Link, *(rows[name].to_pylist() for name in _IDENTITY)):
                 stored.setdefault(found.span_id, []).append(found)
-        return [_source(link, stored.get(link.span_id, [])) for link in links]
+
+        def best(link: Link) -> Link | None:
+            anywhere = replace(link, project=None)
+            return min(
+                (span for span in stored.get(link.span_id, ()) if is_same_span(anywhere, span)),
+                key=lambda span: (span.project != link.project, span.project, span.start_time),
+                default=None,
+            )
+
+        return list(map(best, links))
 
     def holders(self, span_ids: Collection[str]) -> dict[str, list[Holder]]:
         """By span id. Spans that no dataset holds are left out."""
@@ -105,24 +142,25 @@ class Links:
         return linked
 
 
+def is_same_span(link: Link, span: Link) -> bool:
+    """What the link does not know fits any span."""
+    return (
+        link.span_id == span.span_id
+        and link.trace_id in (None, span.trace_id)
+        and link.start_time in (None, span.start_time)
+        and link.project in (None, span.project)
+    )
+
+
 def ever_linked(
     db: sqlite3.Connection, dataset_id: int, span_ids: Iterable[str]
-) -> dict[str, list[tuple[int, str | None]]]:
-    """By span id, the examples that link to it, removed ones too, each with the link's trace id."""
-    found: dict[str, list[tuple[int, str | None]]] = {}
-    for span_id, example_id, trace_id in db.execute(
-        f"""SELECT span_id, example_id, trace_id FROM example_links
-            WHERE span_id IN {each("ids")} AND dataset_id = :dataset""",
+) -> dict[str, set[int]]:
+    """By span id, the examples that were made of it, removed ones too."""
+    found: dict[str, set[int]] = {}
+    for span_id, example_id in db.execute(
+        f"""SELECT span_id, example_id FROM example_links
+            WHERE span_id IN {each("ids")} AND dataset_id = :dataset AND role != 'cause'""",
         {"dataset": dataset_id, "ids": listed(span_ids)},
     ):
-        found.setdefault(span_id, []).append((example_id, trace_id))
+        found.setdefault(span_id, set()).add(example_id)
     return found
-
-
-def _source(link: Link, stored: list[Link]) -> Source:
-    matches = [span for span in stored if link.trace_id in (None, span.trace_id)]
-    if not matches:
-        status: Literal["gone", "unknown"] = "gone" if link.trace_id else "unknown"
-        return Source(link.span_id, link.trace_id, link.project, status)
-    span = min(matches, key=lambda span: (span.project != link.project, span.project))
-    return Source(span.span_id, span.trace_id, span.project, "stored")

@@ -11,8 +11,12 @@ OBSERVED_OUTPUT = "observed_output"
 """The metadata key for what a failed span really gave. Accepting makes it the expected output."""
 
 Review = Literal["needs_review", "accepted", "corrected", "rejected"]
-Removal = Literal["deleted", "rejected", "undone"]
-"""`undone`: a restore went back to before the example. Only then may a promotion add it again."""
+Removal = Literal["deleted", "rejected", "replaced", "undone"]
+"""`replaced`: a replacing upload had no row for it. `undone`: a restore went back to before it.
+Only these two may a promotion add again."""
+Role = Literal["span", "trajectory", "session", "cause"]
+"""What a span is to its example: all of it, the root of its trajectory, a turn of its conversation,
+or a span that failed beneath one of those."""
 
 Ref = int | str
 """A row's id, or else a dataset's name, an example's key, or a version's tag or number (`v3`)."""
@@ -51,6 +55,12 @@ class Link(msgspec.Struct, frozen=True, gc=False):
     span_id: str
     trace_id: str | None = None
     project: str | None = None
+    start_time: int | None = None
+    """Part of a span's identity, since an app with a seeded generator sends the same ids again."""
+    role: Role = "span"
+    marks: str | None = None
+    """A word for each signal and annotation that the example has taken from the span, so that a
+    new one can be told from those. None if no promotion has looked."""
 
 
 class Content(msgspec.Struct, frozen=True, gc=False):

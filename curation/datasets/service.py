@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from importlib import resources
 from typing import Any
@@ -14,10 +14,10 @@ from collector.store.interface import SpanStore
 from curation.database import Database
 from curation.datasets.admission import (
     Admission,
+    Admitter,
     Candidate,
-    Standing,
-    admit,
-    known_inputs,
+    Dedupe,
+    Disposition,
     known_spans,
 )
 from curation.datasets.content import checked_name, json_text
@@ -124,8 +124,8 @@ class Datasets:
         message: str = "Uploaded",
     ) -> Change:
         """A name that is not in use makes a dataset. `message` describes the version."""
-        sources = self.links.resolve([Link(span) for span in {r.span_id for r in rows} if span])
-        links = {s.span_id: Link(s.span_id, s.trace_id, s.project) for s in sources}
+        named = [Link(span) for span in {row.span_id for row in rows} if span]
+        links = {link.span_id: link for link in self.links.completed(named)}
         with self.database.write() as db:
             if action == "create":
                 self._check_unused(dataset)
@@ -143,7 +143,7 @@ class Datasets:
         candidates: Sequence[Candidate],
         *,
         description: str = "Promoted spans",
-        dedupe: bool = True,
+        dedupe: Dedupe = True,
         max_added: int | None = None,
         dry_run: bool = False,
     ) -> Admission:
@@ -154,26 +154,19 @@ class Datasets:
                     found: Dataset | None = self.get(dataset)
                 else:
                     found = self.find(checked_name("dataset name", dataset))
-                dataset_id = found.id if found else _NO_DATASET
-                outcomes = admit(
-                    db, dataset_id, Draft(db, dataset_id), candidates, dedupe, max_added
-                )
-            return Admission(outcomes, found.latest if found else None)
+                admitter = Admitter(db, found.id if found else _NO_DATASET, candidates, dedupe)
+                return replace(admitter.admit(max_added), version=found.latest if found else None)
         with self.database.write() as db:
-            dataset_id = self._id_for_writing(db, dataset)
-            draft = Draft(db, dataset_id)
-            outcomes = admit(db, dataset_id, draft, candidates, dedupe, max_added)
-            return Admission(outcomes, draft.commit(description).version)
+            admitter = Admitter(db, self._id_for_writing(db, dataset), candidates, dedupe)
+            admission = admitter.admit(max_added)
+            admission.version = admitter.writer.commit(description).version
+            admitter.save()
+            return admission
 
-    def known_spans(self, dataset_id: int, span_ids: Iterable[str]) -> dict[str, Standing]:
-        """Those of the spans that `add` would turn away, and why. The cost follows their number."""
+    def known_spans(self, dataset_id: int, links: Sequence[Link]) -> dict[int, Disposition]:
+        """By place, those of the spans with which `add` would change nothing, and why."""
         with self.database.read() as db:
-            return known_spans(db, dataset_id, span_ids)
-
-    def known_inputs(self, dataset_id: int, input_hashes: Iterable[str]) -> dict[str, Standing]:
-        """Those of the inputs that `add` would make no new example for, and why."""
-        with self.database.read() as db:
-            return known_inputs(db, dataset_id, input_hashes)
+            return known_spans(db, dataset_id, links)
 
     def linked_span_ids(self, name: str) -> Collection[str]:
         """The spans that the dataset's latest version links to. Raises `NotFoundError`."""

@@ -61,7 +61,7 @@ CREATE INDEX IF NOT EXISTS revisions_by_input ON example_revisions (dataset_id, 
 CREATE INDEX IF NOT EXISTS revisions_by_key
     ON example_revisions (dataset_id, key) WHERE key IS NOT NULL;
 
--- A link shows from version `since` on. Trace and project are null if the span was not stored then.
+-- A link shows from version `since` on. Only the span's id is known if it was not stored then.
 CREATE TABLE IF NOT EXISTS example_links (
     example_id INTEGER NOT NULL REFERENCES dataset_examples ON DELETE CASCADE
         DEFERRABLE INITIALLY DEFERRED,
@@ -69,7 +69,26 @@ CREATE TABLE IF NOT EXISTS example_links (
     since INTEGER NOT NULL,
     span_id TEXT NOT NULL,
     trace_id TEXT,
-    project TEXT
+    project TEXT,
+    start_time INTEGER,
+    role TEXT NOT NULL DEFAULT 'span',
+    marks TEXT
 );
+CREATE INDEX IF NOT EXISTS links_by_trace ON example_links (trace_id);
 CREATE INDEX IF NOT EXISTS links_by_example ON example_links (example_id, since);
 CREATE INDEX IF NOT EXISTS links_by_span ON example_links (span_id, dataset_id);
+
+-- The expected outputs that a promotion took from spans. Any other output is somebody's label.
+CREATE TABLE IF NOT EXISTS unreviewed_outputs (
+    example_id INTEGER PRIMARY KEY REFERENCES dataset_examples ON DELETE CASCADE
+        DEFERRABLE INITIALLY DEFERRED,
+    output_hash TEXT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS near_keys (
+    example_id INTEGER PRIMARY KEY REFERENCES dataset_examples ON DELETE CASCADE
+        DEFERRABLE INITIALLY DEFERRED,
+    dataset_id INTEGER NOT NULL,
+    key TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS examples_by_near_key ON near_keys (dataset_id, key);

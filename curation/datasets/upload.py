@@ -65,7 +65,7 @@ def merge(
         query = f"SELECT example_id FROM {REVISIONS} WHERE dataset_id = ? AND until = {OPEN}"
         for (example_id,) in db.execute(query, [dataset_id]):
             if example_id not in results:
-                draft.remove(example_id, "deleted")
+                draft.remove(example_id, "replaced")
     return skipped
 
 
@@ -78,8 +78,7 @@ class _Matching:
         """By the place of a row, the id of its example."""
         self._match_ids(db, dataset_id)
 
-        spans = ever_linked(db, dataset_id, {row.span_id for row in rows if row.span_id})
-        self.linked = {span: {i for i, _ in links} for span, links in spans.items()}
+        self.linked = ever_linked(db, dataset_id, {row.span_id for row in rows if row.span_id})
         hashes = {row.content.input_hash for row in rows if row.content.key is None}
         by_input = ever_had(db, dataset_id, "input_hash", hashes)
         ids = set(chain(self.examples.values(), *self.linked.values(), *by_input.values()))

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
 from collector.errors import NotFoundError, not_found
 from curation.database import insert_rows
@@ -111,7 +112,7 @@ class Draft:
         added = len(added_ids)
         updated = len(self._written) - added
         removed = len(self._closed) - updated
-        linked = sum(example_id not in added_ids for example_id, _ in self._links)
+        linked = sum(i not in added_ids and link.role != "cause" for i, link in self._links)
         count = (self._latest.example_count if self._latest else 0) + added - removed
         self._db.execute(
             "INSERT INTO dataset_versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -137,8 +138,8 @@ class Draft:
         insert_rows(
             db,
             "example_links",
-            f"?, {dataset_id}, {number}, ?, ?, ?",
-            ((example_id, k.span_id, k.trace_id, k.project) for example_id, k in self._links),
+            f"?, {dataset_id}, {number}, ?, ?, ?, ?, ?, ?",
+            ((example_id, *astuple(link)) for example_id, link in self._links),
         )
 
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-_STEPS: tuple[Callable[[sqlite3.Connection], None], ...] = ()
+from curation.format_2.promoted_examples import upgrade_promoted_examples
+
+_STEPS: tuple[Callable[[sqlite3.Connection], None], ...] = (upgrade_promoted_examples,)
 
 
 def upgrade_curation(path: Path) -> None:

@@ -12,7 +12,7 @@ from collector.query.select import Query
 from collector.store.finder import SpanFinder
 from curation.contract.promotions import Promotion, Recipe
 from curation.database import Database
-from curation.datasets.model import Ref
+from curation.datasets.model import Link, Ref
 from curation.datasets.service import Datasets
 from curation.promotion.drafting import Drafts, mapped_batches
 from curation.promotion.plan import Plan, make_plan
@@ -49,6 +49,7 @@ class Promoter:
         self.datasets, self.finder, self._settings = datasets, finder, settings
         self._masking_key = _masking_key(datasets.database)
         self._erasures = 0
+        datasets.links.complete_stored()
 
     def promote(self, promotion: Promotion, within: Node | None = None) -> Report:
         """As one version, all or nothing. `within` narrows the match, to a time range for one."""
@@ -94,7 +95,10 @@ class Promoter:
         span_ids, erasures = targets.span_ids, self._erasures
         counts = Counts(targets.matched)
         counts.no_root = targets.matched - sum(map(targets.matches, span_ids))
-        known = self.datasets.known_spans(dataset_id, span_ids) if dataset_id else {}
+        traces = targets.rows["trace_id"].to_pylist()
+        links = [Link(*ids, plan.recipe.project) for ids in zip(span_ids, traces, strict=True)]
+        places = self.datasets.known_spans(dataset_id, links) if dataset_id else {}
+        known = {span_ids[place]: disposition for place, disposition in places.items()}
         # Known spans take part in the draw, so that the same sample again adds nothing.
         passed_over = self._not_sampled(plan, targets, sample) if sample else set()
         if rate < 1:
@@ -134,7 +138,7 @@ class Promoter:
                 dry_run=dry_run,
             )
         report = Report(prepared.counts, admission.version, truncated=drafts.truncated)
-        for candidate, outcome in zip(drafts.candidates, admission.outcomes, strict=True):
+        for candidate, outcome in zip(drafts.candidates, admission.dispositions, strict=True):
             _count(report.counts, outcome, prepared.targets.matches(candidate.link.span_id))
             if outcome == "added":
                 report.added.append(candidate)

@@ -59,9 +59,9 @@ def test_every_span_gets_an_outcome(datasets, queue):
 
     before = datasets.version(queue)
     preview = datasets.add(queue, candidates, max_added=1, dry_run=True)
-    assert (preview.outcomes, datasets.version(queue)) == (expected, before)
+    assert (preview.dispositions, datasets.version(queue)) == (expected, before)
     done = datasets.add(queue, candidates, max_added=1)
-    assert done.outcomes == expected
+    assert done.dispositions == expected
     assert [(e.key, e.span_count) for e in datasets.examples.page(done.version)] == [
         ("a", 2),
         ("d", 2),
@@ -69,19 +69,19 @@ def test_every_span_gets_an_outcome(datasets, queue):
     assert datasets.examples.get(before, "a").span_count == 1
     assert datasets.add(queue, candidates, max_added=0).version == done.version
     assert {int(s, 16) for s in datasets.links.span_ids(queue)} == {0, 3, 6, 7}
-    known = datasets.known_spans(queue, [f"{i:016x}" for i in (0, 1, 2, 9)])
+    known = datasets.known_spans(queue, [failed("x", i).link for i in (0, 1, 2, 9)])
     assert list(known.values()) == ["present", "deleted", "rejected"]
 
 
 def test_an_edited_example_is_neither_copied_nor_overwritten(datasets, queue):
     datasets.edits.edit(queue, ["a"], input={"q": "tidied"}, output={"a": "mine"})
-    assert datasets.add(queue, [failed("a ", 7)]).outcomes == ["joined"]
+    assert datasets.add(queue, [failed("a ", 7)]).dispositions == ["joined"]
     assert states(datasets, queue)["a"] == ("corrected", {"a": "mine"})
 
 
 def test_a_promotion_that_was_undone_can_be_repeated(datasets, queue):
     datasets.history.undo(datasets.add(queue, [failed("d", 3)]).version)
-    assert datasets.add(queue, [failed("d", 3)]).outcomes == ["added"]
+    assert datasets.add(queue, [failed("d", 3)]).dispositions == ["added"]
     assert datasets.examples.get(datasets.version(queue), "d").span_count == 1
 
 

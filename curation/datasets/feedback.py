@@ -1,0 +1,99 @@
+"""What an example takes from a further span: its failure and feedback, but never over a label."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from curation.database import insert_rows
+from curation.datasets.content import is_blank, json_text
+from curation.datasets.model import OBSERVED_OUTPUT, Content
+from curation.datasets.revisions import each, listed
+
+REVIEW_REASONS = "review_reasons"
+"""The metadata key that says why an example needs review."""
+
+_ANNOTATIONS = ("annotations", "trace_annotations", "session_annotations")
+_MOST_OF_A_KIND = 20
+"""An input can have thousands of duplicates, and its metadata must not grow with each."""
+
+
+def output_hash(content: Content) -> str:
+    return hashlib.sha256(content.output_json.encode()).hexdigest()[:16]
+
+
+def save_unreviewed(db: sqlite3.Connection, contents: Mapping[int, Content]) -> None:
+    """Note that these examples' expected outputs are only what their spans gave."""
+    query = f"DELETE FROM unreviewed_outputs WHERE example_id IN {each('ids')}"
+    db.execute(query, {"ids": listed(contents)})
+    rows = ((example_id, output_hash(content)) for example_id, content in contents.items())
+    insert_rows(db, "unreviewed_outputs", "?, ?", rows)
+
+
+def unreviewed(db: sqlite3.Connection, contents: Mapping[int, Content]) -> set[int]:
+    """Those of the examples whose expected output nobody has accepted, changed or supplied."""
+    rows = db.execute(
+        f"SELECT example_id, output_hash FROM unreviewed_outputs WHERE example_id IN {each('ids')}",
+        {"ids": listed(i for i, content in contents.items() if content.review is None)},
+    )
+    return {example_id for example_id, taken in rows if output_hash(contents[example_id]) == taken}
+
+
+def with_feedback(old: Content, new: Content, is_unreviewed: bool, is_label: bool) -> Content:
+    """`new` is the example that the further span would have made on its own.
+
+    `is_unreviewed` says that the output of `old` is only what a span gave, and `is_label` that the
+    output of `new` is someone's answer.
+    """
+    known, news = old.metadata, new.metadata
+    metadata = _merged(known, news)
+    output_json, review = old.output_json, old.review
+    is_waiting = review == "needs_review" and is_blank(old.output)
+    if is_label and (is_unreviewed or is_waiting):
+        output_json, review = new.output_json, None
+        metadata.pop(REVIEW_REASONS, None)
+    elif new.review and (is_unreviewed or is_waiting):
+        earlier = known.get(OBSERVED_OUTPUT) if is_waiting else old.output
+        observed = news.get(OBSERVED_OUTPUT)
+        # The reviewer sees the answer that the evidence is about: that of the first failure.
+        if is_blank(observed) or (is_waiting and known.get("signals") and not is_blank(earlier)):
+            observed = earlier
+        elif observed != earlier and not is_blank(earlier):
+            metadata["earlier_output"] = earlier
+        metadata[OBSERVED_OUTPUT] = observed
+        metadata[REVIEW_REASONS] = _union(known.get(REVIEW_REASONS), news.get(REVIEW_REASONS, ()))
+        output_json, review = "{}", "needs_review"
+    metadata_json = old.metadata_json if metadata == known else json_text(metadata)
+    return replace(old, review=review, output_json=output_json, metadata_json=metadata_json)
+
+
+def _merged(known: dict[str, Any], news: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(known)
+    if "cause" in news:
+        merged.setdefault("cause", news["cause"])
+    if (error := news.get("error")) and merged.setdefault("error", error) != error:
+        merged["other_errors"] = _union(known.get("other_errors"), [error])
+    if signals := news.get("signals"):
+        merged["signals"] = _union(known.get("signals"), signals)
+    if evidence := news.get("signal_evidence"):
+        merged["signal_evidence"] = _object(evidence) | _object(known.get("signal_evidence"))
+    for key in _ANNOTATIONS:
+        if by_name := _object(news.get(key)):
+            said = _object(known.get(key))
+            merged[key] = said | {name: _union(said.get(name), by_name[name]) for name in by_name}
+    return merged
+
+
+def _object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _union(known: Any, news: Iterable[Any]) -> list[Any]:
+    """`known` may have been edited into something that is no list."""
+    items = list(known) if isinstance(known, list) else [] if known is None else [known]
+    for item in news if isinstance(news, list) else ():
+        if item not in items and len(items) < _MOST_OF_A_KIND:
+            items.append(item)
+    return items
