@@ -182,7 +182,7 @@ def _echoes(hits: list[_Hit], text: bytes) -> Iterator[_Hit]:
     for secret, hit in islice(secrets.items(), _MOST_ECHOED_SECRETS):
         pattern = re.escape(secret)
         if len(secret) < 12:  # A short one could be part of another word, or a word itself.
-            if len(secret) < 6 or secret.isalpha():
+            if len(secret) < 6 or re.fullmatch(rb"[A-Za-z_ -]+", secret):
                 continue
             pattern = rb"%b(?<![^\W_]%b)(?![^\W_])" % (pattern, pattern)
         for echo in re.finditer(pattern, text):

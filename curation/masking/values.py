@@ -66,7 +66,8 @@ def is_secret(value: str, holds: Holds, literal: bool) -> bool:
         case Holds.PASSWORD:
             return literal or _is_mixed(value) or value.isdecimal()
         case Holds.KEY:
-            return len(value) >= 6 and (literal or _is_mixed(value))
+            is_a_name = held_by(value) and not _is_mixed(value)  # `API_KEY_HEADER = "X-Api-Key"`
+            return len(value) >= 6 and not is_a_name and (literal or _is_mixed(value))
         case Holds.TOKEN:
             has_both = re.search(r"\d", value) and re.search("[A-Za-z]", value)
             return len(value) >= 8 and bool(has_both or is_random(value))
