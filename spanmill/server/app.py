@@ -4,6 +4,7 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 from collector.api import routes as span_routes
+from collector.api.disconnects import StopAbandonedReads
 from collector.api.error_replies import answer_errors
 from collector.otlp.http_receiver import otlp_router
 from collector.otlp.ingest import MIB
@@ -42,6 +43,7 @@ def create_app(node: Node) -> FastAPI:
 
     # The last one added is the first to see a request.
     limits, policy = node.settings.limits, node.policy
+    app.add_middleware(StopAbandonedReads)
     app.add_middleware(BodyLimit, limits.request_mib * MIB, MAX_UPLOAD_BYTES)
     app.add_middleware(Guard, policy, app.routes, node.ingest)
     if policy.allowed_origins:

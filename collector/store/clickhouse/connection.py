@@ -2,8 +2,9 @@
 
 import logging
 import threading
+import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import clickhouse_connect
@@ -14,6 +15,7 @@ from urllib3.exceptions import HTTPError
 
 from collector.errors import ConflictError, InvalidInputError, SpanmillError, UnavailableError
 from collector.query.sql.clickhouse_dialect import arrow_bytes
+from collector.store.cancellation import cancellable
 from collector.store.clickhouse.address import Address
 from collector.store.limits import QueryLimits
 
@@ -94,9 +96,17 @@ class Connection:
             f" max_bytes_before_external_group_by = {limits.memory_mib * 2**18},"
             f" max_bytes_before_external_sort = {limits.memory_mib * 2**18}"
         )
-        with self._client(limits.seconds + _QUICK_S) as client:
+        # The embedded engine has no ids for queries.
+        named = None if self.address.folder else {"query_id": uuid.uuid4().hex}
+
+        def stop() -> None:
+            with suppress(UnavailableError):
+                if named:
+                    self.read("KILL QUERY WHERE query_id = {query_id:String} ASYNC", named)
+
+        with cancellable(stop), self._client(limits.seconds + _QUICK_S) as client:
             try:
-                return _table(client.raw_query(sql, dict(parameters), fmt="ArrowStream"))
+                return _table(client.raw_query(sql, dict(parameters), named, fmt="ArrowStream"))
             except ClickHouseError as error:
                 raise self._past_limit(error) or error from None
 

@@ -14,6 +14,7 @@ import duckdb
 import pyarrow as pa
 
 from collector.errors import UnavailableError
+from collector.store.cancellation import cancellable
 from collector.store.duckdb.files import log_of, spill_of, sync_folder
 from collector.store.duckdb.gate import Gate
 from collector.store.duckdb.tables import create_statements
@@ -142,7 +143,11 @@ class Database:
         with self._gate.entered():
             interruptions = self._interruptions
             try:
-                with self._reader() as reader, registered(reader, tables):
+                with (
+                    self._reader() as reader,
+                    registered(reader, tables),
+                    cancellable(reader.interrupt),
+                ):
                     return reader.sql(sql, params=parameters).to_arrow_table()
             except duckdb.InterruptException as error:
                 if self._interruptions != interruptions:
