@@ -18,10 +18,10 @@ from collector.model.fingerprint import MAX_PATTERN_LENGTH, error_pattern
         ("missing ids [1, 2, 3]", "missing ids [<*>]"),
         ("订单123超时", "订单<*>超时"),
         ("two\n  lines", "two lines"),
-        ("Traceback (most recent call last):\n  File 'a'\nKeyError: 'b'\n", "KeyError: <*>"),
+        ("Traceback (most recent call last):\n  File 'a'\nKeyError: 'b'\n", "KeyError: 'b'"),
         (
             "400 - {'error': {'message': \"Tool 'x' is 9 over\", 'param': 'tools'}}",
-            "<*> - {'error': {'message': \"Tool <*> is <*> over\", 'param': <*>}}",
+            "400 - {'error': {'message': \"Tool 'x' is <*> over\", 'param': 'tools'}}",
         ),
         ("max_completion_tokens is too large", "max_completion_tokens is too large"),
     ],
@@ -30,6 +30,75 @@ def test_pattern(message, pattern):
     assert error_pattern(message) == pattern
 
 
-@pytest.mark.parametrize("piece", ["a", " 'a", '\\"', "“", "a-", "{'message': '", "_a"])
+FRAMES = (
+    'Traceback (most recent call last):\n  File "/app/a.py", line 3, in f\n    g(x)\n    ^^^^\n'
+)
+
+
+@pytest.mark.parametrize(
+    ("message", "pattern"),
+    [
+        (f"KeyError('sku'){FRAMES}KeyError: 'sku'\n", "KeyError('sku')"),
+        (f"Tool failed: {FRAMES}OSError: disk 3 full", "Tool failed: OSError: disk <*> full"),
+        (f"{FRAMES * 200}Invalid: two errors\nsku\n  required", "Invalid: two errors sku required"),
+        ("TypeError: no\n    at f (/app/a.js:1:2)\n    at g (/app/b.js:3:4)", "TypeError: no"),
+    ],
+    ids=["after a repr", "after a remark", "long", "JavaScript"],
+)
+def test_a_stack_trace_is_left_out(message, pattern):
+    assert error_pattern(message) == pattern
+
+
+@pytest.mark.parametrize(
+    ("template", "causes"),
+    [
+        *(
+            (template, ["401", "404", "429", "503"])
+            for template in (
+                "HTTP {} from billing",
+                "Error code: {} - no",
+                "Request failed with status code {}",
+                "{} Client Error: no for url: https://a.test/1",
+                "upstream returned {}",
+                "{{'error': {{'code': {}}}}}",
+                "HTTPError({})",
+            )
+        ),
+        ("Client error '{}' for url 'https://a.test/1'", ["404 Not Found", "403 Forbidden"]),
+        ("[Errno {}] failed", ["2", "111"]),
+        ("'{}'", ["sku", "customer_id"]),
+        ("KeyError('{}')", ["sku", "customer_id"]),
+        ("'NoneType' object has no attribute '{}'", ["get", "items"]),
+        ("f() missing 1 required positional argument: '{}'", ["sku", "city"]),
+        ("Cannot read properties of undefined (reading '{}')", ["map", "length"]),
+        ("'{}' is a required property", ["sku", "city"]),
+        ("ValueError('{}')", ["out of stock", "card declined"]),
+    ],
+)
+def test_causes_stay_apart(template, causes):
+    assert len({error_pattern(template.format(cause)) for cause in causes}) == len(causes)
+
+
+@pytest.mark.parametrize(
+    ("template", "values"),
+    [
+        ("order {} not found", ["404", "500", "77"]),
+        ("the search returned {} rows", ["404", "500", "77"]),
+        ("invalid zip code {}", ["94107", "40412"]),
+        ("HTTP 429: retry after {} s", ["3", "404"]),
+        ("No results for '{}'", ["shoes", "red hats", "Paris"]),
+        ("KeyError('{}')", ["A-17", "red hats", "ada@example.com"]),
+        ("no user '{}'", ["ada_l", "McKay"]),
+        ("bad API key '{}'", ["hunter", "open_sesame"]),
+        ("ValueError('refund of ${} is too much')", ["12.50", "404"]),
+    ],
+)
+def test_values_of_one_cause_share_a_pattern(template, values):
+    assert len({error_pattern(template.format(value)) for value in values}) == 1
+
+
+@pytest.mark.parametrize(
+    "piece", ["a", " 'a", '\\"', "“", "a-", "{'message': '", "_a", FRAMES, " at \n"]
+)
 def test_a_huge_message_gives_a_bounded_pattern(piece):
     assert 0 < len(error_pattern(piece * 1_000_000)) <= MAX_PATTERN_LENGTH
