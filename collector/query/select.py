@@ -27,3 +27,5 @@ class Query:
     having: Node | None = None
     order_by: Sequence[Order] = ()
     limit: int | None = None
+    each_signal: bool = False
+    """A row for each signal of each span, read as `signal_name`, `signal_pattern` and so on."""

@@ -1,7 +1,8 @@
 """Reading spans: what the routes, the pages and curation all call."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,15 @@ import pyarrow.compute as pc
 from collector.errors import not_found
 from collector.model.schema import IDENTITY
 from collector.model.span import Span, spans_from
-from collector.query.language.parse import DatasetSpans, Filter, expr, parse_filter, parse_value
+from collector.query.language.parse import (
+    DatasetSpans,
+    Filter,
+    expr,
+    parse_filter,
+    parse_value,
+    reads_signals,
+    signals_named_in,
+)
 from collector.query.language.tree import Node
 from collector.query.select import Order, Query
 from collector.store.interface import Project, SpanStore
@@ -28,9 +37,18 @@ def oldest_first() -> tuple[Order, ...]:
     return tuple(replace(order, descending=False) for order in newest_first())
 
 
+class SignalDetector(Protocol):
+    """What finds signals, a moment after their spans are stored. Both calls return warnings."""
+
+    def catch_up(self, project: str, seconds: float) -> list[str]: ...
+
+    def check_names(self, project: str, names: Collection[str]) -> list[str]: ...
+
+
 class SpanFinder:
     def __init__(self, store: SpanStore, dataset_spans: DatasetSpans) -> None:
         self.store = store
+        self.detector: SignalDetector | None = None
         self._dataset_spans = dataset_spans
 
     def project(self, name: str) -> Project:
@@ -41,10 +59,22 @@ class SpanFinder:
         return projects[name]
 
     def filter(self, project: str, text: str) -> Filter:
-        return parse_filter(text, self.store.catalog(project), self._dataset_spans)
+        """If the filter reads signals, they are brought up to date first."""
+        parsed = parse_filter(text, self.store.catalog(project), self._dataset_spans)
+        if not (parsed.condition and parsed.reads_signals and self.detector):
+            return parsed
+        unknown = self.detector.check_names(project, signals_named_in(parsed.condition))
+        return replace(parsed, warnings=(*parsed.warnings, *unknown, *self.catch_up(project)))
+
+    def catch_up(self, project: str, seconds: float = 10) -> list[str]:
+        """Find the signals of what was just stored. Returns a warning if some are still to come."""
+        return self.detector.catch_up(project, seconds) if self.detector else []
 
     def value(self, project: str, text: str) -> Node:
-        return parse_value(text, self.store.catalog(project))
+        node = parse_value(text, self.store.catalog(project))
+        if reads_signals(node):
+            self.catch_up(project)
+        return node
 
     def count(self, project: str | None, where: Node | None = None) -> int:
         counted = self.store.select(Query(project, where, {"spans": expr("count()")}))

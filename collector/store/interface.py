@@ -14,11 +14,13 @@ from collector.query.language.catalog import Catalog
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.select import Order, Query
+from collector.store.signals import SignalTable
 
 Target = Literal["span", "trace", "session", "document"]
 
 DEFAULT_PROJECT = "default"
 MAX_PROJECT_NAME = 500
+ALL_TIME = (0, 2**63 - 1)
 
 
 def stable_id(*parts: object) -> int:
@@ -66,6 +68,7 @@ class SpanStore(Protocol):
     Passing trouble raises `UnavailableError`, and a query past its limits `TooLargeError`.
     """
 
+    signals: SignalTable
     several_writers: bool
     """Two can then store one span at the same moment. Reads see one copy, whose `arrival` may
     change to an earlier one until the watermark has passed it."""
@@ -100,7 +103,19 @@ class SpanStore(Protocol):
         return max(found, key=lambda span: (span.start_time, span.trace_id), default=None)
 
     def put(self, table: str, rows: pa.Table) -> None:
-        """Write rows to one of `SIDE_TABLES`. Each replaces any earlier one with its key."""
+        """Write rows to one of `SIDE_TABLES`. Each replaces any earlier one with its key.
+
+        A row whose span has been deleted is skipped. The write moves the watermark.
+        """
+
+    def side_rows(
+        self,
+        table: str,
+        project: str | None,
+        trace_ids: Collection[str] | None = None,
+        updated: tuple[int, int] = ALL_TIME,
+    ) -> pa.Table:
+        """The rows of these traces, or of all, written above one watermark and up to another."""
 
     def delete(self, project: str, where: Node | None) -> int:
         """Remove the matching spans, and the annotations that this leaves without a target."""

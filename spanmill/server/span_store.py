@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def open_duckdb(settings: Settings, folder: DataFolder) -> DuckDbStore:
-    return DuckDbStore(folder.spans_file, Prices(settings.prices), _limits(settings))
+def open_duckdb(settings: Settings, folder: DataFolder, not_before: int = 0) -> DuckDbStore:
+    return DuckDbStore(folder.spans_file, Prices(settings.prices), _limits(settings), not_before)
 
 
 def open_clickhouse(settings: Settings) -> "ClickHouseStore":

@@ -121,12 +121,22 @@ ANNOTATION_COLUMNS = {
     "annotator_kind": Type.TEXT,
 }
 
+SIGNAL_COLUMNS = {
+    "name": Type.TEXT,
+    "evidence": Type.TEXT,
+    "pattern": Type.TEXT,
+    "origin": Type.BOOLEAN,
+    "related_trace_id": Type.TEXT,
+    "related_span_id": Type.TEXT,
+}
+
 COLLECTIONS = {
     "children": Relation.CHILDREN,
     "descendants": Relation.DESCENDANTS,
     "parent_span.children": Relation.SIBLINGS,
     "trace.spans": Relation.TRACE,
     "events": Relation.EVENTS,
+    "signals": Relation.SIGNALS,
     "annotations": Relation.SPAN_ANNOTATIONS,
     "evals": Relation.SPAN_ANNOTATIONS,
     "trace_annotations": Relation.TRACE_ANNOTATIONS,
@@ -143,6 +153,7 @@ FIELD_DESCRIPTIONS = {name: field.description for name, field in FIELDS.items()}
     "descendants": "All spans beneath this one",
     "trace.spans": "All spans of the trace, this one included",
     "events": "The span's events, each with name, time and attributes",
+    "signals": "What went wrong: 'refusal' in signals. Each has name, evidence, pattern and origin",
     "annotations": "By name: annotations['quality'].label, .score or .explanation",
     "trace_annotations": "The annotations on the span's trace",
     "session_annotations": "The annotations on the span's session",

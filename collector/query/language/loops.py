@@ -52,12 +52,12 @@ def reduce_rows(reducer: str, rows: Rows, variable: int, value: Node, condition:
 
 
 def search_rows(rows: Rows, variable: int, needle: Node) -> Node | None:
-    """`needle in events` searches their names and attributes, and `in annotations` finds a name."""
+    """`needle in events` searches their text. Among annotations and signals it finds a name."""
     name = Column(Type.TEXT, variable, "name")
     if rows.relation is Relation.EVENTS:
         texts = name, Attribute(Type.DYNAMIC, variable, "attributes", ())
         test = combine("or", [contains(text, needle) for text in texts])
-    elif rows.relation and rows.relation.holds_annotations:
+    elif rows.relation is Relation.SIGNALS or (rows.relation and rows.relation.holds_annotations):
         test = compare("==", name, needle)
     else:
         return None

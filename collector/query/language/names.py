@@ -9,9 +9,11 @@ from collector.query.language import fields
 from collector.query.language.syntax import MisuseError
 from collector.query.language.tree import (
     ITEM,
+    TRUE,
     Attribute,
     Call,
     Column,
+    Fold,
     Lookup,
     Node,
     Rate,
@@ -40,6 +42,10 @@ class Names:
         """A field of a row that is not a span."""
         if relation.holds_annotations:
             return _of_annotation(row, path)
+        if relation is Relation.SIGNALS:
+            if dotted(path) not in fields.SIGNAL_COLUMNS:
+                raise no_such_field("A signal", path, fields.SIGNAL_COLUMNS)
+            return Column(fields.SIGNAL_COLUMNS[dotted(path)], row, dotted(path))
         if relation is Relation.ITEMS:
             return Attribute(Type.DYNAMIC, row, "attributes", (ITEM, *path))
         return _of_event(row, path)
@@ -72,6 +78,9 @@ class Names:
         if relation and isinstance(rest[0], int):
             hint = f"Loop over them: any(x.name == '...' for x in {first})."
             raise MisuseError(f"The {first} of a span are not numbered.", hint)
+        if relation is Relation.SIGNALS:
+            hint = "Write 'refusal' in signals, or any(s.name == 'refusal' for s in signals)."
+            raise MisuseError("Signals are a collection, with no fields of their own.", hint)
         if first == "resource":
             return Attribute(Type.DYNAMIC, row, "resource", rest)
         if first == "scope" and rest and rest[0] in ("name", "version", "attributes"):
@@ -88,6 +97,10 @@ class Names:
             return Column(fields.SPAN_COLUMNS[name], row, name)
         if name in fields.INTERNAL_FIELDS:
             return self.define(fields.INTERNAL_FIELDS[name], row)
+        if name == "signal_names":
+            return signal_names(row)
+        if name.startswith("signal_") and name.removeprefix("signal_") in fields.SIGNAL_COLUMNS:
+            return Column(fields.SIGNAL_COLUMNS[name.removeprefix("signal_")], row, name)
         if name == "repeats_usage":
             return RepeatsUsage(Type.BOOLEAN, row)
         if name.endswith("_rate") and name.removesuffix("_rate") in fields.TOKEN_TYPES:
@@ -110,6 +123,12 @@ class Names:
             }
             for kind in fields.TOKEN_TYPES
         ]
+
+
+def signal_names(row: int) -> Node:
+    """The names of a span's signals, sorted and joined by commas. Missing if it has none."""
+    name = Column(Type.TEXT, row + 1, "name")
+    return Fold(Type.TEXT, row, Relation.SIGNALS, (), row + 1, "listed", name, TRUE)
 
 
 def no_such_field(noun: str, path: Path, known: Iterable[str]) -> MisuseError:

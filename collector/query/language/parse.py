@@ -10,7 +10,19 @@ from collector.query.language.fields import FIELD_DESCRIPTIONS, FUNCTION_DESCRIP
 from collector.query.language.operators import combine, for_some_annotation
 from collector.query.language.scope import Scope
 from collector.query.language.syntax import FilterText
-from collector.query.language.tree import Attribute, Fold, Lookup, Node, Relation, Type, walk
+from collector.query.language.tree import (
+    Attribute,
+    Call,
+    Column,
+    Constant,
+    Fold,
+    Lookup,
+    Member,
+    Node,
+    Relation,
+    Type,
+    walk,
+)
 from collector.query.language.typos import TypoCheck
 
 __all__ = [
@@ -24,6 +36,8 @@ __all__ = [
     "parse_filter",
     "parse_value",
     "reads_annotations",
+    "reads_signals",
+    "signals_named_in",
 ]
 
 MAX_JOINS = 32
@@ -42,6 +56,7 @@ class Filter:
     """`ago` was fixed when the filter was parsed."""
     reads_datasets: bool = False
     """So were the spans of `in_dataset`."""
+    reads_signals: bool = False
 
 
 def parse_filter(text: str, catalog: Catalog, dataset_spans: DatasetSpans) -> Filter:
@@ -58,6 +73,7 @@ def parse_filter(text: str, catalog: Catalog, dataset_spans: DatasetSpans) -> Fi
         reads_annotations=reads_annotations(condition),
         reads_clock="ago" in checker.called,
         reads_datasets="in_dataset" in checker.called,
+        reads_signals=reads_signals(condition),
     )
 
 
@@ -66,6 +82,8 @@ def parse_value(text: str, catalog: Catalog) -> Node:
 
     The node's `type` says what the column holds. An attribute (`Type.DYNAMIC`) comes as text.
     """
+    if text.strip() == "signals":
+        return expr("signal_names")
     source = FilterText(text)
     scope = Scope(define, is_user_input=True, typos=TypoCheck(catalog))
     return _within_join_limit(Checker(source, scope).value(source.root), source)
@@ -88,6 +106,25 @@ def attribute_path(node: Node) -> Path | None:
 
 def reads_annotations(node: Node) -> bool:
     return any(relation.holds_annotations for relation in _relations(node))
+
+
+def reads_signals(node: Node) -> bool:
+    return Relation.SIGNALS in _relations(node)
+
+
+def signals_named_in(node: Node) -> set[str]:
+    """The names that a condition compares signals' names with."""
+    names = set()
+    for loop in walk(node):
+        if isinstance(loop, Fold) and loop.relation is Relation.SIGNALS:
+            name = Column(Type.TEXT, loop.variable, "name")
+            for part in walk(loop):
+                match part:
+                    case Call(function="==" | "!=", arguments=(left, Constant(value=str(text)))):
+                        names |= {text} if left == name else set()
+                    case Member(item=item, values=values) if item == name:
+                        names |= set(map(str, values))
+    return names
 
 
 def _relations(node: Node) -> set[Relation]:

@@ -43,6 +43,7 @@ class Relation(Enum):
     EVENTS = auto()
     ITEMS = auto()
     """Of an array attribute. Each is a row whose attributes lie under the key `ITEM`."""
+    SIGNALS = auto()
     SPAN_ANNOTATIONS = auto()
     TRACE_ANNOTATIONS = auto()
     SESSION_ANNOTATIONS = auto()
@@ -53,7 +54,8 @@ class Relation(Enum):
 
     @property
     def holds_spans(self) -> bool:
-        return not self.holds_annotations and self not in (Relation.EVENTS, Relation.ITEMS)
+        others = (Relation.EVENTS, Relation.ITEMS, Relation.SIGNALS)
+        return not self.holds_annotations and self not in others
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from collector.query.language.tree import (
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql.clickhouse_dialect import ClickHouseDialect
+from collector.query.sql.signals import DisabledSignals
 from collector.query.sql.statement import Generator
 from collector.query.sql.tables import RowTables, SqlTable
 
@@ -60,7 +61,7 @@ class _ClickHouseGenerator(Generator):
     _dialect: ClickHouseDialect
 
     def select_on(self, on_shards: OnShards) -> str:
-        spans = self._tables.of_spans(self._dialect.spans)
+        spans = self._tables.main()
         found = _Carried("", "", table=spans, spelling="c{}")
         outputs, tail = self._outputs(found), self._tail({0: found})
         where = self._where(spans, conjuncts(self._query.where))
@@ -119,10 +120,15 @@ class _ClickHouseGenerator(Generator):
 
 
 def clickhouse_statement(
-    query: Query, catalog: Catalog, prices: Prices, database: str, on_shards: OnShards
+    query: Query,
+    catalog: Catalog,
+    prices: Prices,
+    disabled: DisabledSignals,
+    database: str,
+    on_shards: OnShards,
 ) -> ClickHouseStatement:
     dialect = ClickHouseDialect(database)
-    sql = _ClickHouseGenerator(query, dialect, catalog, prices).select_on(on_shards)
+    sql = _ClickHouseGenerator(query, dialect, catalog, prices, disabled).select_on(on_shards)
     return ClickHouseStatement(sql, dialect.parameters, dialect.labels)
 
 

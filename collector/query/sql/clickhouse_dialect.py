@@ -146,6 +146,7 @@ class ClickHouseDialect(Dialect):
         "min": "minOrNull({0})",
         "max": "maxOrNull({0})",
         "mean": "avgOrNull(toFloat64({0}))",
+        "listed": "nullIf(arrayStringConcat(arraySort(groupArray({0})), ','), '')",
         "quantile": "quantileExactInclusiveOrNull({1})(toFloat64({0}))",
         # The tuple keeps a row whose value is missing from being passed over.
         "arg_min": "argMin(tuple(toNullable({0})), {1}).1",
@@ -183,6 +184,7 @@ class ClickHouseDialect(Dialect):
 
     def __init__(self, database: str) -> None:
         self.spans = f"{database}.spans"
+        self.signals = f"{database}.signals"
         self.annotations = (
             "(SELECT *, target_id AS span_id, target_id AS trace_id, target_id AS session_id"
             f" FROM {database}.annotations)"

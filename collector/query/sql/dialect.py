@@ -32,6 +32,7 @@ class Dialect(ABC):
 
     spans = "spans"
     annotations = "annotations"
+    signals = "signals"
 
     FUNCTIONS: ClassVar[Mapping[str, str]] = {
         **{operator: f"({{0}} {operator} {{1}})" for operator in ("!=", "<", "<=", ">", ">=")},

@@ -10,6 +10,7 @@ from collector.query.language.tree import ITEM, Scalar, Type
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql.dialect import Dialect, Walk
+from collector.query.sql.signals import DisabledSignals
 from collector.query.sql.statement import Generator
 
 _SQL_TYPES = {
@@ -110,6 +111,7 @@ class DuckDbDialect(Dialect):
         "lines": "list_aggregate([{all}], 'string_agg', chr(10))",
         # Aggregates
         "count_if": "count(CASE WHEN {0} THEN 1 END)",
+        "listed": "string_agg({0}, ',' ORDER BY {0})",
         "quantile": "quantile_cont({0}, {1})",
         "arg_min": "arg_min_null({0}, {1})",
         "arg_max": "arg_max_null({0}, {1})",
@@ -178,7 +180,9 @@ class DuckDbDialect(Dialect):
         return '"' + name.replace('"', '""') + '"'
 
 
-def duckdb_statement(query: Query, catalog: Catalog, prices: Prices) -> DuckDbStatement:
+def duckdb_statement(
+    query: Query, catalog: Catalog, prices: Prices, disabled: DisabledSignals
+) -> DuckDbStatement:
     dialect = DuckDbDialect()
-    sql = Generator(query, dialect, catalog, prices).select()
+    sql = Generator(query, dialect, catalog, prices, disabled).select()
     return DuckDbStatement(sql, [value for value, _ in dialect.parameters], dialect.tables)

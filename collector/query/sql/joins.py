@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from collector.model.schema import IDENTITY
 from collector.query.language.operators import combine
 from collector.query.language.tree import (
     NONE,
@@ -36,6 +37,7 @@ _KEYS = {
     Relation.TRACE: {},
     Relation.EVENTS: {"arrival": "arrival"},
     Relation.ITEMS: {"arrival": "arrival"},
+    Relation.SIGNALS: {name: name for name in IDENTITY},
     Relation.SPAN_ANNOTATIONS: {"span_id": "span_id"},
     Relation.TRACE_ANNOTATIONS: {"trace_id": "trace_id"},
     Relation.SESSION_ANNOTATIONS: {"session_id": "session_id"},

@@ -30,6 +30,7 @@ from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql.dialect import Dialect
 from collector.query.sql.joins import Joins
+from collector.query.sql.signals import DisabledSignals
 from collector.query.sql.tables import RowTables, SqlTable, Tables
 
 _LONGEST_INLINE_LIST = 32
@@ -39,13 +40,20 @@ _ARROW_TYPES = {Type.INTEGER: pa.int64(), Type.REAL: pa.float64()}
 class Generator:
     """Writes one query."""
 
-    def __init__(self, query: Query, dialect: Dialect, catalog: Catalog, prices: Prices) -> None:
+    def __init__(
+        self,
+        query: Query,
+        dialect: Dialect,
+        catalog: Catalog,
+        prices: Prices,
+        disabled: DisabledSignals,
+    ) -> None:
         self._query, self._dialect = query, dialect
-        self._tables = Tables(query, dialect, catalog, self._where)
+        self._tables = Tables(query, dialect, catalog, disabled, self._where)
         self._joins = Joins(self._tables, dialect, self._sql, lambda: prices.rates(catalog.models))
 
     def select(self) -> str:
-        spans = self._tables.of_spans(self._dialect.spans)
+        spans = self._tables.main()
         outputs = self._outputs(spans)
         where, tail = self._where(spans, conjuncts(self._query.where)), self._tail({0: spans})
         return self._with_shared(f"SELECT {outputs} FROM {spans.sql()} WHERE {where} {tail}")

@@ -8,6 +8,7 @@ from itertools import count
 from collector.model.paths import Path, dotted
 from collector.model.schema import TEXT_COLUMNS
 from collector.query.language.catalog import Catalog
+from collector.query.language.fields import SPAN_COLUMNS
 from collector.query.language.tree import (
     ITEM,
     Column,
@@ -20,6 +21,7 @@ from collector.query.language.tree import (
 from collector.query.select import Query
 from collector.query.sql.attributes import AttributeSql
 from collector.query.sql.dialect import Dialect
+from collector.query.sql.signals import DisabledSignals, signals_sql, with_each_signal
 
 _LONG_COLUMNS = ("input_value", "output_value", "metadata")
 
@@ -54,10 +56,11 @@ class Tables:
         query: Query,
         dialect: Dialect,
         catalog: Catalog,
+        disabled: DisabledSignals,
         where: Callable[[SqlTable, Sequence[Node]], str],
     ) -> None:
         self._query, self._dialect, self._catalog, self._where = query, dialect, catalog, where
-        self._numbers = count()
+        self._disabled, self._numbers = disabled, count()
         self.shared: dict[str, str] = {}
         """The statement's WITH clause."""
         self.trace_key = ["trace_id"] if query.project is not None else ["project", "trace_id"]
@@ -68,9 +71,17 @@ class Tables:
     def of_spans(self, source: str) -> SqlTable:
         return SqlTable(source, self.alias(), self._catalog.attribute_keys, TEXT_COLUMNS)
 
+    def main(self) -> SqlTable:
+        """The rows that the query is about."""
+        if self._query.each_signal:
+            return self.of_spans(with_each_signal(self._dialect.spans, self._signals()))
+        return self.of_spans(self._dialect.spans)
+
     def related(self, relation: Relation, which: Path) -> SqlTable:
         if relation.holds_spans:
             return self.of_spans(self.nearby())
+        if relation is Relation.SIGNALS:
+            return SqlTable(self._signals(), self.alias())
         if relation is Relation.ITEMS:
             return self._items(which)
         named = f"name = {self._dialect.text(dotted(which))}" if which else "TRUE"
@@ -82,6 +93,12 @@ class Tables:
         target = relation.name.removesuffix("_ANNOTATIONS").lower()
         chosen = f"target = '{target}' AND {named}"
         return SqlTable(f"(SELECT * FROM {self._dialect.annotations} WHERE {chosen})", self.alias())
+
+    def _signals(self) -> str:
+        if "span_signals" not in self.shared:
+            signals = signals_sql(self._dialect, self.nearby(), self._query.project, self._disabled)
+            self.shared["span_signals"] = signals
+        return "span_signals"
 
     def _items(self, path: Path) -> SqlTable:
         """An array is one value, or else flat keys that are numbered."""
@@ -116,7 +133,7 @@ def _columns(node: Node) -> set[str]:
 
 def _is_cheap(condition: Node) -> bool:
     return all(
-        isinstance(part, Column) and part.name not in _LONG_COLUMNS
+        isinstance(part, Column) and part.name in SPAN_COLUMNS and part.name not in _LONG_COLUMNS
         for part in walk(condition)
         if isinstance(part, RowNode)
     )

@@ -19,6 +19,7 @@ from collector.query.select import Order, Query
 from collector.store.clickhouse.store import ClickHouseStore
 from collector.store.finder import SpanFinder
 from collector.store.interface import SpanStore, Target
+from collector.store.side_tables import SIDE_TABLES
 
 _STEP_SPANS = 20_000
 _LONGEST_WAIT_S = 60
@@ -65,6 +66,12 @@ class Migration:
                 raise ConflictError(f"{len(lost):,} copied annotations did not read back.")
             count += len(own)
         return count
+
+    def copy_signals(self) -> None:
+        """Call it after `copy_spans`. Dismissals and judges' verdicts could not be found again."""
+        for table in SIDE_TABLES:
+            for rows in self.source.side_rows(table, None).to_batches(_STEP_SPANS):
+                self.target.put(table, pa.table(rows))
 
     def copy_projects(self) -> None:
         described = {project.name for project in self.target.projects() if project.description}

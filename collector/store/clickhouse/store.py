@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from collector.errors import ConflictError
 from collector.metrics import QUERY_SECONDS
+from collector.model.columns import schema_of
 from collector.model.schema import IDENTITY, STORED_SPANS
 from collector.query.language.catalog import Catalog
 from collector.query.language.parse import expr
@@ -25,10 +26,12 @@ from collector.store.clickhouse.removal import KEY, Removal
 from collector.store.clickhouse.servers import Servers
 from collector.store.clickhouse.tables import SCHEMA_VERSION
 from collector.store.clickhouse.watermark import Watermark
-from collector.store.interface import Annotation, Project, SpanStore, Target
+from collector.store.interface import ALL_TIME, Annotation, Project, SpanStore, Target
 from collector.store.limits import QueryLimits
 from collector.store.names import Name
 from collector.store.resends import without_resends
+from collector.store.side_tables import SIDE_TABLES
+from collector.store.signals import SignalTable
 
 
 class ClickHouseStore(SpanStore):
@@ -54,7 +57,8 @@ class ClickHouseStore(SpanStore):
         self._catalog = SharedCatalog(self.servers)
         self._removal = Removal(self.servers)
         self._watermark = Watermark(self.servers)
-        self._annotating = threading.Lock()
+        self._annotating, self._no_deletes = threading.Lock(), threading.Lock()
+        self.signals = SignalTable(self)
 
     def accept(self, spans: pa.Table) -> None:
         self.write(spans)
@@ -72,7 +76,12 @@ class ClickHouseStore(SpanStore):
     @QUERY_SECONDS.time()
     def select(self, query: Query) -> pa.Table:
         statement = clickhouse_statement(
-            query, self.catalog(query.project), self._prices, self._database, self.servers.on_shards
+            query,
+            self.catalog(query.project),
+            self._prices,
+            self.signals.disabled,
+            self._database,
+            self.servers.on_shards,
         )
         rows = self.servers.search(statement.sql, statement.parameters)
         types = [column.type for column in STORED_SPANS if query.whole_rows]
@@ -80,12 +89,35 @@ class ClickHouseStore(SpanStore):
         return pa.table(columns, names=statement.labels)
 
     def put(self, table: str, rows: pa.Table) -> None:
-        if rows.num_rows:
-            self.servers.add_side_rows(table, rows)
+        if not rows.num_rows:
+            return
+        with self._no_deletes:
+            stored = self._stored_among(rows)
+            keys = zip(*(rows[name].to_pylist() for name in IDENTITY), strict=True)
+            if (rows := rows.filter(pa.array([key in stored for key in keys]))).num_rows:
+                self.servers.add_side_rows(table, rows)
+
+    def side_rows(
+        self,
+        table: str,
+        project: str | None,
+        trace_ids: Collection[str] | None = None,
+        updated: tuple[int, int] = ALL_TIME,
+    ) -> pa.Table:
+        schema = schema_of(SIDE_TABLES[table])
+        wanted = pa.table({"id": pa.array(list(trace_ids or ()), pa.string())})
+        rows = f"""
+            SELECT {", ".join(schema.names)} FROM {self._database}.{table}
+            WHERE updated_at > {updated[0]} AND updated_at <= {updated[1]}
+                {"" if project is None else "AND project = {project:String}"}
+                {"" if trace_ids is None else f"AND trace_id IN ({rows_sql(wanted)})"}"""
+        sql = f"SELECT * FROM {self.servers.on_shards(rows)}"
+        return self.servers.read(sql, {"project": project or ""}).cast(schema)
 
     def delete(self, project: str, where: Node | None) -> int:
         keys = self._keys(project, where)
-        self._removal.delete_spans(project, keys)
+        with self._no_deletes:
+            self._removal.delete_spans(project, keys)
         return int(keys.num_rows)
 
     def expire(self, project: str, trace_ids: Collection[str]) -> int:
@@ -139,7 +171,8 @@ class ClickHouseStore(SpanStore):
         self._catalog.save_project(project)
 
     def delete_project(self, name: str) -> None:
-        self._removal.delete_project(name)
+        with self._no_deletes:
+            self._removal.delete_project(name)
         self._catalog.forget(name)
 
     def compact(self) -> None:

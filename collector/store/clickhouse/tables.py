@@ -97,7 +97,8 @@ def create_statements(database: str, cluster: str | None) -> Iterator[str]:
     yield from distributed("migrated_spans", sent | {"arrival": "Int64"}, "spans")
     for name, row in SIDE_TABLES.items():
         key = ", ".join([_SPAN_KEY, *row.key[len(IDENTITY) :]])
-        yield table(name, _declared(_written_columns(row)), key)
+        stamped = f"updated_at Int64 DEFAULT {stamp}, INDEX {BY_UPDATE}"
+        yield table(name, f"{_declared(_written_columns(row))}, {stamped}", key)
         yield from distributed(f"new_{name}", _written_columns(row), name)
     yield table(
         "annotations",

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from collector.errors import UnavailableError
 from collector.store.clickhouse.servers import Servers
+from collector.store.clickhouse.tables import SHARDED_TABLES
 
 # An insert that gave up on its quorum may still reach the other replicas.
 _BEFORE_A_DELAY_S = 120
@@ -24,14 +25,21 @@ class Watermark:
         """It moves only with writes, so idle rules rest. An older one is always right too."""
         database = self._servers.database
         with self._lock, suppress(UnavailableError):
-            settled = f"BETWEEN {self._mark + 1} AND {self.horizon()}"
-            newest = f"""
-                SELECT max(updated_at) AS stamp FROM {database}.spans WHERE updated_at {settled}
-                UNION ALL
-                SELECT max(updated_at) FROM {database}.annotations WHERE updated_at {settled}"""
+            horizon = self.horizon()
+            if horizon < self._mark and self._clock() < self._mark:
+                self._mark = horizon  # The servers' clock went back, and followers must too.
+            newest = " UNION ALL ".join(
+                f"SELECT max(updated_at) AS stamp FROM {database}.{table}"
+                f" WHERE updated_at BETWEEN {self._mark + 1} AND {horizon}"
+                for table in (*SHARDED_TABLES, "annotations")
+            )
             sql = f"SELECT max(stamp) FROM {self._servers.on_shards(newest)} SETTINGS final = 0"
             self._mark = max(self._mark, self._servers.read(sql)[0][0].as_py())
         return self._mark
+
+    def _clock(self) -> int:
+        clock = self._servers.on_each("SELECT toUnixTimestamp64Nano(now64(9)) AS moment")
+        return int(self._servers.read(f"SELECT max(moment) FROM {clock}")[0][0].as_py())
 
     def horizon(self) -> int:
         """No write that is not yet visible will have an arrival up to this."""

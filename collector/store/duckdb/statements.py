@@ -28,16 +28,18 @@ UPSERT_ANNOTATIONS = """
 """
 
 
-def replace_side_rows(connection: Connection, table: str, rows: pa.Table) -> None:
+def replace_side_rows(connection: Connection, table: str, rows: pa.Table, stamp: int) -> None:
     starts = pc.min_max(rows["start_time"])
+    in_range = f"start_time BETWEEN {starts['min']} AND {starts['max']}"
     same = " AND ".join(f"stored.{name} = given.{name}" for name in SIDE_TABLES[table].key)
+    given = """(
+        SELECT * REPLACE (trace_id::UUID AS trace_id, span_id::UBIGINT AS span_id) FROM sent
+    ) AS given"""
     with registered(connection, {"sent": insertable(table, rows)}):
         connection.execute(f"""
-            DELETE FROM {table} AS stored USING (
-                SELECT * REPLACE (trace_id::UUID AS trace_id, span_id::UBIGINT AS span_id) FROM sent
-            ) AS given
-            WHERE stored.start_time BETWEEN {starts["min"]} AND {starts["max"]} AND {same};
-            INSERT INTO {table} FROM sent""")
+            DELETE FROM {table} AS stored USING {given} WHERE stored.{in_range} AND {same};
+            INSERT INTO {table} SELECT given.*, {stamp} FROM {given}
+            SEMI JOIN (FROM spans WHERE {in_range}) USING ({_IDENTITY})""")
 
 
 def annotated(condition: str) -> str:

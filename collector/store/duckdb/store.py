@@ -35,10 +35,19 @@ from collector.store.duckdb.statements import (
     not_yet_stored,
     replace_side_rows,
 )
-from collector.store.duckdb.tables import insertable
-from collector.store.interface import DEFAULT_PROJECT, Annotation, Project, SpanStore, Target
+from collector.store.duckdb.tables import insertable, selectable
+from collector.store.interface import (
+    ALL_TIME,
+    DEFAULT_PROJECT,
+    Annotation,
+    Project,
+    SpanStore,
+    Target,
+)
 from collector.store.limits import QueryLimits
 from collector.store.names import Name, Names
+from collector.store.side_tables import SIDE_TABLES
+from collector.store.signals import SignalTable
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +59,14 @@ _TIDY_EVERY_S = 60
 class DuckDbStore(SpanStore):
     several_writers = False
 
-    def __init__(self, path: Path, prices: Prices, limits: QueryLimits | None = None) -> None:
+    def __init__(
+        self, path: Path, prices: Prices, limits: QueryLimits | None = None, not_before: int = 0
+    ) -> None:
+        """Every write will be stamped above `not_before`, even if the clock has gone back."""
+        self.signals = SignalTable(self)
         self._prices = prices
         self._projects: dict[str, str | None] = {}
-        self._watermark = time.time_ns()
+        self._watermark = max(time.time_ns(), not_before)
         # Held while spans are copied or deleted, so that a copy only ever falls behind by appends.
         self._no_deletes = threading.Lock()
         self._has_deleted = False
@@ -101,16 +114,38 @@ class DuckDbStore(SpanStore):
     @QUERY_SECONDS.time()
     def select(self, query: Query) -> pa.Table:
         self._inbox.empty()
-        statement = duckdb_statement(query, self._names.catalog(query.project), self._prices)
+        statement = duckdb_statement(
+            query, self._names.catalog(query.project), self._prices, self.signals.disabled
+        )
         return self._database.read(statement.sql, statement.parameters, statement.tables)
 
     def put(self, table: str, rows: pa.Table) -> None:
         def replace() -> None:
-            with self._database.transaction() as connection:
-                replace_side_rows(connection, table, rows)
+            with self._database.write() as connection:
+                with self._database.transaction():
+                    replace_side_rows(connection, table, rows, stamp := self._next_arrival())
+                self._watermark = stamp
 
         if rows.num_rows:
+            self._inbox.empty()
+            self._check_room()
             self._database.before_queries(replace)
+            if time.monotonic() - self._tidied_at > _TIDY_EVERY_S:
+                self._tidy(gather_small_groups)
+
+    def side_rows(
+        self,
+        table: str,
+        project: str | None,
+        trace_ids: Collection[str] | None = None,
+        updated: tuple[int, int] = ALL_TIME,
+    ) -> pa.Table:
+        wanted = {"wanted": pa.table({"id": pa.array(list(trace_ids or ()), pa.string())})}
+        sql = f"""
+            SELECT {selectable(table)} FROM {table} AS stored
+            WHERE ($1 IS NULL OR project = $1) AND updated_at > $2 AND updated_at <= $3
+            {"" if trace_ids is None else "AND stored.trace_id IN (SELECT id::UUID FROM wanted)"}"""
+        return self._database.read(sql, [project, *updated], wanted)
 
     def delete(self, project: str, where: Node | None) -> int:
         doomed = self.select(Query(project, where, {"arrival": expr("arrival")}))
@@ -227,8 +262,9 @@ class DuckDbStore(SpanStore):
             " UNION ALL SELECT DISTINCT NULL, 'annotation_names', name FROM annotations"
         ).fetchall()
         projects = connection.execute("FROM projects").fetchall()
+        others = (f"(SELECT max(updated_at) FROM {name})" for name in ("annotations", *SIDE_TABLES))
         [(arrival, latest_start)] = connection.execute(
-            "SELECT greatest(max(updated_at), (SELECT max(updated_at) FROM annotations)),"
+            f"SELECT greatest(max(updated_at), {', '.join(others)}),"
             " coalesce(max(start_time), -1) FROM spans"
         ).fetchall()
         self._recent = RecentSpans(latest_start)

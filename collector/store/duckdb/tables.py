@@ -34,7 +34,8 @@ _ANNOTATIONS = """
 
 
 def create_statements() -> str:
-    tables = {name: _declared(columns_of(row)) for name, row in _ROWS.items()} | {
+    tables = {name: _declared(columns_of(row)) for name, row in _ROWS.items()}
+    tables |= {name: f"{tables[name]}, updated_at BIGINT" for name in SIDE_TABLES} | {
         "annotations": _ANNOTATIONS,
         "projects": "name VARCHAR, description VARCHAR",
         "catalog_names": "project VARCHAR, kind VARCHAR, name VARCHAR",
@@ -52,6 +53,18 @@ def insertable(table: str, rows: pa.Table) -> pa.Table:
         is_hex = column.hint is Hint.SPAN_ID and pa.types.is_string(rows[name].type)
         columns[name] = pc.binary_replace_slice(rows[name], 0, 0, "0x") if is_hex else rows[name]
     return pa.table(columns)
+
+
+def selectable(table: str) -> str:
+    """The SQL for the table's columns, with ids as hex text."""
+    hex_text = {
+        Hint.TRACE_ID: "replace({0}::VARCHAR, '-', '') AS {0}",
+        Hint.SPAN_ID: "printf('%016x', {0}) AS {0}",
+    }
+    return ", ".join(
+        hex_text[column.hint].format(name) if column.hint in hex_text else name
+        for name, column in columns_of(_ROWS[table]).items()
+    )
 
 
 def _declared(columns: dict[str, ColumnType]) -> str:

@@ -51,6 +51,7 @@ def migrate_spans(settings: Settings, on_progress: Callable[[int, int], None]) -
         for step in migration.copy_spans():
             done, copied = done + step.spans, copied + step.copied
             on_progress(done, total)
+        migration.copy_signals()
         annotations = migration.copy_annotations()
         migration.copy_projects()
 

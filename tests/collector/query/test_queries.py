@@ -71,7 +71,7 @@ def test_a_trace_id_that_two_projects_share_joins_neither_to_the_other(span_stor
 def test_users_text_is_bound_and_never_part_of_the_sql(shop):
     text = "'zq1' in metadata['zq2'] or name in ['zq3'] or annotations['zq4'].label == 'zq5'"
     query = Query("zq6", shop.filter(text).condition, {"name": expr("name")})
-    statement = duckdb_statement(query, shop.store.catalog(shop.name), Prices({}))
+    statement = duckdb_statement(query, shop.store.catalog(shop.name), Prices({}), {})
     assert "zq" not in statement.sql
     assert all(f"zq{n}" in str(statement.parameters) for n in range(1, 7))
 
