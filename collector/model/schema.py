@@ -21,6 +21,9 @@ from collector.model.columns import (
 SPAN_KINDS = tuple(kind.value for kind in OpenInferenceSpanKindValues)
 STATUS_CODES = ("UNSET", "OK", "ERROR")
 
+SAME_AS_OUTPUT = ""
+"""Stands for an answer that is the span's whole output, which is then not stored twice."""
+
 TEXT_COLUMNS = {
     Key.INPUT_VALUE: "input_value",
     Key.OUTPUT_VALUE: "output_value",
@@ -71,6 +74,10 @@ class SpanRow(msgspec.Struct, dict=True):
     """A failed span's message with its ids and numbers masked."""
     input_value: LongText | None
     output_value: LongText | None
+    question_text: LongText | None
+    """What the user asked in this span's turn. See `chat/turn.py`."""
+    answer_text: LongText | None
+    """What the user was told, or SAME_AS_OUTPUT."""
     metadata: str | None
     session_id: str | None
     model_name: str | None

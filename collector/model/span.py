@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from collector.model.columns import structs_from
-from collector.model.schema import TEXT_COLUMNS, SpanRow
+from collector.model.schema import SAME_AS_OUTPUT, TEXT_COLUMNS, SpanRow
 from collector.model.values import Value, decode_attributes, decode_exact
 
 
@@ -26,6 +26,15 @@ class Span(SpanRow):
     @property
     def latency_ms(self) -> float:
         return (self.end_time - self.start_time) / 1e6
+
+    @property
+    def question(self) -> str | None:
+        """The span's own. The filter field of this name also looks beneath a root without one."""
+        return self.question_text
+
+    @property
+    def answer(self) -> str | None:
+        return self.output_value if self.answer_text == SAME_AS_OUTPUT else self.answer_text
 
     @cached_property
     def attributes(self) -> dict[str, Value]:

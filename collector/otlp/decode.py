@@ -25,6 +25,7 @@ from collector.model.arrays import (
     offsets_of,
     owners_of,
 )
+from collector.model.chat.turn_columns import turn_columns
 from collector.model.derived import PRICE_ATTRIBUTES, error_patterns, price_keys
 from collector.model.schema import (
     EVENT,
@@ -107,6 +108,7 @@ def decode(envelopes: Sequence[Envelope]) -> Decoded:
         "flags": wire["flags"],
         "size": pa.array(np.fromiter(map(len, serialized), np.int64, len(serialized))),
     }
+    columns |= turn_columns(columns)
     spans = pa.Table.from_arrays([columns[name] for name in SPANS.names], schema=SPANS)
     has_ids = has_trace_id & has_span_id
     valid = has_ids & (starts.to_numpy() >= 0) & (ends.to_numpy() >= 0)

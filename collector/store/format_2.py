@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from collector.model.arrays import owners_of
+from collector.model.chat.turn_columns import turn_columns
 from collector.model.derived import PRICE_ATTRIBUTES, error_patterns, price_keys
 from collector.model.schema import STORED_SPANS
 
@@ -27,7 +28,11 @@ def _attribute(spans: pa.RecordBatch, key: str) -> pa.Array:
     return spans["attribute_values"].flatten().filter(is_wanted).take(places)
 
 
-_RECOMPUTED: tuple[Callable[[pa.Table], dict[str, pa.Array]], ...] = (_prices_and_patterns,)
+def _turns(rows: pa.Table) -> dict[str, pa.Array]:
+    return turn_columns({name: rows[name].combine_chunks() for name in rows.column_names})
+
+
+_RECOMPUTED: tuple[Callable[[pa.Table], dict[str, pa.Array]], ...] = (_prices_and_patterns, _turns)
 """Each takes whole stored rows, and returns new values for some of their columns."""
 
 

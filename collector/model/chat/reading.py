@@ -31,7 +31,7 @@ _ITEMS = (
 def is_message(item: Any) -> bool:
     """Whether decoded JSON is surely a message, as opposed to an application's own data."""
     if type(item) is not dict:
-        return False
+        return _is_pair(item)
     if item.get("type") in _ITEMS:
         return "call_id" in item
     message, role = (item, item["role"]) if "role" in item else _unwrapped(item)
@@ -49,7 +49,14 @@ def read_messages(value: Any, role: str) -> list[Message] | None:
     for item in value if type(value) is list else (value,):
         if type(item) is dict:
             _add(messages, item, role)
+        elif _is_pair(item):
+            _add(messages, {"role": item[0], "content": item[1]}, role)
     return messages or None
+
+
+def _is_pair(item: Any) -> bool:
+    """LangChain takes a message as `("user", "Hello")` too."""
+    return type(item) is list and len(item) == 2 and type(item[0]) is str and item[0] in ROLE_NAMES
 
 
 def read_content(content: Any, role: str) -> list[Message] | None:
