@@ -1,7 +1,7 @@
 """Reads a turn from a span of any framework: what the user asked, and what was answered."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from openinference.semconv.trace import SpanAttributes as Key
@@ -10,7 +10,7 @@ from collector.model.chat.bodies import CONVERSATION_FIELDS, REPLY_FIELDS, liste
 from collector.model.chat.flat import indexed_lists, read_message
 from collector.model.chat.message import Message
 from collector.model.chat.reading import read_messages
-from collector.model.lenient import decoded
+from collector.model.lenient import decoded, to_json
 
 TURN_KINDS = ("LLM", "AGENT", "CHAIN", "UNKNOWN")
 """The kinds of span that can hold a turn. A tool's input, for one, is not the user's."""
@@ -29,6 +29,7 @@ ANSWER_FIELDS = (
     "raw",
 )
 _SEPARATORS = re.compile("[ _-]")
+_BOOKKEEPING = re.compile(r"(^|_)(id|status|error|type)$|Id$|^__")
 _MAX_NESTING = 3
 
 
@@ -53,7 +54,7 @@ def read_turn(attributes: Mapping[str, Any], is_model_call: bool) -> Turn:
     returned = _payload(attributes, Key.OUTPUT_VALUE, Key.OUTPUT_MIME_TYPE)
     if not is_model_call:
         question = question_in(given) or _last_question(_latest_first(returned)) or flat.question
-        return Turn(_shown(question), _shown(answer_in(returned) or flat.answer))
+        return Turn(_shown(question), _shown(_steps_answer(given, returned) or flat.answer))
     has_messages = Key.LLM_INPUT_MESSAGES in lists
     question = flat.question if has_messages else question_in(given)
     if listed := listed_messages(returned, REPLY_FIELDS):
@@ -94,6 +95,18 @@ def answer_in(value: Any, nesting: int = 0) -> str | None:
     return _first_found(answer_in, _named(value, ANSWER_FIELDS) or _only(value), nesting)
 
 
+def _steps_answer(given: Any, returned: Any) -> str | None:
+    if type(returned) is not dict or len(returned) < 2 or "messages" in returned:
+        return answer_in(returned)
+    if listed_messages(returned, REPLY_FIELDS) or _named(returned, ANSWER_FIELDS):
+        return answer_in(returned)
+    # A state repeats the input, and gains the answer. Anything else is structured output.
+    known = given if type(given) is dict else {}
+    new = {name: item for name, item in returned.items() if item not in (given, known.get(name))}
+    is_state = any(item and name not in new for name, item in returned.items())
+    return answer_in(new) if is_state else to_json(returned)
+
+
 def _named_question(value: Any, nesting: int) -> str | None:
     return _first_found(question_in, _named(value, QUESTION_FIELDS) or _only(value), nesting)
 
@@ -106,17 +119,18 @@ def _named(value: Any, names: tuple[str, ...]) -> list[Any]:
 
 
 def _only(value: Any) -> list[Any]:
-    """The member of an object or a list that has just one, such as a function's only argument."""
-    if type(value) is dict and len(value) == 1:
-        [(name, member)] = value.items()
-        return [] if _NOT_SAID.search(name) else [member]
-    return value if type(value) is list and len(value) == 1 else []
+    """The one member of an object or a list, or the one that is a sentence. Ids do not count."""
+    if type(value) is not dict:
+        return value if type(value) is list and len(value) == 1 else []
+    members = [item for name, item in value.items() if not _BOOKKEEPING.search(name)]
+    if len(value) > 1:
+        members = [item for item in members if type(item) is str and " " in item]
+    return members if len(members) == 1 else []
 
 
-_NOT_SAID = re.compile(r"(^|_)(id|status|error|type)$|Id$|^__")
-
-
-def _first_found(read: Any, values: list[Any], nesting: int) -> str | None:
+def _first_found(
+    read: Callable[[Any, int], str | None], values: list[Any], nesting: int
+) -> str | None:
     found = (read(value, nesting + 1) for value in values if nesting < _MAX_NESTING)
     return next(filter(None, found), None)
 

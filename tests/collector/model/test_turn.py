@@ -34,6 +34,7 @@ def turn_of(given, returned, is_model_call=False):
         ({"resume": True}, {"messages": [*HISTORY, langchain("ai", "A")]}),
         ({"question": "Q", "user": "u"}, {"answer": "A", "sources": ["S"]}),
         ({"messages": HISTORY[:2], "userInput": "Q"}, {"messages": HISTORY, "final_answer": "A"}),
+        ({"ticket": "Q"}, {"ticket": "Q", "draft": "A"}),
         ({"args": ["Q"], "kwargs": {}}, {"summary": "A"}),
         ({"messages": ASKED}, {"choices": [{"message": REPLY}]}),
         ({"new_message": {"role": "user", "parts": [{"text": "Q"}]}, "user_id": "u"}, REPLY),
@@ -58,8 +59,12 @@ def test_a_model_calls_request_and_response(given, returned):
     assert turn_of(given, returned, is_model_call=True) == ("Q", "A")
 
 
-def test_structured_output_is_a_model_calls_whole_answer():
+def test_structured_output_is_the_whole_answer():
     assert turn_of("Q", {"label": "x"}, is_model_call=True).answer == '{"label": "x"}'
+    assert turn_of({"ticket": "Where is it?", "history": []}, {"label": "x", "rank": 2}) == (
+        "Where is it?",
+        '{"label":"x","rank":2}',
+    )
 
 
 @pytest.mark.parametrize(
