@@ -159,7 +159,7 @@ def _completion(returned: Any, attributes: Mapping[str, Any]) -> str | None:
 def _latest_first(value: Any) -> Iterator[Message]:
     """The messages of a list or a state, decoded one at a time so that the history need not be."""
     listed = value if type(value) is list else listed_messages(value, ("messages",))
-    for item in reversed(listed or ()):
+    for item in reversed(listed or []):
         yield from reversed(read_messages([item], "assistant") or ())
 
 

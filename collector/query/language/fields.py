@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from collector.model.schema import STORED_SPANS
+from collector.model.schema import SAME_AS_OUTPUT, STORED_SPANS
 from collector.query.language.tree import Relation, Type
 
 
@@ -31,6 +31,15 @@ FIELDS = {
     "start_time": Field("When the span began", "start_time"),
     "end_time": Field("When the span ended", "end_time"),
     "latency_ms": Field("The span's duration in milliseconds", "latency_ms"),
+    "question": Field(
+        "What the user asked, in any framework",
+        "coalesce(question_text, when(parent_id is None, question_beneath))",
+    ),
+    "answer": Field(
+        "What the user was told, in any framework",
+        f"coalesce(when(answer_text == {SAME_AS_OUTPUT!r}, output_value), answer_text,"
+        " when(parent_id is None and status_code != 'ERROR', answer_beneath))",
+    ),
     "exception.type": Field("The type of the span's last exception", "exception_type"),
     "exception.message": Field("The message of the span's last exception", "exception_message"),
     "exception.stacktrace": Field(

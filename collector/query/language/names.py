@@ -19,6 +19,7 @@ from collector.query.language.tree import (
     Rate,
     Relation,
     RepeatsUsage,
+    TurnBeneath,
     Type,
 )
 
@@ -101,6 +102,8 @@ class Names:
             return signal_names(row)
         if name.startswith("signal_") and name.removeprefix("signal_") in fields.SIGNAL_COLUMNS:
             return Column(fields.SIGNAL_COLUMNS[name.removeprefix("signal_")], row, name)
+        if name in ("question_beneath", "answer_beneath"):
+            return TurnBeneath(Type.TEXT, row, "answer" if name == "answer_beneath" else "question")
         if name == "repeats_usage":
             return RepeatsUsage(Type.BOOLEAN, row)
         if name.endswith("_rate") and name.removesuffix("_rate") in fields.TOKEN_TYPES:

@@ -169,6 +169,13 @@ class RepeatsUsage(RowNode):
 
 
 @dataclass(frozen=True)
+class TurnBeneath(RowNode):
+    """The question or the answer of the spans beneath a root that lacks it."""
+
+    part: Literal["question", "answer"]
+
+
+@dataclass(frozen=True)
 class Rate(RowNode):
     """What one token of this type costs in the span's model call, in US dollars."""
 

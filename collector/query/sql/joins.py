@@ -20,12 +20,14 @@ from collector.query.language.tree import (
     Rate,
     Relation,
     SomeAnnotation,
+    TurnBeneath,
     conjuncts,
     is_correlated,
     row_reads,
 )
 from collector.query.sql.dialect import Dialect
 from collector.query.sql.tables import RowTables, SqlTable, Tables
+from collector.query.sql.turns import turn_beneath_sql
 from collector.query.sql.usage import ancestors_sql, rate_condition, repeats_sql
 
 # Per relation: the related row's column, and the span's column that it equals.
@@ -107,6 +109,13 @@ class Joins:
             self.tables.shared["repeats"] = repeats_sql(self.dialect, spans, trace_key)
         alias = self._join(owner, "repeats", lambda: "repeats", {"arrival": "arrival"})
         return f"({alias}.arrival IS NOT NULL)"
+
+    def turn_beneath(self, node: TurnBeneath, owner: SqlTable) -> str:
+        def found() -> str:
+            spans, trace_key = self.tables.nearby(), self.tables.trace_key
+            return turn_beneath_sql(self.dialect, node.part, spans, trace_key)
+
+        return f"{self._join(owner, node.part, found, self._keys(Relation.TRACE))}.value"
 
     def rate(self, node: Rate, owner: SqlTable) -> str:
         if "rates" not in owner.joined:

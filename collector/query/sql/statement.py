@@ -23,6 +23,7 @@ from collector.query.language.tree import (
     Rate,
     RepeatsUsage,
     SomeAnnotation,
+    TurnBeneath,
     Type,
     conjuncts,
 )
@@ -132,6 +133,8 @@ class Generator:
                 return self._joins.some_annotation(node, rows)
             case RepeatsUsage():
                 return self._joins.repeats_usage(rows[node.row])
+            case TurnBeneath():
+                return self._joins.turn_beneath(node, rows[node.row])
             case Rate():
                 return self._joins.rate(node, rows[node.row])
         raise TypeError(node)
