@@ -1,4 +1,4 @@
-"""From what a person types to one experiment."""
+"""Finds the experiment that an id, a name or a tag refers to."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from collector.api.wire import iso_time, node_number
 from collector.errors import InvalidInputError
 from curation.api.dataset_wire import dataset_ref
 from curation.api.experiment_wire import experiment_node_id
-from curation.experiments.model import Experiment
+from curation.experiments.model import StoredExperiment
 from curation.experiments.service import Experiments
 
 _MOST_LISTED = 5
@@ -14,7 +14,7 @@ _MOST_LISTED = 5
 
 def resolve(
     experiments: Experiments, references: Sequence[str], dataset: str | None
-) -> list[Experiment]:
+) -> list[StoredExperiment]:
     """Each is an id, a name or a tag. One that is unique settles the dataset for the others."""
     dataset_id = None
     if dataset:
@@ -31,15 +31,17 @@ def resolve(
     return [found[text][0] for text in references]
 
 
-def _matches(experiments: Experiments, text: str, dataset_id: int | None) -> list[Experiment]:
+def _matches(experiments: Experiments, text: str, dataset_id: int | None) -> list[StoredExperiment]:
     if number := node_number("Experiment", text):
         return [experiments.get(number)]
     return experiments.named(text, dataset_id, _MOST_LISTED)
 
 
-def _ambiguous(experiments: Experiments, text: str, matches: list[Experiment]) -> InvalidInputError:
+def _ambiguous(
+    experiments: Experiments, text: str, matches: list[StoredExperiment]
+) -> InvalidInputError:
     choices = "".join(
-        f"\n  {experiment_node_id(e.id)}  {e.name!r} "
+        f"\n  {experiment_node_id(e.id)}  {e.label!r} "
         f"on {experiments.datasets.get(e.dataset_id).name!r}, {iso_time(e.created_at)[:19]}"
         for e in matches
     )

@@ -63,7 +63,7 @@ def routers(playground: Playground) -> list[APIRouter]:
             "scores": runs.scores(progress) if stopped else None,
             "first_failure": runs.first_failure(progress) if stopped else None,
         }
-        return one(experiment_json(progress.experiment) | fields, status)
+        return one({**experiment_json(progress.experiment), **fields}, status)
 
     @router.get("/providers")
     def list_providers() -> Json:

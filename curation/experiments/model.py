@@ -1,15 +1,21 @@
-"""What the experiment service takes and returns. Times are nanoseconds since the epoch."""
+"""Experiments and runs as they are stored. Times are nanoseconds since the epoch."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
+from curation.contract.experiments import RunUsage
+
+NO_EXPECTED_OUTPUT = "The example has no expected output yet."
+"""An evaluation with this error did not crash, and trying it again would not help."""
+
 
 @dataclass(frozen=True)
-class Experiment:
+class StoredExperiment:
     id: int
     dataset_id: int
     version_id: int
     name: str
+    label: str
     description: str | None
     metadata: dict[str, Any]
     splits: list[str]
@@ -38,7 +44,7 @@ class NewRun:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run(NewRun):
+class StoredRun(NewRun):
     id: int
     experiment_id: int
 
@@ -48,7 +54,7 @@ class Run(NewRun):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluation:
+class StoredEvaluation:
     name: str
     start_time: int
     end_time: int
@@ -62,21 +68,10 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Usage:
-    """What the spans of one trace used. None where no span says."""
-
-    project: str | None = None
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
-    cost: float | None = None
-
-
-@dataclass(frozen=True)
-class RunDetail:
-    run: Run
-    evaluations: list[Evaluation]
-    usage: Usage
+class EvaluatedRun:
+    run: StoredRun
+    evaluations: list[StoredEvaluation]
+    usage: RunUsage
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,14 @@ from curation.datasets.examples import Selection
 from curation.datasets.model import Example
 from curation.datasets.revisions import each, listed
 from curation.datasets.service import Datasets
-from curation.experiments.model import Evaluation, NewRun, Run, RunDetail, Usage
-from curation.experiments.usage import usage_by_trace
+from curation.experiments.model import (
+    NO_EXPECTED_OUTPUT,
+    EvaluatedRun,
+    NewRun,
+    StoredEvaluation,
+    StoredRun,
+)
+from curation.experiments.usage import UNKNOWN_USAGE, usage_by_trace
 
 MAX_SCORE = 1e100
 """Sums of scores up to this size cannot overflow."""
@@ -25,7 +31,7 @@ MAX_SCORE = 1e100
 _CHUNK = 200
 
 
-class Runs:
+class RunStore:
     """Each write is one short transaction, whose cost does not grow with the experiment."""
 
     def __init__(self, datasets: Datasets, finder: SpanFinder) -> None:
@@ -33,7 +39,7 @@ class Runs:
 
     def record(self, experiment_id: int, run: NewRun) -> int:
         """Returns the run's id. A crashed run is replaced; a successful one is a conflict."""
-        values = vars(run) | _outcome(run) | {"experiment": experiment_id}
+        values = vars(run) | _error_and_trace(run) | {"experiment": experiment_id}
         values["output"] = json_text(run.output)
         with self._database.write() as db:
             self._check_belongs(_touch(db, experiment_id), run)
@@ -53,10 +59,10 @@ class Runs:
             db.execute("DELETE FROM experiment_evaluations WHERE run_id = ?", stored[0])
             return int(stored[0]["id"])
 
-    def evaluate(self, run_id: int, evaluation: Evaluation) -> int:
+    def evaluate(self, run_id: int, evaluation: StoredEvaluation) -> int:
         """Returns the evaluation's id. It replaces the run's evaluation of the same name."""
         checked_name("evaluator name", evaluation.name)
-        values = vars(evaluation) | _outcome(evaluation) | {"run": run_id}
+        values = vars(evaluation) | _error_and_trace(evaluation) | {"run": run_id}
         values |= {"score": _storable(evaluation.score), "metadata": json_text(evaluation.metadata)}
         with self._database.write() as db:
             query = "SELECT experiment_id FROM experiment_runs WHERE id = ?"
@@ -72,7 +78,9 @@ class Runs:
             )
             return int(stored.fetchall()[0]["id"])
 
-    def page(self, experiment_id: int, before: int | None = None, limit: int = -1) -> list[Run]:
+    def page(
+        self, experiment_id: int, before: int | None = None, limit: int = -1
+    ) -> list[StoredRun]:
         """Newest first: those with an id below `before`, by default all of them."""
         return self._select(
             "experiment_id = :experiment AND id < :before ORDER BY id DESC LIMIT :limit",
@@ -81,7 +89,7 @@ class Runs:
             limit=limit,
         )
 
-    def of_examples(self, experiment_id: int, example_ids: Iterable[int]) -> list[Run]:
+    def of_examples(self, experiment_id: int, example_ids: Iterable[int]) -> list[StoredRun]:
         return self._select(
             f"""example_id IN {each("examples")} AND experiment_id = :experiment
                 ORDER BY example_id, repetition""",
@@ -89,7 +97,7 @@ class Runs:
             examples=listed(example_ids),
         )
 
-    def details(self, runs: Sequence[Run]) -> list[RunDetail]:
+    def details(self, runs: Sequence[StoredRun]) -> list[EvaluatedRun]:
         """With their evaluations, and what their traces used."""
         evaluations = defaultdict(list)
         with self._database.read() as db:
@@ -100,7 +108,8 @@ class Runs:
                 evaluations[row["run_id"]].append(_evaluation(row))
         usage = usage_by_trace(self._finder, (run.trace_id for run in runs))
         return [
-            RunDetail(run, evaluations[run.id], usage.get(run.trace_id, Usage())) for run in runs
+            EvaluatedRun(run, evaluations[run.id], usage.get(run.trace_id, UNKNOWN_USAGE))
+            for run in runs
         ]
 
     def examples(self, experiment_id: int, ids: Collection[int]) -> dict[int, Example]:
@@ -131,7 +140,7 @@ class Runs:
 
     def unevaluated(
         self, experiment_id: int, names: Iterable[str], after: int, limit: int
-    ) -> list[tuple[Run, list[str]]]:
+    ) -> list[tuple[StoredRun, list[str]]]:
         """Successful runs with an id above `after`, and evaluators that crashed or never ran."""
         with self._database.read() as db:
             rows = db.execute(
@@ -146,6 +155,21 @@ class Runs:
             )
             return [(_run(row), msgspec.json.decode(row["names"])) for row in rows]
 
+    def first_error(self, experiment_id: int) -> str | None:
+        """Why the earliest crashed task crashed, or else the earliest crashed evaluator."""
+        with self._database.read() as db:
+            found = db.execute(
+                """SELECT coalesce(
+                       (SELECT error FROM experiment_runs
+                        WHERE experiment_id = :id AND error IS NOT NULL ORDER BY id),
+                       (SELECT e.error FROM experiment_runs AS r
+                        JOIN experiment_evaluations AS e ON run_id = r.id
+                        WHERE experiment_id = :id AND e.error != :unlabelled ORDER BY r.id))""",
+                {"id": experiment_id, "unlabelled": NO_EXPECTED_OUTPUT},
+            )
+            error: str | None = found.fetchone()[0]
+            return error
+
     def linked_trace_ids(self) -> set[str]:
         """The traces of every run and evaluation."""
         with self._database.read() as db:
@@ -155,7 +179,7 @@ class Runs:
             )
             return {trace_id for (trace_id,) in rows if trace_id}
 
-    def _select(self, condition: str, **bound: object) -> list[Run]:
+    def _select(self, condition: str, **bound: object) -> list[StoredRun]:
         with self._database.read() as db:
             rows = db.execute(f"SELECT * FROM experiment_runs WHERE {condition}", bound)
             return [_run(row) for row in rows]
@@ -188,7 +212,7 @@ def _touch(db: sqlite3.Connection, experiment_id: int) -> sqlite3.Row:
     return experiment_row(db, experiment_id)
 
 
-def _outcome(result: NewRun | Evaluation) -> dict[str, Any]:
+def _error_and_trace(result: NewRun | StoredEvaluation) -> dict[str, Any]:
     return {"error": result.error or None, "trace_id": (result.trace_id or "").lower() or None}
 
 
@@ -200,12 +224,12 @@ def _storable(score: float | None) -> float | None:
     return score
 
 
-def _run(row: sqlite3.Row) -> Run:
-    fields = {name: row[name] for name in Run.__dataclass_fields__}
-    return Run(**fields | {"output": msgspec.json.decode(row["output"])})
+def _run(row: sqlite3.Row) -> StoredRun:
+    fields = {name: row[name] for name in StoredRun.__dataclass_fields__}
+    return StoredRun(**fields | {"output": msgspec.json.decode(row["output"])})
 
 
-def _evaluation(row: sqlite3.Row) -> Evaluation:
-    fields = {name: row[name] for name in Evaluation.__dataclass_fields__}
+def _evaluation(row: sqlite3.Row) -> StoredEvaluation:
+    fields = {name: row[name] for name in StoredEvaluation.__dataclass_fields__}
     fields["score"] = math.nan if row["score"] == math.inf else row["score"]
-    return Evaluation(**fields | {"metadata": msgspec.json.decode(row["metadata"])})
+    return StoredEvaluation(**fields | {"metadata": msgspec.json.decode(row["metadata"])})

@@ -1,16 +1,18 @@
-"""The experiment service."""
+"""Creating, finding, tagging and deleting experiments."""
 
 import functools
 import secrets
 import sqlite3
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from importlib import resources
 from typing import Any
 
 import msgspec
 
-from collector.errors import InvalidInputError, not_found
+from collector.analysis import projects
+from collector.errors import InvalidInputError, NotFoundError, not_found
 from collector.store.finder import SpanFinder
 from curation.database import Database
 from curation.datasets.content import checked_name, json_text
@@ -18,11 +20,12 @@ from curation.datasets.examples import Selection
 from curation.datasets.model import Ref
 from curation.datasets.service import Datasets
 from curation.experiments.comparison.service import Comparisons
-from curation.experiments.model import Experiment
-from curation.experiments.runs import Runs, experiment_row
+from curation.experiments.model import StoredExperiment
+from curation.experiments.runs import RunStore, experiment_row
 
 MAX_REPETITIONS = 1000
 
+_NUMBERED = "name || ' #' || id"
 _TAGGED = "id IN (SELECT experiment_id FROM experiment_tags WHERE name = :text)"
 _NEWEST_AT_COMMIT = """id IN (SELECT max(id) FROM experiments
     WHERE :text != '' AND instr(json_extract(metadata, '$.git_sha'), :text) = 1
@@ -32,9 +35,9 @@ _NEWEST_AT_COMMIT = """id IN (SELECT max(id) FROM experiments
 class Experiments:
     def __init__(self, database: Database, datasets: Datasets, finder: SpanFinder) -> None:
         database.create_tables((resources.files(__package__) / "tables.sql").read_text())
-        self._database, self._spans = database, finder.store
+        self._database, self._finder = database, finder
         self.datasets = datasets
-        self.runs = Runs(datasets, finder)
+        self.runs = RunStore(datasets, finder)
         self.comparisons = Comparisons(datasets, self.runs, finder)
         # Only an erasure changes a version, and that changes its count of examples, and so the key.
         self._example_count = functools.lru_cache(maxsize=1000)(
@@ -51,7 +54,7 @@ class Experiments:
         metadata: Mapping[str, Any] | None = None,
         splits: Collection[str] = (),
         repetitions: int = 1,
-    ) -> Experiment:
+    ) -> StoredExperiment:
         """It stays pinned to the version, which by default is the latest."""
         if not 1 <= repetitions <= MAX_REPETITIONS:
             raise InvalidInputError(f"Repetitions must be from 1 to {MAX_REPETITIONS}.")
@@ -76,7 +79,7 @@ class Experiments:
             )
             return self._experiment(db, made.fetchall()[0])
 
-    def get(self, experiment_id: int) -> Experiment:
+    def get(self, experiment_id: int) -> StoredExperiment:
         with self._database.read() as db:
             return self._experiment(db, experiment_row(db, experiment_id))
 
@@ -87,7 +90,7 @@ class Experiments:
 
     def page(
         self, dataset_id: int, before: int | None = None, limit: int = -1, search: str = ""
-    ) -> list[Experiment]:
+    ) -> list[StoredExperiment]:
         """Newest first: those with an id below `before` and `search` in their name."""
         return self._select(
             "id < :before AND instr(lower(name), lower(:search))",
@@ -97,14 +100,16 @@ class Experiments:
             search=search,
         )
 
-    def named(self, text: str, dataset_id: int | None = None, limit: int = 20) -> list[Experiment]:
+    def named(
+        self, text: str, dataset_id: int | None = None, limit: int = 20
+    ) -> list[StoredExperiment]:
         """Those that a name or tag, `tag:TAG` or `git:SHA` may mean. Raises if there is none."""
         checked_name("experiment name", text)
         kind, _, rest = text.partition(":")
         prefixed = {"tag": _TAGGED, "git": _NEWEST_AT_COMMIT}.get(kind, "FALSE")
         found = self._select(prefixed, dataset_id, limit, text=rest)
         if found := found or self._select(
-            f"name = :text OR {_TAGGED}", dataset_id, limit, text=text
+            f":text IN (name, {_NUMBERED}) OR {_TAGGED}", dataset_id, limit, text=text
         ):
             return found
         with self._database.read() as db:
@@ -116,7 +121,7 @@ class Experiments:
             )
             raise not_found("experiment named or tagged", text, [name for (name,) in known])
 
-    def tag(self, experiment_id: int, tag: str) -> Experiment:
+    def tag(self, experiment_id: int, tag: str) -> StoredExperiment:
         """A tag is on one experiment of a dataset at a time."""
         with self._database.write() as db:
             dataset_id = experiment_row(db, experiment_id)["dataset_id"]
@@ -126,7 +131,7 @@ class Experiments:
             )
             return self.get(experiment_id)
 
-    def untag(self, experiment_id: int, tag: str) -> Experiment:
+    def untag(self, experiment_id: int, tag: str) -> StoredExperiment:
         with self._database.write() as db:
             if tag not in (tags := self.get(experiment_id).tags):
                 raise not_found("tag on this experiment named", tag, tags)
@@ -138,13 +143,14 @@ class Experiments:
         """With its runs and evaluations, and if asked the project that holds its task spans."""
         if delete_project:
             # First, so that a failure here can be retried.
-            self._spans.delete_project(self.get(experiment_id).project_name)
+            with suppress(NotFoundError):
+                projects.delete_project(self._finder, self.get(experiment_id).project_name)
         with self._database.write() as db:
             db.execute("DELETE FROM experiments WHERE id = ?", [self.require(experiment_id)])
 
     def _select(
         self, condition: str, dataset_id: int | None, limit: int, **bound: object
-    ) -> list[Experiment]:
+    ) -> list[StoredExperiment]:
         within = "TRUE" if dataset_id is None else "dataset_id = :dataset"
         with self._database.read() as db:
             rows = db.execute(
@@ -154,20 +160,24 @@ class Experiments:
             )
             return [self._experiment(db, row) for row in rows]
 
-    def _experiment(self, db: sqlite3.Connection, row: sqlite3.Row) -> Experiment:
-        runs, crashed, tags = db.execute(
-            """SELECT (SELECT count(*) FROM experiment_runs WHERE experiment_id = :id),
+    def _experiment(self, db: sqlite3.Connection, row: sqlite3.Row) -> StoredExperiment:
+        runs, crashed, tags, label = db.execute(
+            f"""SELECT (SELECT count(*) FROM experiment_runs WHERE experiment_id = :id),
                    (SELECT count(*) FROM experiment_runs
                     WHERE experiment_id = :id AND error IS NOT NULL),
-                   (SELECT json_group_array(name) FROM experiment_tags WHERE experiment_id = :id)
-            """,
+                   (SELECT json_group_array(name) FROM experiment_tags WHERE experiment_id = :id),
+                   CASE WHEN EXISTS (SELECT 1 FROM experiments
+                       WHERE dataset_id = e.dataset_id AND name = e.name AND id != :id)
+                   THEN {_NUMBERED} ELSE name END
+               FROM experiments AS e WHERE id = :id""",
             {"id": row["id"]},
         ).fetchone()
         fields = dict(row) | {key: msgspec.json.decode(row[key]) for key in ("splits", "metadata")}
         version = self.datasets.version_by_id(row["version_id"])
         examples = self._example_count(version, tuple(fields["splits"]))
-        return Experiment(
+        return StoredExperiment(
             **fields,
+            label=label,
             tags=sorted(msgspec.json.decode(tags)),
             example_count=examples,
             successful_run_count=runs - crashed,

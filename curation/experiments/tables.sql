@@ -14,6 +14,7 @@ CREATE TABLE IF NOT EXISTS experiments (
     metadata TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS experiments_by_dataset ON experiments (dataset_id);
+CREATE INDEX IF NOT EXISTS experiments_by_name ON experiments (dataset_id, name);
 CREATE INDEX IF NOT EXISTS experiments_by_version ON experiments (version_id);
 
 CREATE TABLE IF NOT EXISTS experiment_tags (

@@ -6,12 +6,18 @@ from collections.abc import Iterable
 from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
-from curation.experiments.model import Usage
+from curation.contract.experiments import RunUsage
+
+UNKNOWN_USAGE = RunUsage(
+    project=None, prompt_tokens=None, completion_tokens=None, total_tokens=None, cost=None
+)
 
 _TRACE_ID = re.compile("[0-9a-f]{32}")
 
 
-def usage_by_trace(finder: SpanFinder, trace_ids: Iterable[str | None]) -> dict[str | None, Usage]:
+def usage_by_trace(
+    finder: SpanFinder, trace_ids: Iterable[str | None]
+) -> dict[str | None, RunUsage]:
     """One query for all of them. A trace that is not stored is left out."""
     ids = {trace_id for trace_id in trace_ids if trace_id and _TRACE_ID.fullmatch(trace_id)}
     if not ids:
@@ -27,4 +33,13 @@ def usage_by_trace(finder: SpanFinder, trace_ids: Iterable[str | None]) -> dict[
     where = expr("trace_id in ids", ids=list(ids))
     table = finder.store.select(Query(None, where, columns, group_by=["trace_id"]))
     rows = zip(*table.to_pydict().values(), strict=True)
-    return {trace_id: Usage(*used) for trace_id, *used in rows}
+    return {
+        trace_id: RunUsage(
+            project=project,
+            prompt_tokens=prompt,
+            completion_tokens=completion,
+            total_tokens=total,
+            cost=cost,
+        )
+        for trace_id, project, prompt, completion, total, cost in rows
+    }

@@ -11,7 +11,13 @@ from collector.errors import InvalidInputError, SpanmillError, TooLargeError, Un
 from collector.model.chat.message import Message
 from collector.model.json_text import as_text
 from curation.datasets.model import Example
-from curation.experiments.model import Evaluation, Experiment, NewRun, Run
+from curation.experiments.model import (
+    NO_EXPECTED_OUTPUT,
+    NewRun,
+    StoredEvaluation,
+    StoredExperiment,
+    StoredRun,
+)
 from curation.experiments.service import Experiments
 from curation.playground import judge
 from curation.playground.call import Call
@@ -35,7 +41,7 @@ class StopRunError(SpanmillError):
 
 @dataclass
 class Job:
-    experiment: Experiment
+    experiment: StoredExperiment
     plan: Plan
     connections: Mapping[str, Connection]
     """By provider."""
@@ -71,7 +77,7 @@ class Job:
                 for repetition in repetitions:
                     yield example, repetition
 
-    async def _unjudged(self) -> AsyncIterator[tuple[Example, Run, list[str]]]:
+    async def _unjudged(self) -> AsyncIterator[tuple[Example, StoredRun, list[str]]]:
         runs, after = self.experiments.runs, 0
         judges = [name for name, e in self.plan.evaluators.items() if e.kind == "judge"]
         while found := runs.unevaluated(self.experiment.id, judges, after, _PAGE):
@@ -103,7 +109,7 @@ class Job:
         await asyncio.to_thread(self._record, run, evaluations)
         _stop_if_hopeless(calls)
 
-    async def _judge_again(self, example: Example, run: Run, names: list[str]) -> None:
+    async def _judge_again(self, example: Example, run: StoredRun, names: list[str]) -> None:
         calls: list[Call] = []
         evaluations = [await self._evaluate(name, example, run, calls) for name in names]
         await asyncio.to_thread(self._record, run, evaluations)
@@ -111,15 +117,15 @@ class Job:
 
     async def _evaluate(
         self, name: str, example: Example, run: NewRun, calls: list[Call]
-    ) -> Evaluation:
-        """Whatever stops an evaluator is an error, which counts as a failure."""
+    ) -> StoredEvaluation:
+        """Whatever stops an evaluator is an error, which leaves the score missing."""
         evaluator, start = self.plan.evaluators[name], time.time_ns()
         result: dict[str, Any] = {"annotator_kind": "LLM" if evaluator.kind == "judge" else "CODE"}
         try:
             if run.error:
                 raise InvalidInputError("The model gave no answer to evaluate.")
             if not (wanted := expected(evaluator, example)):
-                raise InvalidInputError("The example has no expected output yet.")
+                raise InvalidInputError(NO_EXPECTED_OUTPUT)
             reply = _reply(run.output)
             if evaluator.kind == "judge":
                 connection = self.connections[str(evaluator.provider)]
@@ -137,7 +143,7 @@ class Job:
             result |= {"score": float(passed), "label": "pass" if passed else "fail"}
         except InvalidInputError as error:
             result["error"] = str(error)
-        return Evaluation(name=name, start_time=start, end_time=time.time_ns(), **result)
+        return StoredEvaluation(name=name, start_time=start, end_time=time.time_ns(), **result)
 
     async def _traced(
         self, connection: Connection, call: Call, project: str, name: str
@@ -164,11 +170,11 @@ class Job:
             return True
         return False
 
-    def _record(self, run: NewRun, evaluations: list[Evaluation]) -> None:
+    def _record(self, run: NewRun, evaluations: list[StoredEvaluation]) -> None:
         """In one transaction, so that no crash leaves a run without its scores."""
         runs = self.experiments.runs
         with self.experiments.datasets.database.write():
-            run_id = run.id if isinstance(run, Run) else runs.record(self.experiment.id, run)
+            run_id = run.id if isinstance(run, StoredRun) else runs.record(self.experiment.id, run)
             for evaluation in evaluations:
                 runs.evaluate(run_id, evaluation)
 

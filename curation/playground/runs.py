@@ -9,11 +9,11 @@ import msgspec
 
 from collector.errors import ConflictError, NotFoundError, UnavailableError
 from collector.model.json_text import as_text
+from curation.contract.experiments import ScoreSummary
 from curation.database import Database
 from curation.datasets.examples import Selection
 from curation.datasets.model import Ref
-from curation.experiments.comparison.scores import ScoreSummary
-from curation.experiments.model import Experiment
+from curation.experiments.model import StoredExperiment
 from curation.experiments.service import Experiments
 from curation.playground.connection import Connection
 from curation.playground.drafts import Edits
@@ -44,7 +44,7 @@ CREATE TABLE IF NOT EXISTS playground_runs (
 class Progress:
     """The experiment has the counts of runs. `error` says why a failed run stopped."""
 
-    experiment: Experiment
+    experiment: StoredExperiment
     state: State
     error: str | None
     notes: list[str]
@@ -190,7 +190,7 @@ class Runs:
             raise ConflictError(f"{MAX_RUNNING} runs are under way. Wait for one, or cancel it.")
 
     def _launch(
-        self, experiment: Experiment, plan: Plan, connections: dict[str, Connection]
+        self, experiment: StoredExperiment, plan: Plan, connections: dict[str, Connection]
     ) -> None:
         def finish(state: State, error: str | None) -> None:
             try:

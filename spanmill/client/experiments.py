@@ -1,19 +1,17 @@
 """`Client.experiments`: list, tag and compare. The Phoenix client runs them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from collections.abc import Iterator, Sequence
+from typing import Any, Unpack
 
+from curation.contract.comparisons import (
+    ComparedExample,
+    Comparison,
+    ComparisonOptions,
+    ReadingOptions,
+    Show,
+)
+from curation.contract.experiments import Experiment, MarkedEvaluator, RunDetail, ScoredExperiment
 from spanmill.client.connection import Connection, segment
-
-Show = Literal["all", "regressed", "improved", "changed", "failed", "crashed", "flaky"]
-
-
-class CompareOptions(TypedDict, total=False):
-    dataset: str | None
-    """Where to look for names and tags."""
-    lower_is_better: Sequence[str]
-    pass_labels: Mapping[str, Sequence[str]]
-    ignore: Sequence[str]
 
 
 class Experiments:
@@ -22,31 +20,31 @@ class Experiments:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def list(self, dataset: str) -> Iterator[dict[str, Any]]:
+    def list(self, dataset: str) -> Iterator[ScoredExperiment]:
         """Newest first, each with a summary of its `scores`."""
         return self._connection.pages(f"/v1/datasets/{segment(dataset)}/experiments", scores=True)
 
-    def get(self, experiment: str, *, dataset: str | None = None) -> dict[str, Any]:
-        found: dict[str, Any] = self._connection.data(
+    def get(self, experiment: str, *, dataset: str | None = None) -> ScoredExperiment:
+        found: ScoredExperiment = self._connection.data(
             "GET", "/v1/experiment_lookup", reference=experiment, dataset=dataset
         )
         return found
 
-    def runs(self, experiment: str, *, dataset: str | None = None) -> Iterator[dict[str, Any]]:
+    def runs(self, experiment: str, *, dataset: str | None = None) -> Iterator[RunDetail]:
         """Newest first, each with its evaluations, tokens and cost."""
         return self._connection.pages(f"{self._path(experiment, dataset)}/run_details", limit=500)
 
     def tag(
         self, experiment: str, tag: str = "baseline", *, dataset: str | None = None
-    ) -> dict[str, Any]:
+    ) -> Experiment:
         """The tag moves here from any other experiment on the dataset."""
         path = f"{self._path(experiment, dataset)}/tags/{segment(tag)}"
-        tagged: dict[str, Any] = self._connection.data("PUT", path)
+        tagged: Experiment = self._connection.data("PUT", path)
         return tagged
 
-    def untag(self, experiment: str, tag: str, *, dataset: str | None = None) -> dict[str, Any]:
+    def untag(self, experiment: str, tag: str, *, dataset: str | None = None) -> Experiment:
         path = f"{self._path(experiment, dataset)}/tags/{segment(tag)}"
-        untagged: dict[str, Any] = self._connection.data("DELETE", path)
+        untagged: Experiment = self._connection.data("DELETE", path)
         return untagged
 
     def delete(
@@ -62,42 +60,20 @@ class Experiments:
         *,
         lower_is_better: bool = False,
         pass_labels: Sequence[str] = (),
-    ) -> dict[str, Any]:
+    ) -> MarkedEvaluator:
         """Say how every comparison on this dataset should read an evaluator."""
         body = {"name": name, "lower_is_better": lower_is_better, "pass_labels": pass_labels}
         path = f"/v1/datasets/{segment(dataset)}/evaluators"
-        marked: dict[str, Any] = self._connection.data("PUT", path, body)
+        marked: MarkedEvaluator = self._connection.data("PUT", path, body)
         return marked
 
     def compare(
-        self,
-        baseline: str,
-        *candidates: str,
-        alpha: float = 0.05,
-        by: str | None = None,
-        fail_on_regression: bool = False,
-        min_scores: Mapping[str, float] | None = None,
-        max_scores: Mapping[str, float] | None = None,
-        allow_unfinished: bool = False,
-        **options: Unpack[CompareOptions],
-    ) -> dict[str, Any]:
-        """A verdict for each candidate and evaluator. `passed` is None if no gate was asked for.
-
-        `by` is `split` or `metadata.KEY`.
-        """
-        body = {
-            "baseline": baseline,
-            "candidates": candidates,
-            "alpha": alpha,
-            "by": by,
-            "fail_on_regression": fail_on_regression,
-            "min_scores": min_scores or {},
-            "max_scores": max_scores or {},
-            "allow_unfinished": allow_unfinished,
-        }
-        comparison: dict[str, Any] = self._connection.data(
-            "POST", "/v1/comparisons", body | options
-        )
+        self, baseline: str, *candidates: str, **options: Unpack[ComparisonOptions]
+    ) -> Comparison:
+        """A verdict for each candidate and evaluator. `passed` is None if no gate was asked for."""
+        given = {name: value for name, value in options.items() if value is not None}
+        body = {"baseline": baseline, "candidates": candidates, **given}
+        comparison: Comparison = self._connection.data("POST", "/v1/comparisons", body)
         return comparison
 
     def compare_examples(
@@ -106,12 +82,13 @@ class Experiments:
         *candidates: str,
         show: Show = "all",
         page_size: int = 100,
-        **options: Unpack[CompareOptions],
-    ) -> Iterator[dict[str, Any]]:
+        **options: Unpack[ReadingOptions],
+    ) -> Iterator[ComparedExample]:
         """Each example with its runs, score changes and diff, worst regressions first."""
-        body = {"baseline": baseline, "candidates": candidates, "show": show, "limit": page_size}
+        body: dict[str, Any] = {"baseline": baseline, "candidates": candidates, **options}
+        body |= {"show": show, "limit": page_size}
         while True:
-            reply = self._connection.call("POST", "/v1/comparisons/examples", body | options)
+            reply = self._connection.call("POST", "/v1/comparisons/examples", body)
             yield from reply["data"]
             if not reply["next_cursor"]:
                 return

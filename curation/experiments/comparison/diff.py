@@ -3,44 +3,42 @@
 import difflib
 import os.path
 import re
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
+
+from curation.contract.comparisons import DiffPiece
 
 _WORDS = re.compile(r"\w+ ?|\s+|. ?")
 # Matching is quadratic at worst, so long texts are matched by line, and longer ones not at all.
 _MOST_TOKENS = 1500
 
 
-@dataclass(frozen=True)
-class Piece:
-    """The baseline is the `same` and `removed` pieces, and the candidate `same` and `added`."""
-
-    change: Literal["same", "removed", "added"]
-    text: str
+def piece(change: Literal["same", "removed", "added"], text: str) -> DiffPiece:
+    return {"change": change, "text": text}
 
 
-def as_text(output: Any) -> str:
+def comparable_text(output: Any) -> str:
+    """JSON is spread over lines with its keys sorted, so that only real changes show."""
     if isinstance(output, str):
         return output
     return msgspec.json.format(msgspec.json.encode(output, order="sorted")).decode()
 
 
-def diff(old: str, new: str) -> list[Piece]:
+def diff(old: str, new: str) -> list[DiffPiece]:
     if old == new:
-        return [Piece("same", old)]
+        return [piece("same", old)]
     head = _shared_words(old, new)
     old, new = old[len(head) :], new[len(head) :]
     tail = _shared_words(old[::-1], new[::-1])[::-1]
     old, new = old.removesuffix(tail), new.removesuffix(tail)
     before, after = _tokens(old, new)
-    pieces = [Piece("same", head)]
+    pieces = [piece("same", head)]
     for tag, *bounds in difflib.SequenceMatcher(None, before, after).get_opcodes():
         gone, come = "".join(before[bounds[0] : bounds[1]]), "".join(after[bounds[2] : bounds[3]])
         same = tag == "equal"
-        pieces += [Piece("same", gone)] if same else [Piece("removed", gone), Piece("added", come)]
-    return [piece for piece in (*pieces, Piece("same", tail)) if piece.text]
+        pieces += [piece("same", gone)] if same else [piece("removed", gone), piece("added", come)]
+    return [each for each in (*pieces, piece("same", tail)) if each["text"]]
 
 
 def _shared_words(old: str, new: str) -> str:

@@ -1,97 +1,57 @@
 """A comparison example by example: which to show first, and what to show of each."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 
+from curation.contract.comparisons import (
+    TASK_COMPLETED,
+    ExampleChange,
+    FlakyScores,
+    ScoreChange,
+    Show,
+    Side,
+    Status,
+)
 from curation.datasets.model import Example
-from curation.experiments.comparison.diff import Piece, as_text, diff
-from curation.experiments.comparison.scores import Flags, Ints
+from curation.experiments.comparison.diff import comparable_text, diff
+from curation.experiments.comparison.model import ExampleRuns
+from curation.experiments.comparison.scores import Flags, Ints, Scale, Scores
 from curation.experiments.comparison.statistics import Floats
+from curation.experiments.comparison.trajectories import call_changes
 from curation.experiments.comparison.verdicts import PairedScores, Pairing
-from curation.experiments.model import RunDetail
+from curation.experiments.model import NO_EXPECTED_OUTPUT, EvaluatedRun
 
-Show: TypeAlias = Literal["all", "regressed", "improved", "changed", "failed", "crashed", "flaky"]
-Status: TypeAlias = Literal[
-    "regressed", "missing", "relabelled", "improved", "unchanged", "left out"
-]
-Side: TypeAlias = Literal["baseline", "candidate"]
-
-_GRAVEST_FIRST: tuple[Status, ...] = ("regressed", "missing", "relabelled", "improved")
+_WORST_FIRST: tuple[Status, ...] = ("regressed", "missing", "relabelled", "improved")
 _MOST_FLAKY = 100
-
-
-@dataclass(frozen=True)
-class ScoreChange:
-    status: Status
-    baseline: float | None
-    candidate: float | None
-    difference: float | None
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How one candidate did on one example."""
-
-    experiment_id: int
-    status: Status
-    runs: list[RunDetail]
-    scores: dict[str, ScoreChange]
-    diff: list[Piece]
-    """From the baseline's first output to the first of the candidate's that differs from it."""
-
-
-@dataclass(frozen=True)
-class ExampleRow:
-    example: Example
-    baseline: list[RunDetail]
-    candidates: list[Outcome]
-
-
-@dataclass(frozen=True)
-class ExamplePage:
-    rows: list[ExampleRow]
-    total: int
-
-
-@dataclass(frozen=True)
-class Flaky:
-    example: Example
-    side: Side
-    evaluator: str
-    results: list[float | str]
 
 
 def ranked(example_ids: Ints, pairings: Sequence[Pairing], show: Show) -> Ints:
     """Of the baseline's examples, those to show: the greatest losses first, and unchanged last."""
     losses, gains = np.zeros((2, len(example_ids)))
-    odd, shown = np.zeros((2, len(example_ids)), bool)
+    unclear, shown = np.zeros((2, len(example_ids)), bool)
     for pairing in pairings:
         places = np.searchsorted(example_ids, pairing.example_ids)
         lost, gained, unjudged = _changes(pairing)
         losses[places] += lost
         gains[places] += gained
-        odd[places] |= unjudged
+        unclear[places] |= unjudged
         match show:
             case "regressed" | "improved":
                 shown[places] |= (lost if show == "regressed" else gained) > 0
             case "changed":
                 shown[places] |= (lost > 0) | (gained > 0) | unjudged
-            case "failed":
-                shown[places] |= _failed(pairing)
-            case "crashed" | "flaky":
-                shown[places] |= _troubled(pairing, show)
+            case "failed" | "crashed" | "flaky":
+                shown[places] |= _examples_that(pairing, show)
             case "all":
                 shown[places] = True
-    order = np.lexsort((-gains, ~odd, -losses))
+    order = np.lexsort((-gains, ~unclear, -losses))
     return example_ids[order[shown[order]]]
 
 
 def _changes(pairing: Pairing) -> tuple[Floats, Floats, Flags]:
     lost, gained = np.zeros((2, len(pairing.example_ids)))
-    unjudged = np.bincount(pairing.candidate.places, minlength=len(lost)) == 0
+    unjudged = ~pairing.candidate.ran
     for scores in pairing.evaluators.values():
         lost -= np.minimum(scores.gains, 0)
         gained += np.maximum(scores.gains, 0)
@@ -99,35 +59,31 @@ def _changes(pairing: Pairing) -> tuple[Floats, Floats, Flags]:
     return lost, gained, unjudged
 
 
-def _failed(pairing: Pairing) -> Flags:
-    """Where some run of the candidate crashed, or failed a pass/fail evaluator."""
-    found = np.zeros(len(pairing.example_ids), bool)
-    for scores in pairing.evaluators.values():
-        side, scale = scores.candidate, scores.scale
-        failed = (side.of_runs == scale.worst) & (scale.kind == "pass/fail")
-        found |= side.sheet.per_example(side.crashed | failed) > 0
-    return found
-
-
-def _troubled(pairing: Pairing, trouble: Literal["crashed", "flaky"]) -> Flags:
+def _examples_that(pairing: Pairing, trouble: Show) -> Flags:
+    """`failed` is about the candidate. `crashed`, by task or evaluator, and `flaky` about both."""
     found = np.zeros(len(pairing.example_ids), bool)
     for scores in pairing.evaluators.values():
         for side in (scores.baseline, scores.candidate):
-            found |= side.flaky if trouble == "flaky" else side.sheet.per_example(side.crashed) > 0
+            if trouble == "flaky":
+                found |= side.flaky
+            elif trouble == "crashed":
+                found |= side.table.per_example(side.crashed | side.errors) > 0
+            elif side is scores.candidate:
+                found |= side.table.per_example(side.failed) > 0
     return found
 
 
 def flaky_examples(
     pairing: Pairing, fetch: Callable[[list[int]], Mapping[int, Example]]
-) -> tuple[int, list[Flaky]]:
+) -> tuple[int, list[tuple[Example, FlakyScores]]]:
     """How many there are, and the first of them."""
     if pairing.baseline.repetitions == pairing.candidate.repetitions == 1:
         return 0, []
-    places = np.flatnonzero(_troubled(pairing, "flaky"))
+    places = np.flatnonzero(_examples_that(pairing, "flaky"))
     first = dict(zip(pairing.example_ids[places].tolist(), places[:_MOST_FLAKY], strict=False))
     roles: tuple[Side, Side] = ("candidate", "baseline")
     return len(places), [
-        Flaky(example, role, name, side.results_at(first[id_]))
+        (example, FlakyScores(side=role, evaluator=name, results=side.results_at(first[id_])))
         for id_, example in fetch(list(first)).items()
         for name, scores in pairing.evaluators.items()
         for role, side in zip(roles, (scores.candidate, scores.baseline), strict=True)
@@ -135,24 +91,73 @@ def flaky_examples(
     ]
 
 
-def outcome(
-    experiment_id: int,
-    pairing: Pairing,
-    example_id: int,
-    baseline: list[RunDetail],
-    runs: list[RunDetail],
-) -> Outcome:
+def baseline_runs(
+    scores: Mapping[str, Scores], place: int, runs: list[EvaluatedRun], show: Show
+) -> ExampleRuns:
+    """`scores` are of the whole baseline, and `place` is the example's index in it."""
+    means = {name: _number(own.of_examples[place]) for name, own in scores.items()}
+    changes = {
+        name: ScoreChange(status="unchanged", baseline=mean, candidate=mean, difference=None)
+        for name, mean in means.items()
+    }
+    scales = [own.scale for own in scores.values()]
+    return _example_runs(runs, scales, "unchanged", changes, show, against=None)
+
+
+def candidate_runs(
+    pairing: Pairing, example_id: int, runs: list[EvaluatedRun], show: Show, baseline: ExampleRuns
+) -> ExampleRuns:
     place = int(np.searchsorted(pairing.example_ids, example_id))
     if example_id not in pairing.example_ids[place : place + 1]:
-        return Outcome(experiment_id, "left out", [], {}, [])
-    scores = {name: _score_change(paired, place) for name, paired in pairing.evaluators.items()}
-    statuses = {change.status for change in scores.values()} if runs else {"missing"}
-    status: Status = next((status for status in _GRAVEST_FIRST if status in statuses), "unchanged")
-    pieces = []
-    if baseline and runs:
-        old, *texts = (as_text(detail.run.output) for detail in (baseline[0], *runs))
-        pieces = diff(old, next((text for text in texts if text != old), old))
-    return Outcome(experiment_id, status, runs, scores, pieces)
+        return _example_runs([], [], "left out", {}, show, against=None)
+    changes = {name: _score_change(paired, place) for name, paired in pairing.evaluators.items()}
+    statuses = {change["status"] for change in changes.values()} if runs else {"missing"}
+    status: Status = next((status for status in _WORST_FIRST if status in statuses), "unchanged")
+    scales = [paired.scale for paired in pairing.evaluators.values()]
+    return _example_runs(runs, scales, status, changes, show, baseline.shown)
+
+
+def _example_runs(
+    runs: list[EvaluatedRun],
+    scales: list[Scale],
+    status: Status,
+    scores: dict[str, ScoreChange],
+    show: Show,
+    against: EvaluatedRun | None,
+) -> ExampleRuns:
+    """Of several repetitions it shows the one that went wrong, so that none hides behind a pass."""
+    crashed = [each for each in runs if each.run.error]
+    failed = [each for each in runs if not each.run.error and _fails(each, scales)]
+    unscored = [
+        each
+        for each in runs
+        if any(e.error not in (None, NO_EXPECTED_OUTPUT) for e in each.evaluations)
+    ]
+    differing = [each for each in runs if against and each.run.output != against.run.output]
+    wrong = [*unscored, *failed] if show == "crashed" else [*failed, *unscored]
+    shown = next(iter([*crashed, *wrong, *differing, *runs]), None)
+    change = ExampleChange(
+        status=status,
+        scores=scores,
+        shown_repetition=shown.run.repetition if shown else None,
+        diff=[],
+        tool_calls=[],
+    )
+    if against and shown:
+        old, new = against.run.output, shown.run.output
+        change["diff"] = diff(comparable_text(old), comparable_text(new))
+        if not (against.run.error or shown.run.error):
+            change["tool_calls"] = call_changes(old, new)
+    return ExampleRuns(runs, crashed, failed, shown, change)
+
+
+def _fails(run: EvaluatedRun, scales: list[Scale]) -> bool:
+    by_name = {e.name: e for e in run.evaluations if not e.error and e.name != TASK_COMPLETED}
+    return any(
+        scale.is_failure(result.score, result.label)
+        for scale in scales
+        if (result := by_name.get(scale.name))
+    )
 
 
 def _score_change(scores: PairedScores, place: int) -> ScoreChange:
@@ -163,7 +168,13 @@ def _score_change(scores: PairedScores, place: int) -> ScoreChange:
         "improved": scores.gains[place] > 0,
         "unchanged": scores.paired[place],
     }
-    status: Status = next((status for status, applies in holds.items() if applies), "left out")
-    columns = scores.baseline.of_examples, scores.candidate.of_examples, scores.deltas
-    old, new, difference = (None if np.isnan(c[place]) else float(c[place]) for c in columns)
-    return ScoreChange(status, old, new, difference)
+    return ScoreChange(
+        status=next((status for status, applies in holds.items() if applies), "left out"),
+        baseline=_number(scores.baseline.of_examples[place]),
+        candidate=_number(scores.candidate.of_examples[place]),
+        difference=_number(scores.deltas[place]),
+    )
+
+
+def _number(score: float) -> float | None:
+    return None if np.isnan(score) else float(score)

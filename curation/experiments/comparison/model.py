@@ -1,76 +1,54 @@
-"""What a comparison is asked for, and what it reports."""
+"""What the comparison service takes and returns. `api/comparisons.py` makes replies of these."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from curation.experiments.comparison.examples import Flaky
-from curation.experiments.comparison.gate import Check
-from curation.experiments.comparison.verdicts import EvaluatorResult, Verdict
-from curation.experiments.model import Experiment
+from curation.contract.comparisons import (
+    ComparisonSummary,
+    ExampleChange,
+    Findings,
+    FlakyScores,
+    ReadingOptions,
+)
+from curation.datasets.model import Example
+from curation.experiments.model import EvaluatedRun, StoredExperiment
 
 
 @dataclass(frozen=True)
-class Setup:
-    """What to compare. The evaluator options add to what is marked on the dataset."""
-
-    baseline: Experiment
-    candidates: Sequence[Experiment]
-    lower_is_better: Collection[str] = ()
-    pass_labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    ignore: Collection[str] = ()
+class ComparisonSetup:
+    baseline: StoredExperiment
+    candidates: Sequence[StoredExperiment]
+    options: ReadingOptions = field(default_factory=ReadingOptions)
 
 
 @dataclass(frozen=True)
-class LeftOut:
-    changed: int
-    """Their input, output or metadata differs between the two dataset versions."""
-    only_in_baseline: int
-    only_in_candidate: int
+class CandidateResult:
+    experiment: StoredExperiment
+    findings: Findings
+    flaky: list[tuple[Example, FlakyScores]]
 
 
 @dataclass(frozen=True)
-class Totals:
-    """Over the compared examples."""
-
-    runs: int
-    crashed: int
-    missing: int
-    median_latency_ms: float | None
-    mean_latency_ms: float | None
-    total_tokens: int | None
-    cost: float | None
+class ComparisonResult:
+    summary: ComparisonSummary
+    candidates: list[CandidateResult]
 
 
 @dataclass(frozen=True)
-class Group:
-    name: str | None
-    """None for the examples in no split, or without the key."""
-    examples: int
-    evaluators: list[EvaluatorResult]
+class ExampleRuns:
+    """One experiment's runs of one example."""
+
+    runs: list[EvaluatedRun]
+    crashed: list[EvaluatedRun]
+    failed: list[EvaluatedRun]
+    """Those that did not crash, and failed a pass/fail evaluator."""
+    shown: EvaluatedRun | None
+    change: ExampleChange
+    """For the baseline it holds only its own scores."""
 
 
 @dataclass(frozen=True)
-class CandidateReport:
-    experiment: Experiment
-    verdict: Verdict
-    compared: int
-    left_out: LeftOut
-    evaluators: list[EvaluatorResult]
-    groups: list[Group]
-    totals: dict[str, Totals]
-    """Of the `baseline` and the `candidate`."""
-    flaky_count: int
-    flaky: list[Flaky]
-    checks: list[Check]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    baseline: Experiment
-    candidates: list[CandidateReport]
-    alpha: float
-    tests: int
-    """How many tests share `alpha`: one for each evaluator of each candidate."""
-    by: str | None
-    passed: bool | None
-    """None when no gate was asked for."""
+class ExampleRow:
+    example: Example
+    baseline: ExampleRuns
+    candidates: list[ExampleRuns]

@@ -12,44 +12,53 @@ import numpy as np
 
 from collector.errors import InvalidInputError, nearest
 from collector.store.finder import SpanFinder
+from curation.contract.comparisons import (
+    DEFAULT_ALPHA,
+    MAX_CANDIDATES,
+    ComparisonOptions,
+    ComparisonSummary,
+    Findings,
+    GroupResult,
+    LeftOut,
+    RunTotals,
+    Show,
+)
+from curation.contract.experiments import RunUsage, ScoreSummary
 from curation.datasets.content import checked_name, json_text
+from curation.datasets.model import Version
 from curation.datasets.service import Datasets
 from curation.experiments.comparison import examples, gate
-from curation.experiments.comparison.examples import ExamplePage, ExampleRow, Show
-from curation.experiments.comparison.gate import GateRules
 from curation.experiments.comparison.groups import grouped
+from curation.experiments.comparison.loading import CacheKey, RunTables, cache_key
 from curation.experiments.comparison.model import (
-    CandidateReport,
-    Comparison,
-    Group,
-    LeftOut,
-    Setup,
-    Totals,
+    CandidateResult,
+    ComparisonResult,
+    ComparisonSetup,
+    ExampleRow,
 )
 from curation.experiments.comparison.scores import (
     Flags,
+    RunTable,
     Scale,
     Scores,
-    ScoreSummary,
-    Sheet,
     evaluator_names,
     mean_of,
+    scales_of,
 )
-from curation.experiments.comparison.sheets import Sheets, State, state_of
 from curation.experiments.comparison.verdicts import Pairing, overall
-from curation.experiments.model import Experiment, Meaning, RunDetail, Usage
-from curation.experiments.runs import Runs
+from curation.experiments.model import EvaluatedRun, Meaning, StoredExperiment
+from curation.experiments.runs import RunStore
 from curation.experiments.usage import usage_by_trace
 
-MAX_CANDIDATES = 20
-NO_GATE = GateRules()
+_BLANK_OUTPUTS = ("{}", '{"messages":[]}')
 
 
 class Comparisons:
-    def __init__(self, datasets: Datasets, runs: Runs, finder: SpanFinder) -> None:
+    def __init__(self, datasets: Datasets, runs: RunStore, finder: SpanFinder) -> None:
         self._datasets, self._runs, self._finder = datasets, runs, finder
-        self._sheets = Sheets(datasets)
+        self._tables = RunTables(datasets)
         self._summaries = functools.lru_cache(maxsize=1000)(self._summarise)
+        self._unlabelled = functools.lru_cache(maxsize=16)(self._without_expected_output)
 
     def meanings(self, dataset_id: int) -> dict[str, Meaning]:
         with self._datasets.database.read() as db:
@@ -69,87 +78,103 @@ class Comparisons:
                 (dataset_id, name, meaning.lower_is_better, json_text(meaning.pass_labels)),
             )
 
-    def scores(self, experiment: Experiment) -> dict[str, ScoreSummary]:
+    def scores(self, experiment: StoredExperiment) -> dict[str, ScoreSummary]:
         """By evaluator. Over a page of experiments, these are a dataset's scores over time."""
         meanings = tuple(self.meanings(experiment.dataset_id).items())
-        return self._summaries(state_of(experiment), meanings)
+        return self._summaries(cache_key(experiment), meanings)
 
-    def compare(
-        self, setup: Setup, alpha: float = 0.05, by: str | None = None, rules: GateRules = NO_GATE
-    ) -> Comparison:
+    def compare(self, setup: ComparisonSetup, options: ComparisonOptions) -> ComparisonResult:
+        alpha, by = options.get("alpha", DEFAULT_ALPHA), options.get("by")
         if not 0.001 <= alpha <= 0.5:
             raise InvalidInputError("Alpha must be from 0.001 to 0.5.")
-        pairings = self._pairings(setup)
-        known = {name for pairing in pairings for name in pairing.evaluators}
-        _check_known([*rules.min_scores, *rules.max_scores], known)
+        pairings, scales = self._pairings(setup)
+        _check_known([*options.get("min_scores", ()), *options.get("max_scores", ())], scales)
         tests = sum(pairing.tests for pairing in pairings)
         memberships = [
             self._groups(*pair, by) for pair in zip(setup.candidates, pairings, strict=True)
         ]
         group_tests = sum(p.tests * len(m) for p, m in zip(pairings, memberships, strict=True))
-        sheets = [sheet for pairing in pairings for sheet in (pairing.baseline, pairing.candidate)]
-        usage = usage_by_trace(self._finder, itertools.chain(*(s.trace_ids for s in sheets)))
+        tables = [table for pairing in pairings for table in (pairing.baseline, pairing.candidate)]
+        usage = usage_by_trace(self._finder, itertools.chain(*(t.trace_ids for t in tables)))
+        unlabelled = self._unlabelled(self._datasets.version_by_id(setup.baseline.version_id))
         reports = []
         for candidate, pairing, groups in zip(setup.candidates, pairings, memberships, strict=True):
-            results = pairing.results(alpha, tests)
+            results, ran = pairing.results(alpha, tests), pairing.ran_in_both
             fetch = functools.partial(self._runs.examples, candidate.id)
             flaky_count, flaky = examples.flaky_examples(pairing, fetch)
-            sides = {"baseline": pairing.baseline, "candidate": pairing.candidate}
-            reports.append(
-                CandidateReport(
-                    experiment=candidate,
-                    verdict=overall(results),
-                    compared=len(pairing.example_ids),
-                    left_out=_left_out(pairing),
-                    evaluators=results,
-                    groups=[
-                        Group(name, int(within.sum()), pairing.results(alpha, group_tests, within))
-                        for name, within in groups.items()
-                    ],
-                    totals={side: _totals(sheet, usage) for side, sheet in sides.items()},
-                    flaky_count=flaky_count,
-                    flaky=flaky,
-                    checks=gate.checks(rules, pairing, results),
-                )
+            findings = Findings(
+                verdict=overall(results),
+                compared=int(ran.sum()),
+                not_run=int((~ran).sum()),
+                without_expected_output=int(np.isin(pairing.example_ids[ran], unlabelled).sum()),
+                left_out=_left_out(pairing),
+                evaluators=results,
+                groups=[
+                    GroupResult(
+                        name=name,
+                        examples=int((within & ran).sum()),
+                        evaluators=pairing.results(alpha, group_tests, within),
+                    )
+                    for name, within in groups.items()
+                ],
+                totals={
+                    "baseline": _totals(pairing.baseline, ran, usage),
+                    "candidate": _totals(pairing.candidate, ran, usage),
+                },
+                flaky_count=flaky_count,
+                checks=gate.checks(options, pairing, results),
             )
-        checks = [check.passed for report in reports for check in report.checks]
-        return Comparison(
-            setup.baseline, reports, alpha, tests, by, all(checks) if checks else None
+            reports.append(CandidateResult(candidate, findings, flaky))
+        checks = [check["passed"] for report in reports for check in report.findings["checks"]]
+        passed = all(checks) if checks else None
+        return ComparisonResult(
+            ComparisonSummary(alpha=alpha, tests=tests, by=by, passed=passed), reports
         )
 
     def examples(
-        self, setup: Setup, show: Show = "all", offset: int = 0, limit: int = 50
-    ) -> ExamplePage:
-        """Worst regressions first. Outputs are read and diffed only for this page."""
-        pairings = self._pairings(setup)
-        ranked = examples.ranked(pairings[0].whole_baseline.example_ids, pairings, show)
+        self, setup: ComparisonSetup, show: Show = "all", offset: int = 0, limit: int = 50
+    ) -> tuple[list[ExampleRow], int]:
+        """A page of examples, worst regressions first, and how many there are in all."""
+        pairings, scales = self._pairings(setup)
+        whole = pairings[0].whole_baseline
+        ranked = examples.ranked(whole.example_ids, pairings, show)
         ids = ranked[offset : offset + limit].tolist()
         compared = dict.fromkeys(e.id for e in (setup.baseline, *setup.candidates))
         runs = [run for id_ in compared for run in self._runs.of_examples(id_, ids)]
-        details: dict[tuple[int, int], list[RunDetail]] = defaultdict(list)
+        details: dict[tuple[int, int], list[EvaluatedRun]] = defaultdict(list)
         for detail in self._runs.details(runs):
             details[detail.run.experiment_id, detail.run.example_id].append(detail)
         stored = self._runs.examples(setup.baseline.id, ids)
+        own_scores = {name: Scores(whole, scale) for name, scale in scales.items()}
         rows = []
         for id_ in filter(stored.__contains__, ids):
-            baseline = details[setup.baseline.id, id_]
-            outcomes = [
-                examples.outcome(candidate.id, pairing, id_, baseline, details[candidate.id, id_])
+            place = int(np.searchsorted(whole.example_ids, id_))
+            baseline = examples.baseline_runs(
+                own_scores, place, details[setup.baseline.id, id_], show
+            )
+            candidates = [
+                examples.candidate_runs(pairing, id_, details[candidate.id, id_], show, baseline)
                 for candidate, pairing in zip(setup.candidates, pairings, strict=True)
             ]
-            rows.append(ExampleRow(stored[id_], baseline, outcomes))
-        return ExamplePage(rows, len(ranked))
+            rows.append(ExampleRow(stored[id_], baseline, candidates))
+        return rows, len(ranked)
 
     def _summarise(
-        self, state: State, meanings: tuple[tuple[str, Meaning], ...]
+        self, key: CacheKey, meanings: tuple[tuple[str, Meaning], ...]
     ) -> dict[str, ScoreSummary]:
-        sheet, marked = self._sheets.at(state), dict(meanings)
-        return {
-            name: Scores(sheet, Scale.of(name, marked.get(name, Meaning()), [sheet])).summary()
-            for name in evaluator_names([sheet])
-        }
+        table = self._tables.get(key)
+        scales = scales_of([table], dict(meanings))
+        return {name: Scores(table, scale).summary() for name, scale in scales.items()}
 
-    def _pairings(self, setup: Setup) -> list[Pairing]:
+    def _without_expected_output(self, version: Version) -> list[int]:
+        return [
+            example.id
+            for chunk in self._datasets.examples.stream(version)
+            for example in chunk
+            if example.review == "needs_review" or example.output_json in _BLANK_OUTPUTS
+        ]
+
+    def _pairings(self, setup: ComparisonSetup) -> tuple[list[Pairing], dict[str, Scale]]:
         if not 1 <= len(setup.candidates) <= MAX_CANDIDATES:
             raise InvalidInputError(f"Compare from 1 to {MAX_CANDIDATES} candidates.")
         for candidate in setup.candidates:
@@ -157,34 +182,38 @@ class Comparisons:
                 raise InvalidInputError(
                     f"{setup.baseline.name!r} and {candidate.name!r} ran on different datasets."
                 )
-        baseline, *sheets = (
-            self._sheets.at(state_of(e)) for e in (setup.baseline, *setup.candidates)
-        )
-        meanings = self._meanings(setup, [baseline, *sheets])
+        baseline, *others = tables = [
+            self._tables.get(cache_key(e)) for e in (setup.baseline, *setup.candidates)
+        ]
+        scales = scales_of(tables, self._meanings(setup, tables))
+        for name in setup.options.get("ignore", ()):
+            scales.pop(name, None)
         pairings = []
-        for candidate, sheet in zip(setup.candidates, sheets, strict=True):
-            ids = np.intersect1d(baseline.example_ids, sheet.example_ids, assume_unique=True)
+        for candidate, table in zip(setup.candidates, others, strict=True):
+            ids = np.intersect1d(baseline.example_ids, table.example_ids, assume_unique=True)
             if candidate.version_id != setup.baseline.version_id:
                 versions = (
                     self._datasets.version_by_id(e.version_id) for e in (setup.baseline, candidate)
                 )
                 ids = ids[np.isin(ids, list(self._datasets.examples.same_in_both(*versions)))]
-            pairings.append(Pairing(baseline, sheet, ids, meanings, frozenset(setup.ignore)))
-        return pairings
+            pairings.append(Pairing(baseline, table, ids, scales))
+        return pairings, scales
 
-    def _meanings(self, setup: Setup, sheets: Sequence[Sheet]) -> dict[str, Meaning]:
-        _check_known([*setup.lower_is_better, *setup.pass_labels], evaluator_names(sheets))
+    def _meanings(self, setup: ComparisonSetup, tables: Sequence[RunTable]) -> dict[str, Meaning]:
+        lower_is_better = setup.options.get("lower_is_better", ())
+        pass_labels = setup.options.get("pass_labels", {})
+        _check_known([*lower_is_better, *pass_labels], evaluator_names(tables))
         meanings = defaultdict(Meaning, self.meanings(setup.baseline.dataset_id))
-        for name in setup.lower_is_better:
+        for name in lower_is_better:
             meanings[name] = replace(meanings[name], lower_is_better=True)
-        for name, labels in setup.pass_labels.items():
+        for name, labels in pass_labels.items():
             meanings[name] = replace(meanings[name], pass_labels=tuple(labels))
         for name, meaning in meanings.items():
             _check_meaning(name, meaning)
         return meanings
 
     def _groups(
-        self, candidate: Experiment, pairing: Pairing, by: str | None
+        self, candidate: StoredExperiment, pairing: Pairing, by: str | None
     ) -> dict[str | None, Flags]:
         if by is None:
             return {}
@@ -209,19 +238,25 @@ def _check_meaning(name: str, meaning: Meaning) -> None:
 def _left_out(pairing: Pairing) -> LeftOut:
     old, new = pairing.whole_baseline.example_ids, pairing.whole_candidate.example_ids
     in_both = int(np.isin(old, new).sum())
-    return LeftOut(in_both - len(pairing.example_ids), len(old) - in_both, len(new) - in_both)
+    return LeftOut(
+        changed=in_both - len(pairing.example_ids),
+        only_in_baseline=len(old) - in_both,
+        only_in_candidate=len(new) - in_both,
+    )
 
 
-def _totals(sheet: Sheet, usage: Mapping[str | None, Usage]) -> Totals:
-    used = [usage[trace_id] for trace_id in usage.keys() & set(sheet.trace_ids)]
-    tokens = [trace.total_tokens for trace in used if trace.total_tokens is not None]
-    costs = [trace.cost for trace in used if trace.cost is not None]
-    return Totals(
-        runs=len(sheet.places),
-        crashed=int(sheet.crashed.sum()),
-        missing=sheet.missing_runs,
-        median_latency_ms=float(np.median(sheet.latencies_ms)) if len(sheet.places) else None,
-        mean_latency_ms=mean_of(sheet.latencies_ms),
+def _totals(table: RunTable, compared: Flags, usage: Mapping[str | None, RunUsage]) -> RunTotals:
+    counted = compared[table.example_index]
+    latencies = table.latencies_ms[counted]
+    used = [usage[trace_id] for trace_id in usage.keys() & set(table.trace_ids[counted])]
+    tokens = [count for trace in used if (count := trace["total_tokens"]) is not None]
+    costs = [cost for trace in used if (cost := trace["cost"]) is not None]
+    return RunTotals(
+        runs=len(table.example_index),
+        crashed=int(table.crashed.sum()),
+        missing=table.missing_runs,
+        median_latency_ms=float(np.median(latencies)) if len(latencies) else None,
+        mean_latency_ms=mean_of(latencies),
         total_tokens=sum(tokens) if tokens else None,
         cost=math.fsum(costs) if costs else None,
     )

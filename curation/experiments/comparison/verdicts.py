@@ -2,61 +2,27 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 import numpy as np
 
+from curation.contract.comparisons import EvaluatorResult, Verdict
 from curation.experiments.comparison import statistics
 from curation.experiments.comparison.scores import (
     Flags,
     Ints,
-    Kind,
+    RunTable,
     Scale,
     Scores,
-    ScoreSummary,
-    Sheet,
     evaluator_names,
     mean_of,
 )
-from curation.experiments.model import Meaning
-
-Verdict: TypeAlias = Literal["better", "worse", "no clear difference", "not compared"]
-
-
-@dataclass(frozen=True)
-class EvaluatorResult:
-    name: str
-    kind: Kind
-    lower_is_better: bool
-    baseline: ScoreSummary
-    candidate: ScoreSummary
-    pairs: int
-    """Examples with a result on both sides. The fields below are about these."""
-    improved: int
-    regressed: int
-    unchanged: int
-    relabelled: int
-    """Examples whose label changed, for an evaluator that gives no scores."""
-    verdict: Verdict = "not compared"
-    difference: float | None = None
-    """Candidate minus baseline."""
-    low: float | None = None
-    high: float | None = None
-    """None when there are too few pairs to set a limit."""
-    p_value: float | None = None
-    """Corrected like the interval, so it is under `alpha` exactly when that leaves out zero."""
-    test: Literal["exact", "permutation"] | None = None
-    too_small: bool = False
-    """Even if every example had changed the same way, that would not be significant."""
-    remark: str | None = None
 
 
 class PairedScores:
-    """One evaluator on two sheets with the same examples."""
+    """One evaluator on two tables with the same examples."""
 
-    def __init__(self, scale: Scale, baseline: Sheet, candidate: Sheet) -> None:
+    def __init__(self, scale: Scale, baseline: RunTable, candidate: RunTable) -> None:
         self.scale = scale
         self.baseline, self.candidate = Scores(baseline, scale), Scores(candidate, scale)
         self.deltas = statistics.differences(self.baseline.of_examples, self.candidate.of_examples)
@@ -72,10 +38,8 @@ class PairedScores:
     @cached_property
     def lacking(self) -> Flags:
         """Examples where the baseline has a result, and some run of the candidate has none."""
-        sheet, runs = self.candidate.sheet, self.candidate.unscored
-        if self.scale.kind == "label":  # No worst score can stand in for this evaluator's crash.
-            runs = ~self.candidate.scored & ~sheet.crashed
-        return (sheet.per_example(runs) > 0) & self.baseline.scored_examples
+        unscored = self.candidate.table.per_example(self.candidate.unscored) > 0
+        return unscored & self.baseline.scored_examples
 
     def result(self, alpha: float, tests: int, within: Flags | None = None) -> EvaluatorResult:
         """`tests` is how many tests share `alpha`."""
@@ -85,20 +49,30 @@ class PairedScores:
             int((self.gains[paired] > 0).sum()),
             int((self.gains[paired] < 0).sum()),
         )
+        averaged = paired if pairs else None
         counted = EvaluatorResult(
-            self.scale.name,
-            self.scale.kind,
-            self.scale.meaning.lower_is_better,
-            self.baseline.summary(within),
-            self.candidate.summary(within),
-            pairs,
-            improved,
-            regressed,
-            pairs - improved - regressed - relabelled,
-            relabelled,
+            name=self.scale.name,
+            kind=self.scale.kind,
+            lower_is_better=self.scale.meaning.lower_is_better,
+            crash_score=None if self.scale.kind == "label" else self.scale.worst,
+            baseline=self.baseline.summary(within, averaged),
+            candidate=self.candidate.summary(within, averaged),
+            pairs=pairs,
+            improved=improved,
+            regressed=regressed,
+            unchanged=pairs - improved - regressed - relabelled,
+            relabelled=relabelled,
+            verdict="not compared",
+            difference=None,
+            low=None,
+            high=None,
+            p_value=None,
+            test=None,
+            too_small=False,
+            remark=None,
         )
         if not (pairs and self.testable):
-            return replace(counted, remark=_why_not_compared(counted))
+            return {**counted, "remark": _why_not_compared(counted)}
         return self._tested(counted, paired, alpha / tests, tests)
 
     def _tested(
@@ -112,31 +86,32 @@ class PairedScores:
         else:
             test = statistics.permutation_test(deltas, alpha)
         change = ((test.low > 0) - (test.high < 0)) * self.scale.direction
-        needed, changed = statistics.changes_needed(alpha), counted.improved + counted.regressed
+        needed = statistics.changes_needed(alpha)
+        changed = counted["improved"] + counted["regressed"]
         remark = None
         if len(deltas) < needed:
             remark = f"Too small to tell: a verdict takes {needed} examples, not {len(deltas)}."
         elif 0 < changed < needed:
             remark = f"Too few changes to tell: a verdict takes {needed}, not {changed}."
-        return replace(
-            counted,
-            verdict="better" if change > 0 else "worse" if change < 0 else "no clear difference",
-            difference=mean_of(deltas),
-            low=test.low if math.isfinite(test.low) else None,
-            high=test.high if math.isfinite(test.high) else None,
-            p_value=min(1.0, test.p_value * tests),
-            test="exact" if exact else "permutation",
-            too_small=len(deltas) < needed,
-            remark=remark,
-        )
+        return {
+            **counted,
+            "verdict": "better" if change > 0 else "worse" if change < 0 else "no clear difference",
+            "difference": mean_of(deltas),
+            "low": test.low if math.isfinite(test.low) else None,
+            "high": test.high if math.isfinite(test.high) else None,
+            "p_value": min(1.0, test.p_value * tests),
+            "test": "exact" if exact else "permutation",
+            "too_small": len(deltas) < needed,
+            "remark": remark,
+        }
 
 
 def _why_not_compared(result: EvaluatorResult) -> str:
-    if result.pairs:
-        return f"It gives labels and no scores: {result.relabelled} of {result.pairs} changed."
-    if not result.candidate.scored:
+    if pairs := result["pairs"]:
+        return f"It gives labels and no scores: {result['relabelled']} of {pairs} changed."
+    if not result["candidate"]["scored"]:
         return "The candidate has no results."
-    if not result.baseline.scored:
+    if not result["baseline"]["scored"]:
         return "The baseline has no results."
     return "No example has a result on both sides."
 
@@ -146,23 +121,20 @@ class Pairing:
 
     def __init__(
         self,
-        baseline: Sheet,
-        candidate: Sheet,
+        baseline: RunTable,
+        candidate: RunTable,
         example_ids: Ints,
-        meanings: Mapping[str, Meaning],
-        ignored: frozenset[str] = frozenset(),
+        scales: Mapping[str, Scale],
     ) -> None:
+        """An evaluator that has no scale is left out."""
         self.example_ids = example_ids
         self.whole_baseline, self.whole_candidate = baseline, candidate
         self.baseline, self.candidate = baseline.only(example_ids), candidate.only(example_ids)
+        self.ran_in_both = self.baseline.ran & self.candidate.ran
         self.evaluators = {
-            name: PairedScores(
-                Scale.of(name, meanings.get(name, Meaning()), (baseline, candidate)),
-                self.baseline,
-                self.candidate,
-            )
+            name: PairedScores(scales[name], self.baseline, self.candidate)
             for name in evaluator_names((baseline, candidate))
-            if name not in ignored
+            if name in scales
         }
 
     @property
@@ -177,6 +149,6 @@ class Pairing:
 
 def overall(results: list[EvaluatorResult]) -> Verdict:
     """A regression on one evaluator outweighs gains on the others."""
-    verdicts = {result.verdict for result in results}
+    verdicts = {result["verdict"] for result in results}
     order: tuple[Verdict, ...] = ("worse", "better", "no clear difference")
     return next((verdict for verdict in order if verdict in verdicts), "not compared")

@@ -9,12 +9,12 @@ from urllib.parse import urlencode
 
 import click
 
+from curation.contract.comparisons import DEFAULT_ALPHA, ReadingOptions, Show
 from spanmill.cli.output import print_json
 from spanmill.cli.remote import GATE_FAILED, remote
 from spanmill.cli.test.comparison import formats, report
 from spanmill.client import Client
 from spanmill.client.connection import segment
-from spanmill.client.experiments import CompareOptions, Show
 
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
@@ -66,7 +66,7 @@ def _labels(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> di
     callback=_bounds,
     help="Exit 1 when this lower-is-better evaluator's mean is over X.",
 )
-@click.option("--allow-unfinished", is_flag=True, help="Let missing runs and NaN scores through.")
+@click.option("--allow-unfinished", is_flag=True, help="Let missing runs and scores through.")
 @click.option("--lower-is-better", multiple=True, metavar="NAME", help="For this evaluator.")
 @click.option(
     "--pass-label",
@@ -79,7 +79,7 @@ def _labels(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> di
 @click.option("--ignore", multiple=True, metavar="NAME", help="Leave this evaluator out.")
 @click.option(
     "--alpha",
-    default=0.05,
+    default=DEFAULT_ALPHA,
     show_default=True,
     help="How often noise may get a verdict. Half of those are false alarms.",
 )
@@ -127,7 +127,7 @@ def compare(
     """
     if junit and not (rules["fail_on_regression"] or rules["min_scores"] or rules["max_scores"]):
         raise click.UsageError("--junit needs --fail-on-regression, --min-score or --max-score.")
-    options = CompareOptions(
+    options = ReadingOptions(
         dataset=dataset, lower_is_better=lower_is_better, pass_labels=pass_labels, ignore=ignore
     )
     comparison = client.experiments.compare(baseline, *candidates, **rules, **options)
@@ -145,7 +145,7 @@ def compare(
     if junit:
         junit.write_bytes(formats.junit(comparison))
     if as_json:
-        print_json(comparison | {"examples": shown})
+        print_json({**comparison, "examples": shown})
     else:
         formats.print_blocks(blocks)
     if comparison["passed"] is False:

@@ -1,14 +1,14 @@
 """`spanmill experiments`."""
 
 import itertools
-from collections.abc import Mapping
 from typing import Any
 
 import click
 
+from curation.contract.experiments import Experiment, RunDetail
 from spanmill.cli.output import counted, note, one_line, print_json, print_table, say
 from spanmill.cli.remote import remote
-from spanmill.cli.test.comparison.report import mean
+from spanmill.cli.test.comparison.report import mean, mean_with_gaps
 from spanmill.client import Client
 
 _experiment = click.argument("experiment")
@@ -47,17 +47,23 @@ def list_experiments(client: Client, dataset: str, limit: int, as_json: bool) ->
         names = sorted({name for experiment in found for name in experiment["scores"]})
         rows = (
             [
-                *(e["id"], e["name"], ",".join(e["tags"]), e["created_at"][:16], _progress(e)),
-                *(mean(e["scores"][name]) if name in e["scores"] else "" for name in names),
+                *(e["id"], e["label"], ",".join(e["tags"]), e["created_at"][:16], _progress(e)),
+                *(
+                    mean_with_gaps(e["scores"][name]) if name in e["scores"] else ""
+                    for name in names
+                ),
             ]
             for e in found
         )
         print_table(["Id", "Name", "Tags", "Created (UTC)", "Runs", *names], rows)
 
 
-def _progress(experiment: Mapping[str, Any]) -> str:
-    states = {"successful": "done", "failed": "crashed", "missing": "missing"}
-    counts = {text: experiment[f"{state}_run_count"] for state, text in states.items()}
+def _progress(experiment: Experiment) -> str:
+    counts = {
+        "done": experiment["successful_run_count"],
+        "crashed": experiment["failed_run_count"],
+        "missing": experiment["missing_run_count"],
+    }
     return ", ".join(f"{count:,} {text}" for text, count in counts.items() if count) or "none"
 
 
@@ -74,7 +80,7 @@ def show(client: Client, experiment: str, dataset: str | None, runs: int, as_jso
     found = client.experiments.get(experiment, dataset=dataset)
     listed = list(itertools.islice(client.experiments.runs(found["id"]), runs)) if runs else []
     if as_json:
-        print_json(found | {"runs": listed})
+        print_json({**found, "runs": listed})
         return
     facts = {
         "Experiment": f"{found['name']} ({found['id']})",
@@ -87,16 +93,18 @@ def show(client: Client, experiment: str, dataset: str | None, runs: int, as_jso
         "Runs": f"{_progress(found)} ({counted(found['repetitions'], 'repetition')})",
     }
     say("\n".join(f"{title:<12} {one_line(fact)}" for title, fact in facts.items() if fact) + "\n")
-    counts = ("scored", "crashed", "not_a_number", "missing")
     if scores := found["scores"]:
-        rows = ([name, mean(s), *(s[key] for key in counts)] for name, s in scores.items())
-        print_table(["Evaluator", "Mean", "Scored", "Crashed", "NaN", "Missing"], rows)
+        rows = (
+            [name, mean(s), s["scored"], s["crashed"], s["not_a_number"], s["missing"]]
+            for name, s in scores.items()
+        )
+        print_table(["Evaluator", "Mean", "Scored", "Task crashed", "NaN", "Missing"], rows)
     if listed:
         say("")
         print_table(["Example", "Repetition", "Output", "Results", "Trace"], map(_run_row, listed))
 
 
-def _run_row(run: Mapping[str, Any]) -> list[Any]:
+def _run_row(run: RunDetail) -> list[Any]:
     results = {e["name"]: e["error"] or e["label"] or e["score"] for e in run["evaluations"]}
     place = run["dataset_example_id"], run["repetition_number"]
     return [*place, run["error"] or run["output"], results, run["trace_id"]]

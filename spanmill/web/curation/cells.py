@@ -1,18 +1,19 @@
-"""The cells of a comparison: what each experiment made of one example."""
+"""The cells of a comparison's table: each is one experiment's result for one example."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from curation.experiments.comparison.diff import Piece
-from curation.experiments.comparison.examples import ExampleRow, Outcome, ScoreChange, Status
-from curation.experiments.comparison.scores import TASK_COMPLETED
-from curation.experiments.model import Evaluation, RunDetail
+from curation.contract.comparisons import TASK_COMPLETED, CallChange, DiffPiece, Status
+from curation.evaluators.trajectories import is_trajectory
+from curation.experiments.comparison.model import ExampleRow, ExampleRuns
+from curation.experiments.comparison.trajectories import call_changes
+from curation.experiments.model import NO_EXPECTED_OUTPUT, EvaluatedRun, StoredEvaluation
 from spanmill.web import formats
 from spanmill.web.curation.diffs import marked, readable
 
 
 @dataclass(frozen=True)
-class Mark:
+class ScoreBadge:
     """One evaluator's result. A score is the mean over the repetitions."""
 
     name: str
@@ -23,65 +24,71 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Cell:
-    run_count: int
-    shown: RunDetail | None
-    pieces: list[Piece]
-    marks: list[Mark]
-    status: Status = "unchanged"
+class ResultCell:
+    runs: ExampleRuns
+    pieces: list[DiffPiece]
+    badges: list[ScoreBadge]
+    tool_calls: list[CallChange]
 
 
-def cells(row: ExampleRow, alone: bool) -> list[Cell]:
-    """The baseline's comes first."""
-    first = row.baseline[0] if row.baseline else None
-    others = [_candidate_cell(first, outcome) for outcome in ([] if alone else row.candidates)]
+def cells(row: ExampleRow, alone: bool) -> list[ResultCell]:
+    """The baseline's comes first. An experiment alone has its calls set against the expected."""
+    baseline, candidates = row.baseline.shown, [] if alone else row.candidates
     # What the baseline lost can be marked against only one candidate.
-    against = others[0].shown if len(others) == 1 else None
-    pieces = [piece for piece in _pieces(first, against, first) if piece.change != "added"]
-    own_scores = {
-        name: ScoreChange("unchanged", change.baseline, change.baseline, None)
-        for outcome in row.candidates
-        for name, change in outcome.scores.items()
-    }
-    return [Cell(len(row.baseline), first, pieces, _marks(first, own_scores)), *others]
+    against = candidates[0].shown if len(candidates) == 1 else None
+    pieces = [piece for piece in _pieces(baseline, against, baseline) if piece["change"] != "added"]
+    calls = []
+    if baseline and not baseline.run.error:
+        output, expected = baseline.run.output, row.example.output
+        calls = call_changes(expected if alone and is_trajectory(expected) else output, output)
+    own = ResultCell(row.baseline, pieces, _badges(row.baseline), calls)
+    return [own, *(_candidate_cell(baseline, runs) for runs in candidates)]
 
 
-def result_of(evaluation: Evaluation) -> str:
+def result_of(evaluation: StoredEvaluation) -> str:
     if evaluation.error:
-        return "crashed"
+        return "not scored" if evaluation.error == NO_EXPECTED_OUTPUT else "crashed"
     if evaluation.score is None and evaluation.label:
         return evaluation.label
     return formats.score(evaluation.score)
 
 
-def _candidate_cell(baseline: RunDetail | None, outcome: Outcome) -> Cell:
-    """Of several repetitions it shows the first that differs from the baseline."""
-    old = baseline.run.output if baseline else None
-    differing = (detail for detail in outcome.runs if detail.run.output != old)
-    shown = next(differing, outcome.runs[0] if outcome.runs else None)
-    pieces = [piece for piece in _pieces(baseline, shown, shown) if piece.change != "removed"]
-    return Cell(len(outcome.runs), shown, pieces, _marks(shown, outcome.scores), outcome.status)
+def _candidate_cell(baseline: EvaluatedRun | None, runs: ExampleRuns) -> ResultCell:
+    shown = runs.shown
+    pieces = [piece for piece in _pieces(baseline, shown, shown) if piece["change"] != "removed"]
+    output = shown and shown.run.output
+    calls = runs.change["tool_calls"] or call_changes(output, output)
+    return ResultCell(runs, pieces, _badges(runs), calls)
 
 
-def _pieces(old: RunDetail | None, new: RunDetail | None, own: RunDetail | None) -> list[Piece]:
+def _pieces(
+    old: EvaluatedRun | None, new: EvaluatedRun | None, own: EvaluatedRun | None
+) -> list[DiffPiece]:
     """With nothing to set it against, the cell's `own` output goes unmarked."""
     if old and new and not (old.run.error or new.run.error):
-        return marked(readable(old.run.output), readable(new.run.output))
-    text = readable(own.run.output) if own else ""
+        return marked(_text(old.run.output), _text(new.run.output))
+    text = _text(own.run.output) if own else ""
     return marked(text, text)
 
 
-def _marks(shown: RunDetail | None, scores: Mapping[str, ScoreChange]) -> list[Mark]:
-    evaluations = {each.name: each for each in shown.evaluations} if shown else {}
-    marks = []
-    for name, change in scores.items():
-        evaluation = evaluations.get(name)
-        is_relevant = evaluation or change.candidate is not None or change.status == "missing"
+def _text(output: Any) -> str:
+    """A trajectory's calls are listed on their own, which leaves its answer."""
+    if not is_trajectory(output):
+        return readable(output)
+    rest = {key: value for key, value in output.items() if key not in ("tool_calls", "role")}
+    return readable(next(iter(rest.values()), None) or "" if len(rest) < 2 else rest)
+
+
+def _badges(runs: ExampleRuns) -> list[ScoreBadge]:
+    evaluations = {each.name: each for each in runs.shown.evaluations} if runs.shown else {}
+    badges = []
+    for name, change in runs.change["scores"].items():
+        evaluation, score = evaluations.get(name), change["candidate"]
+        is_relevant = evaluation or score is not None or change["status"] == "missing"
         if name == TASK_COMPLETED or not is_relevant:
             continue
-        value = formats.score(change.candidate)
-        if evaluation and (evaluation.error or change.candidate is None):
-            value = result_of(evaluation)
+        value = result_of(evaluation) if evaluation and score is None else formats.score(score)
         note = evaluation and (evaluation.error or evaluation.explanation)
-        marks.append(Mark(name, value, note or "", change.status, change.difference))
-    return marks
+        status: Status = "missing" if value == "crashed" else change["status"]
+        badges.append(ScoreBadge(name, value, note or "", status, change["difference"]))
+    return badges

@@ -10,10 +10,9 @@ from collector.errors import InvalidInputError, NotFoundError
 from curation.api.dataset_wire import example_ref
 from curation.api.experiment_references import resolve
 from curation.api.experiment_wire import experiment_node_id
-from curation.experiments.comparison.examples import Show
-from curation.experiments.comparison.model import Setup
-from curation.experiments.comparison.service import MAX_CANDIDATES
-from curation.experiments.model import Experiment
+from curation.contract.comparisons import MAX_CANDIDATES, Show
+from curation.experiments.comparison.model import ComparisonSetup
+from curation.experiments.model import StoredExperiment
 from curation.services import Services
 from spanmill.web.curation.cells import cells, result_of
 from spanmill.web.curation.frame import Frame, frame_of
@@ -27,18 +26,18 @@ _MOST_REPETITIONS = 20
 
 
 @dataclass(frozen=True)
-class Chosen:
+class ChosenExperiments:
     frame: Frame
-    experiments: list[Experiment]
+    experiments: list[StoredExperiment]
 
     @property
     def ids(self) -> list[str]:
         return [experiment_node_id(experiment.id) for experiment in self.experiments]
 
     @property
-    def setup(self) -> Setup:
+    def setup(self) -> ComparisonSetup:
         """An experiment on its own is set against itself, which lists its examples."""
-        return Setup(self.experiments[0], self.experiments[1:] or self.experiments)
+        return ComparisonSetup(self.experiments[0], self.experiments[1:] or self.experiments)
 
 
 def router(services: Services) -> APIRouter:
@@ -50,17 +49,19 @@ def router(services: Services) -> APIRouter:
             list[str],
             Query(alias="experimentId", default_factory=list, max_length=MAX_CANDIDATES + 1),
         ],
-    ) -> Chosen:
+    ) -> ChosenExperiments:
         frame = frame_of(services.datasets, dataset)
         found = resolve(experiments, [text for text in references if text], frame.id)
-        return Chosen(frame, list({experiment.id: experiment for experiment in found}.values()))
+        return ChosenExperiments(
+            frame, list({experiment.id: experiment for experiment in found}.values())
+        )
 
-    def choose_some(chosen: Annotated[Chosen, Depends(choose)]) -> Chosen:
+    def choose_some(chosen: Annotated[ChosenExperiments, Depends(choose)]) -> ChosenExperiments:
         if not chosen.experiments:
             raise InvalidInputError("The address names no experiment. Choose one from the list.")
         return chosen
 
-    def tagged_baseline(frame: Frame) -> list[Experiment]:
+    def tagged_baseline(frame: Frame) -> list[StoredExperiment]:
         try:
             return experiments.named("tag:baseline", frame.dataset.id)
         except NotFoundError:
@@ -69,14 +70,14 @@ def router(services: Services) -> APIRouter:
     @pages.get("/datasets/{dataset}/compare")
     def compare(
         request: Request,
-        chosen: Annotated[Chosen, Depends(choose)],
+        chosen: Annotated[ChosenExperiments, Depends(choose)],
         show: Show = "all",
         offset: Position = 0,
     ) -> Response:
         frame, alone = chosen.frame, len(chosen.experiments) == 1
         if not chosen.experiments:
             return RedirectResponse(frame.url("experiments"))
-        found = experiments.comparisons.examples(chosen.setup, show, offset, _PER_PAGE)
+        rows, total = experiments.comparisons.examples(chosen.setup, show, offset, _PER_PAGE)
         recent = experiments.page(frame.dataset.id, limit=_OFFERED_EXPERIMENTS)
         others = {e.id: e for e in (*tagged_baseline(frame), *recent)}
         return render(
@@ -86,29 +87,31 @@ def router(services: Services) -> APIRouter:
             chosen=chosen,
             others=[e for e in others.values() if experiment_node_id(e.id) not in chosen.ids],
             versions=[services.datasets.version_by_id(e.version_id) for e in chosen.experiments],
-            progress=services.playground.runs.find(chosen.experiments[-1].id),
+            runs={e.id: services.playground.runs.find(e.id) for e in chosen.experiments},
             scores=experiments.comparisons.scores(chosen.experiments[0]) if alone else {},
             show=show,
-            rows=[(row.example, cells(row, alone)) for row in found.rows],
-            pager=by_offset(request, offset, _PER_PAGE, len(found.rows), found.total),
+            rows=[(row.example, cells(row, alone)) for row in rows],
+            pager=by_offset(request, offset, _PER_PAGE, len(rows), total),
         )
 
     @pages.get("/datasets/{dataset}/compare/verdict")
     def verdict(
-        request: Request, chosen: Annotated[Chosen, Depends(choose_some)], by: str = ""
+        request: Request, chosen: Annotated[ChosenExperiments, Depends(choose_some)], by: str = ""
     ) -> Response:
         """A part of the page that comes after it, since the statistics take longer."""
         problem = ""
         try:
-            comparison = experiments.comparisons.compare(chosen.setup, by=by or None)
+            comparison = experiments.comparisons.compare(chosen.setup, {"by": by or None})
         except InvalidInputError as error:
-            problem, comparison = str(error), experiments.comparisons.compare(chosen.setup)
+            problem, comparison = str(error), experiments.comparisons.compare(chosen.setup, {})
         return render(
             request,
             "experiments/verdict.html",
             frame=chosen.frame,
             chosen=chosen,
-            comparison=comparison,
+            comparison=comparison.summary,
+            candidates=comparison.candidates,
+            retriable=[e.id for e in chosen.experiments if services.playground.runs.find(e.id)],
             meanings=experiments.comparisons.meanings(chosen.frame.dataset.id),
             interval=interval,
             by=by,
@@ -117,7 +120,7 @@ def router(services: Services) -> APIRouter:
 
     @pages.get("/datasets/{dataset}/compare/examples/{example}")
     def compare_example(
-        request: Request, chosen: Annotated[Chosen, Depends(choose_some)], example: str
+        request: Request, chosen: Annotated[ChosenExperiments, Depends(choose_some)], example: str
     ) -> Response:
         version = services.datasets.version_by_id(chosen.experiments[0].version_id)
         found = services.datasets.examples.get(version, example_ref(example))

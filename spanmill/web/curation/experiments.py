@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from fastapi import APIRouter, Request, Response
 
 from curation.api.experiment_wire import experiment_node_id
-from curation.experiments.comparison.scores import ScoreSummary
-from curation.experiments.model import Experiment
+from curation.contract.experiments import ScoreSummary
+from curation.experiments.model import StoredExperiment
 from curation.services import Services
 from spanmill.web import formats
 from spanmill.web.charts import Chart, Series
@@ -19,7 +19,7 @@ _MOST_EVALUATORS = 6
 # Past this many runs the page comes first, and its script asks for the scores.
 _RUNS_SCORED_AT_ONCE = 5_000
 
-Scores = Mapping[int, Mapping[str, ScoreSummary]]
+ScoresById = Mapping[int, Mapping[str, ScoreSummary]]
 
 
 def router(services: Services) -> APIRouter:
@@ -55,17 +55,17 @@ def router(services: Services) -> APIRouter:
 
 
 def _chart(
-    frame: Frame, evaluator: str, experiments: Sequence[Experiment], scores: Scores
+    frame: Frame, evaluator: str, experiments: Sequence[StoredExperiment], scores: ScoresById
 ) -> Chart | None:
     """None unless there are two means to draw a trend through."""
     summaries = (scores[e.id].get(evaluator) for e in experiments)
-    means = [summary.mean if summary else None for summary in summaries]
+    means = [summary["mean"] if summary else None for summary in summaries]
     if len(means) - means.count(None) < 2:
         return None
     return Chart(
         evaluator,
         "lines",
-        [e.name for e in experiments],
+        [e.label for e in experiments],
         [Series("Mean", means)],
         formats.score,
         [frame.url("compare", experimentId=experiment_node_id(e.id)) for e in experiments],

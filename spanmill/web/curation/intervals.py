@@ -2,30 +2,32 @@
 
 from dataclasses import dataclass
 
-from curation.experiments.comparison.verdicts import EvaluatorResult
+from curation.contract.comparisons import EvaluatorResult
 
 _REACH = 46
 
 
 @dataclass(frozen=True)
-class Interval:
+class DrawnInterval:
     low: float
     estimate: float
     high: float
 
 
-def interval(result: EvaluatorResult, peers: list[EvaluatorResult]) -> Interval | None:
+def interval(result: EvaluatorResult, peers: list[EvaluatorResult]) -> DrawnInterval | None:
     """Peers of the same name share a scale. A limit that is unknown runs to the edge."""
-    if result.difference is None:
+    if result["difference"] is None:
         return None
-    alike = [peer for peer in peers if peer.name == result.name]
-    extent = max(abs(x or 0) for peer in alike for x in (peer.low, peer.difference, peer.high))
+    alike = [peer for peer in peers if peer["name"] == result["name"]]
+    extent = max(
+        abs(x or 0) for peer in alike for x in (peer["low"], peer["difference"], peer["high"])
+    )
 
     def place(value: float) -> float:
         return round(50 + _REACH * value / (extent or 1), 2)
 
-    return Interval(
-        0 if result.low is None else place(result.low),
-        place(result.difference),
-        100 if result.high is None else place(result.high),
+    return DrawnInterval(
+        0 if result["low"] is None else place(result["low"]),
+        place(result["difference"]),
+        100 if result["high"] is None else place(result["high"]),
     )

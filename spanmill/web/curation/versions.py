@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Request, Response
 
 from curation.api.dataset_wire import version_ref
+from curation.contract.comparisons import DiffPiece
 from curation.datasets.history import Difference
 from curation.datasets.model import Example
-from curation.experiments.comparison.diff import Piece
 from curation.services import Services
 from spanmill.web.curation.diffs import marked
 from spanmill.web.curation.frame import frame_of
@@ -55,7 +55,7 @@ def router(services: Services) -> APIRouter:
     return pages
 
 
-def _changed_fields(difference: Difference) -> dict[str, list[Piece]]:
+def _changed_fields(difference: Difference) -> dict[str, list[DiffPiece]]:
     old, new = difference.before, difference.after
     if not (old and new):
         return {}

@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import pytest
@@ -46,16 +47,89 @@ def test_more_tests_ask_for_more_evidence(new_suite, client):
     assert [c["verdict"] for c in twice["candidates"]] == ["no clear difference"] * 2
 
 
-def test_three_crashes_in_four_do_not_read_as_perfect(new_suite, client):
+def test_three_crashed_tasks_in_four_do_not_read_as_perfect(new_suite, client):
     suite = new_suite(4)
     old = suite.experiment(right=[1] * 4)
-    for crashed in (
-        suite.experiment(right=[1, CRASH, CRASH, CRASH]),
-        suite.experiment(outputs=["ok", CRASH, CRASH, CRASH], right=[1, 1, ABSENT, CRASH]),
-    ):
-        summary = report(client, old, crashed)["evaluators"]["right"]["candidate"]
-        assert pick(summary, "mean scored crashed") == (0.25, 1, 3)
-        assert shown(client, old, crashed, show="crashed") == ["e1", "e2", "e3"]
+    new = suite.experiment(outputs=["ok", CRASH, CRASH, CRASH], right=[1, 1, ABSENT, CRASH])
+    summary = report(client, old, new)["evaluators"]["right"]["candidate"]
+    assert pick(summary, "mean scored crashed missing") == (0.25, 1, 3, 0)
+    assert shown(client, old, new, show="crashed") == ["e1", "e2", "e3"]
+
+
+def test_an_evaluators_crash_is_a_missing_score_and_never_a_bad_one(new_suite, client):
+    suite = new_suite(9)
+    old, new = suite.experiment(right=[1] * 9), suite.experiment(right=[1] + [CRASH] * 8)
+    right = report(client, old, new)["evaluators"]["right"]
+    assert pick(right["candidate"], "mean scored missing evaluator_errors") == (1, 1, 8, 8)
+    assert pick(right, "verdict pairs regressed") == ("no clear difference", 1, 0)
+    assert shown(client, old, new, show="failed") == []
+    assert len(shown(client, old, new, show="crashed")) == 8
+
+
+def test_an_experiment_has_one_score_and_one_mean_in_any_order(new_suite, client):
+    suite = new_suite(3)
+    crashed = suite.experiment(outputs=[CRASH, "a", "b"], steps=[ABSENT, 4, 4])
+    made = [crashed, suite.experiment(steps=[8, 16, 4]), suite.experiment(steps=[5, 4, 4])]
+    means, scores = set(), set()
+    for order in itertools.permutations(made):
+        options = {"lower_is_better": ["steps"]}
+        for one in client.experiments.compare(*order, **options)["candidates"]:
+            [steps] = (result for result in one["evaluators"] if result["name"] == "steps")
+            means.add((order[0], steps["baseline"]["mean"]))
+            means.add((one["experiment"]["id"], steps["candidate"]["mean"]))
+        for row in client.experiments.compare_examples(*order, **options):
+            for one in row["candidates"]:
+                steps = one["scores"]["steps"]
+                scores.add((order[0], row["example"]["id"], steps["baseline"]))
+                scores.add((one["experiment_id"], row["example"]["id"], steps["candidate"]))
+    assert (len(means), len(scores)) == (3, 9)
+    assert (crashed, 8) in means and (crashed, "e0", 16) in scores
+
+
+def test_the_figures_of_a_cancelled_run_add_up(new_suite, client):
+    suite = new_suite(30, outputs=[{}] * 2 + [{"a": 1}] * 27 + [{}])
+    old = suite.experiment(right=[1] * 6 + [0] * 24)
+    new = suite.experiment(outputs=["ok"] * 9 + [ABSENT] * 21, right=[1] * 30)
+    found = report(client, old, new)
+    right = found["evaluators"]["right"]
+    assert pick(found, "compared not_run without_expected_output") == (9, 21, 2)
+    figures = right["baseline"]["mean"], right["candidate"]["mean"], right["difference"]
+    assert figures == pytest.approx((2 / 3, 1, 1 / 3))
+
+
+def test_two_experiments_of_one_name_are_told_apart(new_suite, client, project):
+    suite = new_suite(1)
+    made = [suite.experiment(name) for name in ("twin", "twin", "single")]
+    labels = [client.experiments.get(one)["label"] for one in made]
+    assert len(set(labels)) == 3 and labels[2] == "single"
+    assert [client.experiments.get(label, dataset=project)["id"] for label in labels] == made
+
+
+def test_of_several_repetitions_the_one_that_went_wrong_is_shown(new_suite, client):
+    suite = new_suite(2)
+    old = suite.experiment(right=[1, 1])
+    outputs = ["fine", "fine", CRASH, "good", "bad", "good"]
+    new = suite.experiment(outputs=outputs, repetitions=3, right=[1, 1, ABSENT, 1, 0, 1])
+    rows = client.experiments.compare_examples(old, new, show="failed")
+    assert [row["candidates"][0]["shown_repetition"] for row in rows] == [3, 2]
+
+
+def test_trajectories_are_set_side_by_side(new_suite, client):
+    def trajectory(*calls):
+        return {"tool_calls": [{"name": name, "arguments": {"n": n}} for name, n in calls]}
+
+    suite = new_suite(1)
+    old = suite.experiment(outputs=[trajectory(("find", 1), ("check", 1), ("refund", 5))])
+    new = suite.experiment(outputs=[trajectory(("find", 1.0), ("refund", 50), ("mail", 1))])
+    [row] = client.experiments.compare_examples(old, new)
+    calls = row["candidates"][0]["tool_calls"]
+    assert [pick(call, "name change") for call in calls] == [
+        ("find", "same"),
+        ("check", "removed"),
+        ("refund", "arguments"),
+        ("mail", "added"),
+    ]
+    assert pick(calls[2], "old_arguments new_arguments") == ('{"n":5}', '{"n":50}')
 
 
 def test_an_experiment_that_only_crashed_scores_zero(new_suite, client):
@@ -69,7 +143,7 @@ def test_an_experiment_that_only_crashed_scores_zero(new_suite, client):
 def test_a_crash_is_never_a_gain_when_lower_is_better(new_suite, client, usual):
     suite = new_suite(8)
     old = suite.experiment(harm=[usual] * 8)
-    new = suite.experiment(outputs=[CRASH] * 4 + ["ok"] * 4, harm=[0] * 4 + [CRASH] * 4)
+    new = suite.experiment(outputs=[CRASH] * 8, harm=[0] * 4 + [ABSENT] * 4)
     harm = report(client, old, new, lower_is_better=["harm"])["evaluators"]["harm"]
     assert pick(harm, "verdict regressed") == ("worse", 8)
 

@@ -1,13 +1,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curation.experiments.comparison.diff import Piece, as_text, diff
+from curation.experiments.comparison.diff import comparable_text, diff, piece
 
 texts = st.text('ab é\n".', max_size=40)
 
 
 def side(pieces, change):
-    return "".join(piece.text for piece in pieces if piece.change in ("same", change))
+    return "".join(each["text"] for each in pieces if each["change"] in ("same", change))
 
 
 @given(texts, texts)
@@ -18,17 +18,17 @@ def test_pieces_rebuild_both_texts(old, new):
 
 def test_whole_words_change():
     assert diff("It is in Oslo today", "It is in Olso today") == [
-        Piece("same", "It is in "),
-        Piece("removed", "Oslo"),
-        Piece("added", "Olso"),
-        Piece("same", " today"),
+        piece("same", "It is in "),
+        piece("removed", "Oslo"),
+        piece("added", "Olso"),
+        piece("same", " today"),
     ]
 
 
 def test_key_order_is_no_difference():
-    assert as_text({"a": 1, "b": 2}) == as_text({"b": 2, "a": 1})
+    assert comparable_text({"a": 1, "b": 2}) == comparable_text({"b": 2, "a": 1})
 
 
 def test_a_huge_rewrite_is_replaced_whole():
     old, new = ("".join(f"{word}{n}\n" for n in range(50_000)) + word for word in "ab")
-    assert [piece.change for piece in diff(old, new)] == ["removed", "added"]
+    assert [each["change"] for each in diff(old, new)] == ["removed", "added"]

@@ -34,10 +34,15 @@ REFUSED = {
     "unfinished evaluation": ({"a": GOOD}, {"a": [1] + [ABSENT] * 7}, "lacks a usable result on 7"),
     "NaN": ({"a": GOOD}, {"a": [1] + [math.nan] * 7}, "lacks a usable result on 7"),
     "blind baseline": ({"a": [1] + [ABSENT] * 7}, {"a": [1] + [0] * 7}, "results on 1 examples"),
-    "judge broken in both": ({"a": GOOD, "b": [CRASH] * 8},) * 2 + ("not one result",),
-    "judge broken before": ({"a": GOOD, "b": [CRASH] * 8}, {"a": GOOD, "b": GOOD}, "results on 0"),
+    "judge broken in both": ({"a": GOOD, "b": [CRASH] * 8},) * 2 + ("Not enough evidence",),
+    "judge broken once": ({"a": GOOD}, {"a": [CRASH, *GOOD[1:]]}, "on 1 of the candidate's runs"),
+    "judge broken before": (
+        {"a": GOOD, "b": [CRASH] * 8},
+        {"a": GOOD, "b": GOOD},
+        "8 of the baseline's runs",
+    ),
     "changed label": ({"a": ["good"] * 8}, {"a": ["bad"] + ["good"] * 7}, "label changed on 1"),
-    "crashed labeller": ({"a": ["good"] * 8}, {"a": ["good"] + [CRASH] * 7}, "usable result on 7"),
+    "crashed labeller": ({"a": ["good"] * 8}, {"a": ["good"] + [CRASH] * 7}, "crashed on 7"),
     "NaN in both": ({"a": GOOD, "b": [math.nan] * 8},) * 2 + ("not one result",),
     "no evaluators": ({}, {}, "No evaluator has results in both"),
     "crashes that a poor score hides": (
@@ -96,7 +101,8 @@ def test_no_common_examples(new_suite, client):
     [
         ({"a": [0.7] * 8}, ""),
         ({"a": [0.69] * 8}, "The mean is 0.69."),
-        ({"a": [1] * 4 + [CRASH, math.nan, ABSENT, ABSENT]}, "The mean is 0.5."),
+        ({"a": [1] * 4 + [math.nan, math.nan, ABSENT, ABSENT]}, "The mean is 0.5."),
+        ({"a": [1] * 7 + [CRASH]}, "Not enough evidence"),
         (HALF_RUN, "The mean is 0.5."),
         ({"b": GOOD}, "The candidate has no results."),
     ],

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from curation.experiments.comparison.gate import GateRules, checks
-from curation.experiments.comparison.scores import Column, Sheet
+from curation.experiments.comparison.gate import checks
+from curation.experiments.comparison.scores import EvaluatorColumn, RunTable, scales_of
 from curation.experiments.comparison.verdicts import Pairing
 
 ALPHA = 0.05
@@ -23,29 +23,31 @@ def skewed(random, ease):
     return ease + 0.1 * random.lognormal(0, 1, len(ease))
 
 
-def sheet(random, ease, drop, evaluators, repetitions, crash_rate):
+def table(random, ease, drop, evaluators, repetitions, crash_rate):
     """The drop is in the first evaluator only."""
     places = np.repeat(np.arange(len(ease)), repetitions)
-    columns = {f"e{n}": Column.blank(len(places)) for n in range(len(evaluators))}
+    columns = {f"e{n}": EvaluatorColumn.blank(len(places)) for n in range(len(evaluators))}
     for column, evaluator in zip(columns.values(), evaluators, strict=True):
         column.scores[:], column.recorded[:] = evaluator(random, ease[places] - drop), True
         drop = 0
     crashed, nothing = random.random(len(places)) < crash_rate, np.zeros(len(places))
-    return Sheet(np.arange(len(ease)), repetitions, places, crashed, nothing, nothing, columns)
+    return RunTable(np.arange(len(ease)), repetitions, places, crashed, nothing, nothing, columns)
 
 
 def alarms(trials, examples, drop, evaluators, repetitions=1, crash_rate=0):
     random, count = np.random.default_rng(0), 0
     for _ in range(trials):
         ease = 0.2 + 0.8 * random.beta(3, 1, examples)  # Examples differ; the mean is 0.8.
-        old, new = (sheet(random, ease, d, evaluators, repetitions, crash_rate) for d in (0, drop))
-        pairing = Pairing(old, new, old.example_ids, {})
+        old, new = (table(random, ease, d, evaluators, repetitions, crash_rate) for d in (0, drop))
+        pairing = Pairing(old, new, old.example_ids, scales_of([old, new], {}))
         results = pairing.results(ALPHA, pairing.tests)
         for result in results:
-            clear = result.low > 0 or result.high < 0
-            assert clear == (result.p_value < ALPHA) == (result.verdict in ("better", "worse"))
-        gate = checks(GateRules(fail_on_regression=True), pairing, results)
-        count += not all(check.passed for check in gate)
+            clear = result["low"] > 0 or result["high"] < 0
+            assert (
+                clear == (result["p_value"] < ALPHA) == (result["verdict"] in ("better", "worse"))
+            )
+        gate = checks({"fail_on_regression": True}, pairing, results)
+        count += not all(check["passed"] for check in gate)
     return count
 
 

@@ -5,7 +5,7 @@ import pytest
 from curation.datasets.admission import Candidate
 from curation.datasets.content import new_content
 from curation.datasets.model import Link
-from curation.experiments.model import Evaluation, NewRun
+from curation.experiments.model import NewRun, StoredEvaluation
 from spanmill import RequestError
 from spanmill.server.services import open_services
 from spanmill.server.settings import Settings
@@ -24,7 +24,7 @@ def test_nan_leaves_a_run_readable_and_is_counted(new_suite, client, phoenix):
 def test_an_evaluation_replaces_its_namesake_and_the_scores_follow(new_suite, client):
     suite = new_suite(1)
     experiment = suite.experiment(quality=[CRASH])
-    assert client.experiments.get(experiment)["scores"]["quality"]["crashed"] == 1
+    assert client.experiments.get(experiment)["scores"]["quality"]["evaluator_errors"] == 1
     [run] = client.experiments.runs(experiment)
     assert suite.evaluate(run["id"], "quality", 0.25) == suite.evaluate(run["id"], "quality", 0.75)
     assert client.experiments.get(experiment)["scores"]["quality"]["mean"] == 0.75
@@ -118,12 +118,12 @@ def test_erasing_an_example_takes_its_runs_and_their_trace_links(tmp_path):
         for example, score in ((kept, 1), (erased, 0)):
             times = {"start_time": 0, "end_time": 1}
             run = NewRun(example_id=example, output=None, trace_id=f"run{score}", **times)
-            evaluation = Evaluation(name="ok", score=score, trace_id=f"judge{score}", **times)
+            evaluation = StoredEvaluation(name="ok", score=score, trace_id=f"judge{score}", **times)
             experiments.runs.evaluate(experiments.runs.record(experiment.id, run), evaluation)
         assert experiments.runs.linked_trace_ids() == {"run0", "run1", "judge0", "judge1"}
-        assert experiments.comparisons.scores(experiments.get(experiment.id))["ok"].mean == 0.5
+        assert experiments.comparisons.scores(experiments.get(experiment.id))["ok"]["mean"] == 0.5
         datasets.history.erase([erased])
         assert experiments.runs.linked_trace_ids() == {"run1", "judge1"}
-        assert experiments.comparisons.scores(experiments.get(experiment.id))["ok"].mean == 1
+        assert experiments.comparisons.scores(experiments.get(experiment.id))["ok"]["mean"] == 1
         datasets.delete(experiment.dataset_id)
         assert experiments.runs.linked_trace_ids() == set()

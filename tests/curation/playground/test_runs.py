@@ -58,7 +58,7 @@ def test_a_run_is_a_scored_and_traced_experiment(mill, model_server, spans_of, p
     assert (done["state"], counts(done)) == ("completed", (3, 1, 0))
     assert done["metadata"]["prompt"] == f"{project}@1"
     means = {name: done["scores"][name]["mean"] for name in ("exact_match", "regex", "judge")}
-    assert means == {"exact_match": 0.25, "regex": 0.25, "judge": 0.5}
+    assert means == pytest.approx({"exact_match": 1 / 3, "regex": 0.25, "judge": 2 / 3})
     assert "exact_match has no expected output for 1 of 4" in done["notes"][0]
 
     broken, right, wordy, unlabelled = records(model_server, done)
@@ -112,7 +112,9 @@ def test_a_promoted_failure_cannot_pass_before_it_is_reviewed(mill, model_server
 
     done = mill.playground.run(project, **ECHO, evaluators=["exact_match", "contains"])
     assert counts(done) == (1, 0, 0)
-    assert [(score["mean"], score["crashed"]) for score in done["scores"].values()] == [(0, 1)] * 2
+    assert [(score["mean"], score["missing"]) for score in done["scores"].values()] == [
+        (None, 1)
+    ] * 2
 
 
 def test_splits_repetitions_and_rate_limits(mill, model_server, model_api, project):

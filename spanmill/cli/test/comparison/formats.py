@@ -7,16 +7,16 @@ from xml.etree import ElementTree
 
 from rich.text import Text
 
+from curation.contract.comparisons import Comparison, DiffPiece
 from spanmill.cli.output import console, print_table, printable
 from spanmill.cli.test.comparison.report import (
     Block,
-    Cell,
-    Diff,
-    Heading,
-    Notes,
+    DiffBlock,
+    HeadingBlock,
+    NotesBlock,
     Quoted,
-    Record,
-    Table,
+    TableBlock,
+    TableCell,
 )
 
 _CONTEXT_CHARACTERS = 80
@@ -27,15 +27,15 @@ def print_blocks(blocks: Iterable[Block]) -> None:
     out = console()
     for block in blocks:
         match block:
-            case Heading(parts, level):
+            case HeadingBlock(parts, level):
                 out.print(Text("".join(parts), "bold underline" if level == 2 else "bold"))
                 if level > 2:
                     continue
-            case Notes(lines) if lines:
+            case NotesBlock(lines) if lines:
                 out.print("\n".join("".join(line) for line in lines))
-            case Table(headers, rows):
+            case TableBlock(headers, rows):
                 print_table(headers, ([_plain(cell) for cell in row] for row in rows))
-            case Diff(pieces):
+            case DiffBlock(pieces):
                 for line in _diff_lines(pieces):
                     out.print(Text(line, {"-": "red", "+": "green"}.get(line[0], "")))
             case _:
@@ -43,11 +43,11 @@ def print_blocks(blocks: Iterable[Block]) -> None:
         out.print()
 
 
-def _plain(cell: Cell) -> str | int:
+def _plain(cell: TableCell) -> str | int:
     return "".join(cell) if isinstance(cell, tuple) else cell
 
 
-def _diff_lines(pieces: Sequence[Record]) -> list[str]:
+def _diff_lines(pieces: Sequence[DiffPiece]) -> list[str]:
     """The lines that changed, with a line of context."""
     old, new = (
         "".join(_shortened(p["text"]) for p in pieces if p["change"] != other).split("\n")
@@ -68,22 +68,22 @@ def markdown(blocks: Iterable[Block], link: str) -> str:
     sections = []
     for block in blocks:
         match block:
-            case Heading(parts, level):
+            case HeadingBlock(parts, level):
                 sections.append(f"{'#' * (level + 1)} {_inline(parts)}")
-            case Notes(lines):
+            case NotesBlock(lines):
                 sections.append("\n".join(f"- {_inline(line)}" for line in lines))
-            case Table(headers, rows):
+            case TableBlock(headers, rows):
                 table = [headers, ["---"] * len(headers), *rows]
                 cells = ([_inline(cell).replace("|", r"\|") for cell in row] for row in table)
                 sections.append("\n".join(f"| {' | '.join(row)} |" for row in cells))
-            case Diff(pieces):
+            case DiffBlock(pieces):
                 text = "\n".join(_diff_lines(pieces))
                 fence = _fence(text, 3)
                 sections.append(f"{fence}diff\n{text}\n{fence}")
     return "\n\n".join([*filter(None, sections), f"[Open in Spanmill]({link})\n"])
 
 
-def _inline(cell: Cell) -> str:
+def _inline(cell: TableCell) -> str:
     if isinstance(cell, tuple):
         return "".join(map(_inline, cell))
     if not isinstance(cell, Quoted) or not cell:
@@ -97,11 +97,11 @@ def _fence(text: str, shortest: int) -> str:
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-def junit(comparison: Record) -> bytes:
+def junit(comparison: Comparison) -> bytes:
     """A suite for each candidate, and a test case for each check of the gate."""
     root = ElementTree.Element("testsuites", name="spanmill compare")
     for candidate in comparison["candidates"]:
-        name, checks = _xml_text(candidate["experiment"]["name"]), candidate["checks"]
+        name, checks = _xml_text(candidate["experiment"]["label"]), candidate["checks"]
         failures = sum(not check["passed"] for check in checks)
         suite = ElementTree.SubElement(
             root, "testsuite", name=name, tests=str(len(checks)), failures=str(failures), errors="0"

@@ -90,11 +90,33 @@ def test_odd_results_are_shown_and_never_dropped(page, server, project):
         expect(page.locator(".outputs")).to_contain_text(text)
 
     page.goto(f"/datasets/{suite.id}/experiments")
-    expect(page.get_by_role("img", name="1 crashed, 1 not a number, 1 missing")).to_be_visible()
+    expect(page.get_by_role("img", name="1 not a number, 2 missing")).to_be_visible()
     page.get_by_label("Delete b").click()
     page.locator("#confirmation").get_by_role("button", name="Delete").click()
     expect(page.locator("tbody .row-link")).to_have_text(["c", "a"])
     assert "score-charts" in server.http.get(f"/datasets/{suite.id}/experiments?scored=1").text
+
+
+def test_what_went_wrong_is_in_view_at_any_width(page, server, project):
+    suite = Suite(server, project, 2)
+    calls = [{"tool_calls": [{"name": name, "arguments": {}}]} for name in ("find", "refund")]
+    made = [
+        suite.experiment("twin", [calls[0]] * 2, right=[1, 1]),
+        suite.experiment("twin", [calls[1]] * 2, right=[1, CRASH]),
+        suite.experiment("thrice", ["a", "a", CRASH, *"aaa"], repetitions=3, right=[1] * 6),
+        suite.experiment("last", right=[1, 1]),
+    ]
+    address = f"/datasets/{suite.id}/compare?" + "&".join(f"experimentId={one}" for one in made)
+    page.goto(address)
+    for text in ("1 of 3 crashed", "it broke", "Not called find", "Added refund"):
+        expect(page.locator(".outputs")).to_contain_text(text)
+    expect(page.locator(".retry")).to_contain_text("lacks 1 score, because an evaluator crashed")
+    assert len(set(page.locator(".chip .truncate").all_inner_texts())) == 4
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        for cell in page.locator(".outputs td, .verdict td").all():
+            box = cell.bounding_box()
+            assert box["x"] + box["width"] <= width
 
 
 def test_a_playground_with_no_model_says_how_to_configure_one(page):

@@ -1,0 +1,1 @@
+"""The built-in evaluators, which pass or fail a model's reply."""
