@@ -26,7 +26,12 @@ from collector.model.arrays import (
     owners_of,
 )
 from collector.model.chat.turn_columns import turn_columns
-from collector.model.derived import PRICE_ATTRIBUTES, error_patterns, price_keys
+from collector.model.derived import (
+    HTTP_STATUS_ATTRIBUTES,
+    PRICE_ATTRIBUTES,
+    error_patterns,
+    price_keys,
+)
 from collector.model.schema import (
     EVENT,
     SPAN_KINDS,
@@ -237,6 +242,7 @@ def _failure_columns(status: pa.Array, own: Attributes, events: _Events) -> dict
         slots = np.full((len(_EXCEPTION_KEYS), own.rows), NO_TEXT)
         slots[:, events.owners[last]] = events.attributes.slots_of(_EXCEPTION_KEYS)[:, last]
         details = pc.coalesce(events.attributes.texts.take(slots.ravel()), details)
+    http_statuses = map(own.texts.take, own.slots_of(HTTP_STATUS_ATTRIBUTES))
     exception_messages = details.slice(own.rows)
     codes = pa.array(STATUS_CODES, pa.string()).take(numbers)
     return {
@@ -244,5 +250,5 @@ def _failure_columns(status: pa.Array, own: Attributes, events: _Events) -> dict
         "status_message": messages,
         "exception_type": details.slice(0, own.rows),
         "exception_message": exception_messages,
-        "error_pattern": error_patterns(codes, messages, exception_messages),
+        "error_pattern": error_patterns(codes, messages, exception_messages, *http_statuses),
     }

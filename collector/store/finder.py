@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from collector.errors import not_found
 from collector.model.schema import IDENTITY
 from collector.model.span import Span, spans_from
+from collector.query.language.catalog import Catalog
 from collector.query.language.parse import (
     DatasetSpans,
     Filter,
@@ -50,6 +51,15 @@ class SpanFinder:
         self.store = store
         self.detector: SignalDetector | None = None
         self._dataset_spans = dataset_spans
+
+    def select(self, query: Query) -> pa.Table:
+        return self.store.select(query)
+
+    def catalog(self, project: str | None) -> Catalog:
+        return self.store.catalog(project)
+
+    def projects(self) -> list[Project]:
+        return self.store.projects()
 
     def project(self, name: str) -> Project:
         """Raises `NotFoundError` with the nearest name."""
@@ -141,7 +151,7 @@ class SpanFinder:
             yield from spans_from(rows)
 
     def _arrivals_now(self, project: str | None, lost: pa.Table) -> dict[int, int]:
-        """By located arrival, that of the copy from another writer which has taken its place."""
+        """Maps old arrivals to new ones, for spans that another writer's copy has replaced."""
         key = [name for name in IDENTITY if name in lost.column_names]
         where = expr("trace_id in ids", ids=lost["trace_id"].unique().to_pylist())
         now = self.store.select(

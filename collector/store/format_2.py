@@ -7,17 +7,23 @@ import pyarrow.compute as pc
 
 from collector.model.arrays import owners_of
 from collector.model.chat.turn_columns import turn_columns
-from collector.model.derived import PRICE_ATTRIBUTES, error_patterns, price_keys
+from collector.model.derived import (
+    HTTP_STATUS_ATTRIBUTES,
+    PRICE_ATTRIBUTES,
+    error_patterns,
+    price_keys,
+)
 from collector.model.schema import STORED_SPANS
 
 
 def _prices_and_patterns(rows: pa.Table) -> dict[str, pa.Array]:
     spans = rows.combine_chunks().to_batches()[0]
     failures = (spans[name] for name in ("status_code", "status_message", "exception_message"))
+    http_statuses = (_attribute(spans, key) for key in HTTP_STATUS_ATTRIBUTES)
     named = (_attribute(spans, key) for key in PRICE_ATTRIBUTES)
     return {
         "price_key": price_keys(spans["model_name"], *named),
-        "error_pattern": error_patterns(*failures),
+        "error_pattern": error_patterns(*failures, *http_statuses),
     }
 
 
