@@ -8,11 +8,14 @@ from collections.abc import Mapping, Sequence
 
 from collector.conventions import (
     adk,
+    claude_code,
     failure,
     genai,
     genai_events,
     langfuse,
+    langsmith,
     logfire,
+    mlflow,
     openinference,
     openllmetry,
     openllmetry_legacy,
@@ -30,17 +33,22 @@ _FOREIGN_PREFIXES = (
     "ai.model.",
     "ai.toolCall.",
     "langfuse.",
+    "langsmith.",
+    "mlflow.",
     "gcp.vertex.agent.",
     "pydantic_ai.",
     "spring.ai.",
 )
-_FOREIGN_KEYS = {"error.type", "exception.type", *logfire.KEYS}
+_FOREIGN_KEYS = {"error.type", "exception.type", claude_code.KEY, *logfire.KEYS}
 
 # Each reader with the first key segments that call for it. Where two readers know a field the
 # earlier wins, so a library's own attributes come before the general ones, and those
 # before its older forms.
 _READERS = (
     (langfuse.read, {"langfuse"}),
+    (langsmith.read, {"langsmith"}),
+    (mlflow.read, {"mlflow"}),
+    (claude_code.read, {"span"}),
     (vercel.read, {"ai"}),
     (adk.read, {"gcp", "error"}),
     (spring.read, {"spring"}),

@@ -14,8 +14,10 @@ def read(span: Sent) -> Facts | None:
         facts = read_call(_recorded(fields, "llm_request"), _recorded(fields, "llm_response"))
         facts.kind = "LLM"
     elif fields:
+        # A tool may take no arguments. They were left out only if its response was too.
+        is_hidden = fields.get("tool_call_args") == fields.get("tool_response") == "{}"
         facts = Facts(
-            input=_recorded(fields, "tool_call_args"),
+            input=None if is_hidden else fields.get("tool_call_args"),
             output=_recorded(fields, "tool_response"),
             repeats_call=_is_inside_call_llm(span) or None,
         )

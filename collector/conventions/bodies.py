@@ -2,9 +2,15 @@
 
 from typing import Any
 
-from collector.conventions.facts import Document, Facts
+from collector.conventions.facts import Document, Facts, Kind
 from collector.conventions.usage import read_usage
-from collector.model.chat.bodies import CONVERSATION_FIELDS, INSTRUCTION_FIELDS
+from collector.model.chat.bodies import (
+    CONVERSATION_FIELDS,
+    INSTRUCTION_FIELDS,
+    completion_text,
+    finish_reason_in,
+    response_messages,
+)
 from collector.model.chat.message import Message
 from collector.model.chat.reading import read_content, read_instructions, read_messages
 from collector.model.lenient import as_list, as_name, as_object, decoded, first, optional_text
@@ -15,6 +21,7 @@ _NOT_PARAMETERS = {
     "tools",
     "functions",
     "model",
+    "prompts",
     "config",
 } | {
     # These can hold credentials.
@@ -33,7 +40,9 @@ def read_call(request: Any, response: Any) -> Facts:
 
 
 def _read_request(facts: Facts, request: Any) -> None:
-    conversation = first(request, *CONVERSATION_FIELDS) if type(request) is dict else None
+    conversation = (
+        first(request, *CONVERSATION_FIELDS, "prompts") if type(request) is dict else None
+    )
     if conversation is None:
         facts.input_messages = _conversation(request)
         return
@@ -52,34 +61,26 @@ def _conversation(value: Any) -> list[Message] | None:
 
 
 def _read_response(facts: Facts, response: Any) -> None:
-    body = reply = decoded(response)
-    if type(body) is dict:
-        reply = first(body, "choices", "candidates", "message", "output") or body
-    if _is_reply(reply):
-        facts.output_messages = read_messages(reply, "assistant")
-    if facts.output_messages is None:
+    body = decoded(response)
+    reply = response_messages(body)
+    if not any(message.role == "assistant" for message in reply[:1]):
         # Text, or structured output that the model wrote.
-        text = body if type(body) is str else optional_text(response)
+        text = completion_text(body)
+        text = optional_text(response) if text is None else text
         facts.output_messages = read_content(text, "assistant")
-    elif type(body) is dict:
+        return
+    facts.output_messages = reply
+    facts.finish_reason = finish_reason_in(body)
+    if type(body) is dict:
         facts.response_model = as_name(first(body, "model", "model_version", "modelVersion"))
         facts.usage = read_usage(first(body, "usage", "usage_metadata", "usageMetadata"))
-        facts.finish_reason = as_name(first(body, "finish_reason", "stop_reason"))
 
 
-def _is_reply(reply: Any) -> bool:
-    """Whether this holds messages, as opposed to being JSON that the model wrote."""
-    for item in reply if type(reply) is list else (reply,):
-        if type(item) is not dict:
-            continue
-        inner = first(item, "message", "content")
-        if type(inner) is dict and ("role" in inner or "parts" in inner):
-            return True
-        if item.get("role") in ("assistant", "model") or "lc" in item:
-            return True
-        if item.get("type") in ("ai", "function_call") or "tool_calls" in item:
-            return True
-    return False
+def read_step(kind: Kind, given: Any, returned: Any) -> Facts:
+    """A step that was recorded as a function call, with its arguments by name."""
+    if kind in ("RETRIEVER", "EMBEDDING"):
+        given = first(as_object(given), "query", "input") or given
+    return Facts(input=given, output=returned)
 
 
 def read_documents(value: Any) -> list[Document] | None:

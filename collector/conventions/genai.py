@@ -1,10 +1,13 @@
-"""The OpenTelemetry GenAI conventions, as span attributes."""
+"""The OpenTelemetry GenAI conventions, as span attributes.
+
+The keys are spelled out because the conventions are not stable: their Python package may drop a
+name in any release, while applications go on sending it.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
-from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as gen_ai
-
+from collector.conventions import langsmith
 from collector.conventions.bodies import read_call
 from collector.conventions.facts import Facts, Kind, Sent, Usage
 from collector.model.chat.reading import read_instructions, read_messages
@@ -35,7 +38,7 @@ _OPERATIONS: dict[str | None, Kind] = {
     "execute_task": "CHAIN",
     "guardrail_check": "GUARDRAIL",
 }
-_TOOL_ARGUMENTS = (gen_ai.GEN_AI_TOOL_CALL_ARGUMENTS, "gen_ai.tool.input", "gen_ai.tool.args")
+_TOOL_ARGUMENTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.input", "gen_ai.tool.args")
 
 
 def read(span: Sent) -> Facts:
@@ -43,46 +46,46 @@ def read(span: Sent) -> Facts:
     get = attributes.get
     parameters = span.under("gen_ai.request.")
     reasons = as_names(
-        get(gen_ai.GEN_AI_RESPONSE_FINISH_REASONS) or get("gen_ai.response.finish_reason")
+        get("gen_ai.response.finish_reasons") or get("gen_ai.response.finish_reason")
     )
     facts = read_content_attributes(attributes)
     facts.kind = _kind(span)
     facts.request_model = as_name(parameters.pop("model", None))
-    facts.response_model = as_name(get(gen_ai.GEN_AI_RESPONSE_MODEL))
-    facts.provider = as_name(get(gen_ai.GEN_AI_PROVIDER_NAME) or get(gen_ai.GEN_AI_SYSTEM))
+    facts.response_model = as_name(get("gen_ai.response.model"))
+    facts.provider = as_name(get("gen_ai.provider.name") or get("gen_ai.system"))
     facts.parameters = parameters or None
     facts.usage = _usage(attributes)
     facts.finish_reason = reasons[0] if reasons else None
-    facts.session_id = as_name(get(gen_ai.GEN_AI_CONVERSATION_ID) or get("gen_ai.session.id"))
+    facts.session_id = as_name(get("gen_ai.conversation.id") or get("gen_ai.session.id"))
     facts.user_id = as_name(first(attributes, "gen_ai.user", "gen_ai.request.user", "enduser.id"))
-    facts.agent_name = as_name(get(gen_ai.GEN_AI_AGENT_NAME))
+    facts.agent_name = as_name(get("gen_ai.agent.name"))
     if facts.kind == "TOOL":
         facts.input = first(attributes, *_TOOL_ARGUMENTS)
-        facts.output = first(attributes, gen_ai.GEN_AI_TOOL_CALL_RESULT, "gen_ai.tool.output")
-        facts.tool_name = as_name(get(gen_ai.GEN_AI_TOOL_NAME))
-        facts.tool_description = as_name(get(gen_ai.GEN_AI_TOOL_DESCRIPTION))
-        facts.tool_call_id = as_name(get(gen_ai.GEN_AI_TOOL_CALL_ID))
+        facts.output = first(attributes, "gen_ai.tool.call.result", "gen_ai.tool.output")
+        facts.tool_name = as_name(get("gen_ai.tool.name"))
+        facts.tool_description = as_name(get("gen_ai.tool.description"))
+        facts.tool_call_id = as_name(get("gen_ai.tool.call.id"))
     return facts
 
 
 def read_content_attributes(attributes: Mapping[str, Any]) -> Facts:
     """The attributes with content, which may be on the span or on one of its events."""
     get = attributes.get
-    facts = Facts(input=get(gen_ai.GEN_AI_RETRIEVAL_QUERY_TEXT))
-    if sent := get(gen_ai.GEN_AI_INPUT_MESSAGES):
+    facts = Facts(input=get("gen_ai.retrieval.query.text"))
+    if sent := get("gen_ai.input.messages"):
         facts.input_messages = read_messages(sent, "user")
         facts.input = sent
-    if sent := get(gen_ai.GEN_AI_OUTPUT_MESSAGES):
+    if sent := get("gen_ai.output.messages"):
         facts.output_messages = read_messages(sent, "assistant")
         facts.output = sent
-    if sent := get(gen_ai.GEN_AI_SYSTEM_INSTRUCTIONS):
+    if sent := get("gen_ai.system_instructions"):
         facts.instructions = read_instructions(sent)
-    if sent := get(gen_ai.GEN_AI_TOOL_DEFINITIONS):
+    if sent := get("gen_ai.tool.definitions"):
         facts.tools = as_list(sent)
-    if sent := get(gen_ai.GEN_AI_RETRIEVAL_DOCUMENTS):
+    if sent := get("gen_ai.retrieval.documents"):
         facts.output = sent
-    prompt, completion = get(gen_ai.GEN_AI_PROMPT), get(gen_ai.GEN_AI_COMPLETION)
-    if prompt or completion:
+    prompt, completion = get("gen_ai.prompt"), get("gen_ai.completion")
+    if (prompt or completion) and langsmith.KIND_KEY not in attributes:
         if type(completion) is list and len(completion) == 1:
             completion = completion[0]
         facts.fill_from(read_call(prompt, completion))
@@ -91,17 +94,19 @@ def read_content_attributes(attributes: Mapping[str, Any]) -> Facts:
 
 def _kind(span: Sent) -> Kind | None:
     attributes = span.attributes
-    operation = as_name(attributes.get(gen_ai.GEN_AI_OPERATION_NAME))
+    if langsmith.KIND_KEY in attributes:
+        return None
+    operation = as_name(attributes.get("gen_ai.operation.name"))
     if kind := _OPERATIONS.get(operation or as_name(attributes.get("llm.request.type"))):
         return kind
-    if "traceloop.span.kind" in attributes:
+    if "traceloop.span.kind" in attributes or "mlflow.spanType" in attributes:
         return None
-    if gen_ai.GEN_AI_TOOL_NAME in attributes:
+    if "gen_ai.tool.name" in attributes:
         return "TOOL"
     # Spans are named "{operation} {model}".
     if " " in span.name and (kind := _OPERATIONS.get(span.name.partition(" ")[0])):
         return kind
-    if gen_ai.GEN_AI_REQUEST_MODEL in attributes or gen_ai.GEN_AI_RESPONSE_MODEL in attributes:
+    if "gen_ai.request.model" in attributes or "gen_ai.response.model" in attributes:
         return "EMBEDDING" if "embed" in (operation or span.name).lower() else "LLM"
     if operation:
         return "CHAIN"
@@ -109,35 +114,35 @@ def _kind(span: Sent) -> Kind | None:
 
 
 _SIGNS_OF_A_CALL = (
-    gen_ai.GEN_AI_INPUT_MESSAGES,
-    gen_ai.GEN_AI_OUTPUT_MESSAGES,
-    gen_ai.GEN_AI_PROMPT,
+    "gen_ai.input.messages",
+    "gen_ai.output.messages",
+    "gen_ai.prompt",
     "gen_ai.prompt.0.content",
 )
 
 # Each spelling in use with the field that it fills. Of two that are sent, the later wins.
 _COUNTS = {
     "gen_ai.response.prompt_tokens": "prompt",
-    gen_ai.GEN_AI_USAGE_PROMPT_TOKENS: "prompt",
-    gen_ai.GEN_AI_USAGE_INPUT_TOKENS: "prompt",
+    "gen_ai.usage.prompt_tokens": "prompt",
+    "gen_ai.usage.input_tokens": "prompt",
     "gen_ai.response.completion_tokens": "completion",
-    gen_ai.GEN_AI_USAGE_COMPLETION_TOKENS: "completion",
-    gen_ai.GEN_AI_USAGE_OUTPUT_TOKENS: "completion",
+    "gen_ai.usage.completion_tokens": "completion",
+    "gen_ai.usage.output_tokens": "completion",
     "llm.usage.total_tokens": "total",
     "gen_ai.usage.total_tokens": "total",
     "gen_ai.usage.details.cache_read_tokens": "cache_read",
     "gen_ai.usage.input_tokens.cached": "cache_read",
     "gen_ai.usage.cache_read_input_tokens": "cache_read",
-    gen_ai.GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS: "cache_read",
+    "gen_ai.usage.cache_read.input_tokens": "cache_read",
     "gen_ai.usage.details.cache_write_tokens": "cache_write",
     "gen_ai.usage.cache_creation_input_tokens": "cache_write",
     "gen_ai.usage.cache_write_input_tokens": "cache_write",
     "gen_ai.usage.cache_write.input_tokens": "cache_write",
-    gen_ai.GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS: "cache_write",
+    "gen_ai.usage.cache_creation.input_tokens": "cache_write",
     "llm.usage.reasoning_tokens": "reasoning",
     "gen_ai.usage.details.reasoning_tokens": "reasoning",
     "gen_ai.usage.reasoning_tokens": "reasoning",
-    gen_ai.GEN_AI_USAGE_REASONING_OUTPUT_TOKENS: "reasoning",
+    "gen_ai.usage.reasoning.output_tokens": "reasoning",
 }
 
 

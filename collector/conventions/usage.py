@@ -48,7 +48,7 @@ def read_usage(value: Any) -> Usage | None:
         count("cache_creation_input_tokens", "cache_write_tokens", "cache_creation"),
         count("reasoning_tokens", "reasoning", "thoughts_token_count", "thoughtsTokenCount"),
     )
-    if "input_tokens" in counts and not prompt:
+    if "input_tokens" in counts and "prompt_tokens" not in counts and not prompt:
         add_cached(usage)  # Anthropic
     if count("thoughts_token_count", "thoughtsTokenCount"):
         add_reasoning(usage)  # Gemini

@@ -61,6 +61,16 @@ def response_messages(body: Any) -> list[Message]:
     return read_messages(listed_messages(body, REPLY_FIELDS), "assistant") or []
 
 
+def completion_text(body: Any) -> str | None:
+    """The text that a decoded response is, or that one of the older completion APIs holds."""
+    match body:
+        case str(text) | {"choices": [{"text": str(text)}, *_]}:
+            return text
+        case {"generations": [[{"text": str(text)}, *_]]}:
+            return text
+    return None
+
+
 def finish_reason_in(body: Any) -> str | None:
     """Why the reply in a decoded response ended, in OpenAI's words."""
     for holder in _holders(body, depth=6):

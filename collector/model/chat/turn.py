@@ -6,11 +6,16 @@ from typing import Any, NamedTuple
 
 from openinference.semconv.trace import SpanAttributes as Key
 
-from collector.model.chat.bodies import CONVERSATION_FIELDS, REPLY_FIELDS, listed_messages
+from collector.model.chat.bodies import (
+    CONVERSATION_FIELDS,
+    REPLY_FIELDS,
+    completion_text,
+    listed_messages,
+)
 from collector.model.chat.flat import indexed_lists, read_message
 from collector.model.chat.message import Message
 from collector.model.chat.reading import read_messages
-from collector.model.lenient import decoded, to_json
+from collector.model.lenient import decoded, optional_text, to_json
 
 TURN_KINDS = ("LLM", "AGENT", "CHAIN", "UNKNOWN")
 """The kinds of span that can hold a turn. A tool's input, for one, is not the user's."""
@@ -61,8 +66,8 @@ def read_turn(attributes: Mapping[str, Any], is_model_call: bool) -> Turn:
         answer = flat.answer or _first_text(read_messages(listed, "assistant") or [])
     elif replies:
         answer = flat.answer
-    else:  # Text, or structured output that the model wrote.
-        answer = returned if type(returned) is str else _completion(returned, attributes)
+    else:
+        answer = _completion(returned, attributes)
     return Turn(_shown(question), _shown(answer))
 
 
@@ -148,12 +153,11 @@ def _payload(attributes: Mapping[str, Any], key: str, type_key: str) -> Any:
 
 
 def _completion(returned: Any, attributes: Mapping[str, Any]) -> str | None:
-    match returned:
-        case {"choices": [{"text": str(text)}, *_]} | {"generations": [[{"text": str(text)}, *_]]}:
-            return text
-        case {"choices": list()} | None:
-            return None
-    return attributes[Key.OUTPUT_VALUE] if type(attributes[Key.OUTPUT_VALUE]) is str else None
+    """Text, or structured output that the model wrote."""
+    if (text := completion_text(returned)) is not None:
+        return text
+    is_empty = returned is None or (type(returned) is dict and "choices" in returned)
+    return None if is_empty else optional_text(attributes[Key.OUTPUT_VALUE])
 
 
 def _latest_first(value: Any) -> Iterator[Message]:

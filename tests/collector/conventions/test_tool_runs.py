@@ -17,9 +17,11 @@ RESULT = {"status": "shipped", "eta_days": 2}
 EXCHANGES = {
     "langfuse-langchain": 3,
     "langfuse-responses": 2,
+    "langsmith": 2,
     "logfire": 3,
     "logfire-agents": 2,
     "logfire-legacy": 3,
+    "mlflow": 2,
     "openlit": 3,
     "openllmetry-anthropic": 1,
     "openllmetry-anthropic-legacy": 1,
@@ -33,7 +35,9 @@ EXCHANGES = {
 RUN_THE_TOOL = [
     run
     for run in EXCHANGES
-    if any(word in run for word in ("langchain", "agents", "strands", "vercel"))
+    if any(
+        word in run for word in ("langchain", "langsmith", "mlflow", "agents", "strands", "vercel")
+    )
 ]
 
 
@@ -106,7 +110,9 @@ def test_an_agent_has_the_question_and_the_answer(run):
     assert (agent["input.value"], agent["output.value"].strip()) == (OPENING[1][1], REPLY)
 
 
-@pytest.mark.parametrize("run", ["langfuse-langchain", "openllmetry-langchain"])
+@pytest.mark.parametrize(
+    "run", ["langfuse-langchain", "langsmith", "mlflow", "openllmetry-langchain"]
+)
 def test_retrieved_documents(run):
     (search,) = of_kind(run, "RETRIEVER")
     assert search["input.value"] == "refund"
