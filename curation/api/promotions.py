@@ -1,15 +1,12 @@
 """Routes for promotions."""
 
-from dataclasses import asdict
-from typing import Any
-
 from fastapi import APIRouter
-from msgspec import Raw
 
 from collector.api.wire import Json, one
+from collector.contract.base import One
 from curation.api.dataset_wire import dataset_node_id, source_json, version_node_id
 from curation.api.rules import rule_router
-from curation.contract.promotions import Promotion
+from curation.contract.promotions import PromotedExample, Promotion, PromotionResult
 from curation.datasets.admission import Candidate
 from curation.promotion.promoter import Promoter
 from curation.promotion.report import Report
@@ -22,41 +19,45 @@ def routers(promoter: Promoter, rules: Rules) -> list[APIRouter]:
     router = APIRouter(tags=["promotions"])
 
     @router.post("/v1/promotions")
-    def promote(promotion: Promotion) -> Json:
+    def promote(promotion: Promotion) -> Json[One[PromotionResult]]:
         """Turn the matching spans into examples, as one version of the dataset."""
         return one(report_json(promoter.promote(promotion), promotion))
 
     return [router, rule_router(rules)]
 
 
-def report_json(report: Report, promotion: Promotion) -> dict[str, Any]:
-    version = report.version
+def report_json(report: Report, promotion: Promotion) -> PromotionResult:
+    admission, version = report.admission, report.admission.version
     return {
         "dataset": promotion.dataset,
-        "dataset_id": version and dataset_node_id(version.dataset_id),
-        "version_id": version and version_node_id(version.id),
-        "version_number": version and version.number,
+        "dataset_id": dataset_node_id(version.dataset_id) if version else None,
+        "version_id": version_node_id(version.id) if version else None,
+        "version_number": version.number if version else None,
         "example_count": version.example_count if version else 0,
         "dry_run": promotion.dry_run,
-        **asdict(report.counts),
+        **report.counts,
         "needs_review": report.needs_review,
+        "unreviewed": admission.unreviewed,
+        "updated": admission.updated,
+        "sent_to_review": admission.sent_to_review,
         "masked": report.masked.total(),
         "masked_by_kind": dict(report.masked),
         "truncated": len(report.truncated),
         "truncated_span_ids": report.truncated[:_LISTED_SPANS],
+        "groups": report.groups,
         "warnings": report.warnings,
-        "examples": [_example_json(added) for added in report.added[: promotion.preview]],
+        "examples": list(map(_example_json, admission.added)),
     }
 
 
-def _example_json(candidate: Candidate) -> dict[str, Any]:
+def _example_json(candidate: Candidate) -> PromotedExample:
     content = candidate.content
     return {
         "id": content.key,
-        "input": Raw(content.input_json),
-        "output": Raw(content.output_json),
-        "metadata": Raw(content.metadata_json),
-        "splits": content.splits,
+        "input": content.input,
+        "output": content.output,
+        "metadata": content.metadata,
+        "splits": list(content.splits),
         "review": content.review,
         "source": source_json(candidate.link),
     }

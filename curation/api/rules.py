@@ -1,6 +1,5 @@
 """Routes for rules."""
 
-from dataclasses import asdict
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Response
@@ -86,7 +85,7 @@ def _run_json(run: Run) -> dict[str, Any]:
         "at": iso_time(run.at),
         "version_id": version_node_id(run.version_id),
         "version_number": run.version_number,
-        **asdict(run.counts),
+        **run.counts,
         "needs_review": run.needs_review,
         "masked": run.masked,
         "truncated": run.truncated,

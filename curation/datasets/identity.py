@@ -19,8 +19,8 @@ _Variant = tuple[str | None, str | None]
 """What was called, and the input's layout. None fits any."""
 
 _ID_KEY = re.compile(r"(?:^|_)id$|[a-z]I[dD]$")
-_WORD = re.compile(r"[a-z0-9_.@+-]+")
-_VARYING = re.compile(r"[0-9]|.@.")
+# A word with a digit in it, or an email address.
+_ID = re.compile(r"(?<![a-z0-9_.@+-])[a-z_.+-]*+[0-9@][a-z0-9_.@+-]*")
 _NUMBERS = re.compile(r"\d+(?: \d+)*")
 
 
@@ -125,7 +125,7 @@ _PUNCTUATION = _Punctuation()
 
 def _wording(text: str) -> str:
     folded = unicodedata.normalize("NFKC", text).casefold()
-    masked = _WORD.sub(lambda word: " 0 " if _VARYING.search(word[0]) else word[0], folded)
+    masked = _ID.sub(" 0 ", folded)
     return _NUMBERS.sub("0", single_spaced(masked.translate(_PUNCTUATION)))
 
 

@@ -2,22 +2,25 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from collector.query.language.parse import Filter, parse_filter
-from collector.query.language.tree import Node
+from collector.query.language.tree import Fold, Lookup, Node, Path, walk
 from collector.store.finder import SpanFinder
-from curation.contract.promotions import Recipe
+from curation.contract.promotions import DatasetRecipe
+from collector.store.interface import Annotation
+from curation.datasets.admission import Dedupe
 from curation.datasets.content import checked_name, checked_splits
 from curation.datasets.service import Datasets
 from curation.masking.detectors import user_detector
 from curation.masking.redaction import Redactor, built_in_detectors
 from curation.promotion.fields import Fields
-from curation.promotion.settings import PromotionSettings
+from curation.promotion.settings import PromotionSettings, plain_label
 
 
 @dataclass(frozen=True)
 class Plan:
-    recipe: Recipe
+    recipe: DatasetRecipe
     filter: Filter
     input: Fields
     output: Fields
@@ -29,9 +32,32 @@ class Plan:
     def columns(self) -> dict[str, Node]:
         return self.input.columns | self.output.columns | self.metadata.columns
 
+    @property
+    def takes_roots(self) -> bool:
+        return self.recipe.root
+
+    @property
+    def dedupe(self) -> Dedupe:
+        return "near" if self.recipe.dedupe == "near" else bool(self.recipe.dedupe)
+
+    @cached_property
+    def selects_by_annotation(self) -> set[Path]:
+        """The names of the annotations that the filter reads. An empty path stands for any."""
+        parts = walk(self.filter.condition) if self.filter.condition else ()
+        reads = (part for part in parts if isinstance(part, Fold | Lookup))
+        return {part.which for part in reads if part.relation.holds_annotations}
+
+    def doubts(self, annotation: Annotation) -> bool:
+        """Whether the filter selects by this annotation, and it is not known to be good.
+
+        A score alone is never known to be good: 1 may be the worst of five stars, or all toxic.
+        """
+        is_read = not self.selects_by_annotation.isdisjoint({(), (annotation.name,)})
+        return is_read and plain_label(annotation.label or "") not in self.settings.good_labels
+
 
 def make_plan(
-    recipe: Recipe,
+    recipe: DatasetRecipe,
     finder: SpanFinder,
     datasets: Datasets,
     settings: PromotionSettings,

@@ -1,35 +1,36 @@
-"""Promotes spans into a dataset."""
+"""Promotes spans into a dataset: finds them, drafts their examples, and saves one version."""
 
 import secrets
-from collections.abc import Hashable
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from contextvars import copy_context
 from dataclasses import dataclass
+from itertools import chain
 
 from collector.errors import NotFoundError, UnavailableError
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
-from curation.contract.promotions import Promotion, Recipe
+from curation.contract.promotions import DatasetRecipe, Promotion
 from curation.database import Database
-from curation.datasets.model import Link, Ref
+from curation.datasets.admission import Disposition
+from curation.datasets.model import Ref
 from curation.datasets.service import Datasets
-from curation.promotion.drafting import Drafts, mapped_batches
+from curation.promotion.coverage import draw_sample
+from curation.promotion.drafting import Drafts, draft_examples
+from curation.promotion.pins import TracePins
 from curation.promotion.plan import Plan, make_plan
-from curation.promotion.report import Counts, Report
-from curation.promotion.sampling import draw, spread_sample
+from curation.promotion.reading import mapped_batches
+from curation.promotion.report import Report
+from curation.promotion.sampling import draw
 from curation.promotion.settings import PromotionSettings
-from curation.promotion.targets import Targets, find_targets
+from curation.promotion.targets import Target, Targets, find_targets
 
 PREVIEW_SPANS = 500
-_SIGNATURE = ("name", "exception_type", "error_pattern")
-_COUNT_BY_OUTCOME = {
-    "joined": "duplicate",
-    "present": "already_present",
-    "deleted": "removed",
-    "rejected": "removed",
-    "over_limit": "sampled_out",
-}
+_SIGNAL_SECONDS = 45
+_LARGE_BYTES = 24 * 2**20
 
 
 @dataclass(frozen=True)
@@ -37,42 +38,52 @@ class Prepared:
     """The slow part of a promotion, which is done before the database is locked."""
 
     plan: Plan
-    targets: Targets
     drafts: Drafts
-    counts: Counts
-    """Of the spans that are not among the drafts."""
+    report: Report
+    """It counts the spans that are not among the drafts."""
     erasures: int
 
 
 class Promoter:
     def __init__(self, datasets: Datasets, finder: SpanFinder, settings: PromotionSettings) -> None:
         self.datasets, self.finder, self._settings = datasets, finder, settings
+        self.pins = TracePins()
         self._masking_key = _masking_key(datasets.database)
         self._erasures = 0
+        # A promotion holds its examples until it saves them, so large ones take turns. They do so
+        # on one thread, since the allocator keeps what a thread has freed for that same thread.
+        self._large_promotions = ThreadPoolExecutor(1, "large-promotions")
         datasets.links.complete_stored()
 
     def promote(self, promotion: Promotion, within: Node | None = None) -> Report:
         """As one version, all or nothing. `within` narrows the match, to a time range for one."""
         project = self.finder.project(promotion.project).name
-        plan = self.plan(promotion)
+        plan, erasures = self.plan(promotion), self._erasures
+        behind = self.finder.catch_up(project, _SIGNAL_SECONDS if promotion.examine is None else 2)
         where = all_of(plan.filter.condition, self._listed_spans(promotion), within)
-        group_by: list[Node] = []
-        if promotion.sample_by:
-            group_by = [self.finder.value(project, promotion.sample_by)]
-        elif promotion.sample:
-            group_by = [expr(name) for name in _SIGNATURE]
+        group_by = self.finder.value(project, promotion.sample_by) if promotion.sample_by else None
         targets = find_targets(self.finder.store, plan, where, group_by, promotion.examine)
-        dataset = self.datasets.find(promotion.dataset)
-        prepared = self.prepare(plan, targets, dataset.id if dataset else None, promotion.sample)
-        report = self.commit(
-            prepared,
-            dataset.id if dataset else promotion.dataset,
-            promotion.description or f"Promoted from {project}",
-            dry_run=promotion.dry_run,
-        )
+
+        def run() -> Report:
+            dataset = self.datasets.find(promotion.dataset)
+            dataset_id = dataset.id if dataset else None
+            prepared = self._prepare(plan, targets, dataset_id, erasures, promotion=promotion)
+            about = promotion.description or f"Promoted from {project}"
+            # With nothing to add, a dry run gives the same counts and makes no empty dataset.
+            dry_run = promotion.dry_run or not prepared.drafts.candidates
+            return self.commit(prepared, dataset_id or promotion.dataset, about, dry_run=dry_run)
+
+        with self.pins.holding(targets.trace_ids):
+            if promotion.examine is None and targets.size > _LARGE_BYTES:
+                report = self._large_promotions.submit(copy_context().run, run).result()
+            else:
+                report = run()
         if targets.matched == promotion.examine:
-            report.counts.unexamined = max(0, self.finder.count(project, where) - targets.matched)
-            report.counts.matched += report.counts.unexamined
+            unexamined = max(0, self.finder.count(project, where) - targets.matched)
+            report.counts["unexamined"] = unexamined
+            report.counts["matched"] += unexamined
+        report.warnings += behind
+        del report.admission.added[promotion.preview :]
         return report
 
     def preview(self, promotion: Promotion, within: Node | None = None) -> Report:
@@ -80,41 +91,19 @@ class Promoter:
         quick = {"dry_run": True, "examine": promotion.examine or PREVIEW_SPANS}
         return self.promote(promotion.model_copy(update=quick), within)
 
-    def plan(self, recipe: Recipe) -> Plan:
+    def plan(self, recipe: DatasetRecipe) -> Plan:
         """Raises `InvalidInputError` for a bad filter, path, pattern or name."""
         return make_plan(recipe, self.finder, self.datasets, self._settings, self._masking_key)
 
-    def prepare(
-        self,
-        plan: Plan,
-        targets: Targets,
-        dataset_id: int | None,
-        sample: int | None = None,
-        rate: float = 1,
-    ) -> Prepared:
-        span_ids, erasures = targets.span_ids, self._erasures
-        counts = Counts(targets.matched)
-        counts.no_root = targets.matched - sum(map(targets.matches, span_ids))
-        traces = targets.rows["trace_id"].to_pylist()
-        links = [Link(*ids, plan.recipe.project) for ids in zip(span_ids, traces, strict=True)]
-        places = self.datasets.known_spans(dataset_id, links) if dataset_id else {}
-        known = {span_ids[place]: disposition for place, disposition in places.items()}
-        # Known spans take part in the draw, so that the same sample again adds nothing.
-        passed_over = self._not_sampled(plan, targets, sample) if sample else set()
-        if rate < 1:
-            passed_over |= {span for span in span_ids if draw(plan.recipe.seed, span) >= rate}
-        for span_id in span_ids:
-            if span_id in known:
-                _count(counts, known[span_id], targets.matches(span_id))
-            elif span_id in passed_over:
-                counts.sampled_out += targets.matches(span_id)
-        wanted = targets.only([span not in known and span not in passed_over for span in span_ids])
-        drafts = Drafts(self.finder, plan, wanted)
-        drafted = (candidate.link.span_id for candidate in drafts.candidates)
-        counts.empty = sum(map(targets.matches, wanted.span_ids)) - sum(
-            map(targets.matches, drafted)
-        )
-        return Prepared(plan, targets, drafts, counts, erasures)
+    @contextmanager
+    def preparing(
+        self, plan: Plan, where: Node | None, dataset_id: int, rate: float = 1
+    ) -> Iterator[Prepared]:
+        """For a rule, which calls `commit` inside this block and inside its own transaction."""
+        erasures = self._erasures
+        targets = find_targets(self.finder.store, plan, where)
+        with self.pins.holding(targets.trace_ids):
+            yield self._prepare(plan, targets, dataset_id, erasures, rate)
 
     def commit(
         self,
@@ -125,32 +114,79 @@ class Promoter:
         dry_run: bool = False,
     ) -> Report:
         """Inside `Database.write` it joins that transaction."""
-        plan, drafts = prepared.plan, prepared.drafts
+        plan, drafts, report = prepared.plan, prepared.drafts, prepared.report
         with nullcontext() if dry_run else self.datasets.database.write():
             if prepared.erasures != self._erasures:
                 raise UnavailableError("An erasure ran meanwhile. Nothing was promoted. Try again.")
-            admission = self.datasets.add(
+            report.admission = self.datasets.add(
                 dataset,
                 drafts.candidates,
                 description=description,
-                dedupe=plan.recipe.dedupe,
+                dedupe=plan.dedupe,
                 max_added=max_added,
                 dry_run=dry_run,
             )
-        report = Report(prepared.counts, admission.version, truncated=drafts.truncated)
-        for candidate, outcome in zip(drafts.candidates, admission.dispositions, strict=True):
-            _count(report.counts, outcome, prepared.targets.matches(candidate.link.span_id))
-            if outcome == "added":
-                report.added.append(candidate)
-                report.needs_review += candidate.content.review is not None
-                if masked := drafts.masked.get(candidate.content.key):
-                    report.masked.update(masked)
+        for place, disposition in enumerate(report.admission.dispositions):
+            report.count(disposition, drafts.matches[place])
+            if disposition == "added" and place in drafts.masked:
+                report.masked.update(drafts.masked[place])
+        report.needs_review = sum(
+            added.content.review == "needs_review" for added in report.admission.added
+        )
         report.warn(plan)
         return report
 
     def discard_prepared(self) -> None:
         """Call it inside an erasure's transaction: spans that were read earlier may be gone now."""
         self._erasures += 1
+
+    def _prepare(
+        self,
+        plan: Plan,
+        targets: Targets,
+        dataset_id: int | None,
+        erasures: int,
+        rate: float = 1,
+        promotion: Promotion | None = None,
+    ) -> Prepared:
+        report, items = Report(), targets.items
+        passed_over: set[int] = set()
+        if promotion and promotion.sample:
+            # Known spans take part in the draw, so that the same sample again adds nothing.
+            mapped = chain.from_iterable(mapped_batches(self.finder, plan, items))
+            sample = draw_sample(plan, promotion, mapped)
+            passed_over, report.groups = sample.passed_over, sample.groups
+        elif rate < 1:
+            steps = (target.step for target in items)
+            passed_over = {s.arrival for s in steps if draw(plan.recipe.seed, s.span_id) >= rate}
+        known = self._known(plan, dataset_id, items) if dataset_id else {}
+        wanted = []
+        for place, target in enumerate(items):
+            if disposition := known.get(place):
+                report.count(disposition, target.matches)
+            elif place not in known and target.step.arrival in passed_over:
+                report.count("over_limit", target.matches)
+            else:
+                wanted.append(target)
+        drafts = draft_examples(plan, mapped_batches(self.finder, plan, wanted))
+        counts, report.truncated = report.counts, drafts.truncated
+        counts["empty"] = drafts.empty
+        counts["no_root"] = targets.matched - sum(target.matches for target in items)
+        # Spans that were deleted after they had matched are not counted.
+        counts["matched"] = sum(drafts.matches) + sum(counts.values())  # type: ignore[arg-type]
+        return Prepared(plan, drafts, report, erasures)
+
+    def _known(
+        self, plan: Plan, dataset_id: int, targets: Sequence[Target]
+    ) -> dict[int, Disposition | None]:
+        """By place, the targets that the dataset knows. None: it has news and must be read."""
+        links = [target.link(plan) for target in targets]
+        known: dict[int, Disposition | None] = {**self.datasets.known_spans(dataset_id, links)}
+        for place, disposition in known.items():
+            # Only reading it shows whether an annotation has given it an expected output.
+            if disposition == "present" and plan.output.labels and targets[place].findings:
+                known[place] = None
+        return known
 
     def _listed_spans(self, promotion: Promotion) -> Node | None:
         if promotion.span_ids is None:
@@ -165,28 +201,6 @@ class Promoter:
                 "Nothing was promoted."
             )
         return listed
-
-    def _not_sampled(self, plan: Plan, targets: Targets, size: int) -> set[str]:
-        """The draw is among distinct inputs, so repeats neither crowd it nor lose their link."""
-        units: dict[str, str] = {}
-        groups: dict[str, Hashable] = {}
-        for batch in mapped_batches(self.finder, plan, targets):
-            for item in batch:
-                span_id = item.span.span_id
-                units[span_id] = unit = item.input_hash if plan.recipe.dedupe else span_id
-                groups.setdefault(unit, targets.groups[span_id])
-        chosen = spread_sample(groups, size, plan.recipe.seed)
-        return {span_id for span_id, unit in units.items() if unit not in chosen}
-
-
-def _count(counts: Counts, outcome: str, matches: int) -> None:
-    """A root that stands for several matches is added once. The rest are its duplicates."""
-    if outcome == "added":
-        counts.added += 1
-        counts.duplicate += matches - 1
-    else:
-        name = _COUNT_BY_OUTCOME[outcome]
-        setattr(counts, name, getattr(counts, name) + matches)
 
 
 def _masking_key(database: Database) -> bytes:

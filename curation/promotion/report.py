@@ -2,45 +2,45 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Literal, cast
 
-from curation.datasets.admission import Candidate
-from curation.datasets.model import Version
+from curation.contract.promotions import PromotionCounts, SampledGroup
+from curation.datasets.admission import Admission, Disposition
 from curation.promotion.plan import Plan
 
+_Count = Literal["duplicate", "already_present", "removed", "sampled_out"]
+_COUNTS: dict[Disposition, _Count] = {
+    "added": "duplicate",
+    "joined": "duplicate",
+    "present": "already_present",
+    "deleted": "removed",
+    "rejected": "removed",
+    "over_limit": "sampled_out",
+}
 
-@dataclass(slots=True)
-class Counts:
-    """Each matched span is in exactly one of the other counts."""
 
-    matched: int = 0
-    added: int = 0
-    already_present: int = 0
-    """An example links to it already."""
-    duplicate: int = 0
-    """Another span has an equal input, or the same root."""
-    removed: int = 0
-    """A person deleted or rejected its example."""
-    empty: int = 0
-    """It has no input."""
-    no_root: int = 0
-    sampled_out: int = 0
-    """By the sample size, or by a rule's rate or cap."""
-    unexamined: int = 0
-    """A quick preview did not get to it."""
+def _no_counts() -> PromotionCounts:
+    return cast(PromotionCounts, dict.fromkeys(PromotionCounts.__annotations__, 0))
 
 
 @dataclass
 class Report:
-    counts: Counts = field(default_factory=Counts)
-    version: Version | None = None
-    """The dataset's latest. None after a dry run on a dataset that does not exist."""
-    added: list[Candidate] = field(default_factory=list)
+    counts: PromotionCounts = field(default_factory=_no_counts)
+    admission: Admission = field(default_factory=Admission)
     needs_review: int = 0
+    """Of the added examples."""
     masked: Counter[str] = field(default_factory=Counter)
     """By kind, how many values were replaced in the added examples."""
     truncated: list[str] = field(default_factory=list)
     """The examined spans that the SDK cut short."""
+    groups: list[SampledGroup] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def count(self, disposition: Disposition, matches: int) -> None:
+        """A root that stands for several matches is added once. The rest are its duplicates."""
+        is_added = disposition == "added"
+        self.counts["added"] += is_added
+        self.counts[_COUNTS[disposition]] += matches - is_added
 
     def warn(self, plan: Plan) -> None:
         self.warnings += plan.filter.warnings
@@ -51,13 +51,13 @@ class Report:
                 "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT in the app."
             )
         sections = {"input": plan.input, "output": plan.output, "metadata": plan.metadata}
-        for section, fields in sections.items() if self.added else ():
+        for section, fields in sections.items() if self.admission.added else ():
             self.warnings += [
                 f"No span has a value for the {section} key {key!r}. Check its path."
                 for key in sorted(fields.unseen)
             ]
-        if self.counts.empty:
+        if empty := self.counts["empty"]:
             advice = "Turn on content capture in the app, or map the input yourself."
             if plan.input:
                 advice = "Check the paths of the input mapping."
-            self.warnings.append(f"{self.counts.empty:,} of the spans had no input. {advice}")
+            self.warnings.append(f"{empty:,} of the spans had no input. {advice}")

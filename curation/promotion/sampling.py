@@ -1,25 +1,13 @@
 """Choices that look random and are the same every time: samples and splits."""
 
 import hashlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 
 
 def draw(seed: int, text: str) -> float:
     """A number from 0 up to 1."""
     digest = hashlib.blake2b(f"{seed}:{text}".encode(), digest_size=6).digest()
     return int.from_bytes(digest) / 2**48
-
-
-def spread_sample(groups: Mapping[str, Hashable], size: int, seed: int) -> set[str]:
-    """Takes from each group in turn, so that a rare one is in the sample before any is twice.
-
-    `groups` gives the group of each item.
-    """
-    taken: dict[Hashable, int] = {}
-    turns: dict[str, int] = {}
-    for item in sorted(groups, key=lambda item: draw(seed, item)):
-        turns[item] = taken[groups[item]] = taken.get(groups[item], 0) + 1
-    return set(sorted(turns, key=turns.__getitem__)[:size])
 
 
 def split_of(input_hash: str, shares: Mapping[str, float]) -> tuple[str, ...]:

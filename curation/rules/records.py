@@ -2,13 +2,13 @@
 
 import sqlite3
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
 
-from curation.contract.promotions import RuleDefinition
-from curation.promotion.report import Counts, Report
+from curation.contract.promotions import PromotionCounts, RuleDefinition
+from curation.promotion.report import Report
 
 TABLES = """
 CREATE TABLE IF NOT EXISTS rules (
@@ -86,7 +86,7 @@ class Run:
     at: int
     version_id: int
     version_number: int
-    counts: Counts
+    counts: PromotionCounts
     needs_review: int
     masked: int
     truncated: int
@@ -103,26 +103,27 @@ def select_rules(db: sqlite3.Connection, name: str | None = None) -> list[Rule]:
 
 
 def record_run(db: sqlite3.Connection, rule: Rule, report: Report) -> None:
-    now, version = time.time_ns(), report.version
-    if version is None or not (report.counts.added or report.counts.duplicate):
+    added = report.counts["added"]
+    now, version = time.time_ns(), report.admission.version
+    if version is None or not (added or report.counts["duplicate"] or report.admission.updated):
         return
     run = {
         "at": now,
         "version_id": version.id,
         "version_number": version.number,
-        "counts": asdict(report.counts),
+        "counts": report.counts,
         "needs_review": report.needs_review,
         "masked": report.masked.total(),
         "truncated": len(report.truncated),
-        "example_keys": [added.content.key for added in report.added[:_LISTED_EXAMPLES]],
+        "example_keys": [new.content.key for new in report.admission.added[:_LISTED_EXAMPLES]],
     }
     db.execute(
         "INSERT INTO rule_runs VALUES (NULL, ?, ?)", (rule.id, msgspec.json.encode(run).decode())
     )
-    if report.counts.added:
+    if added:
         db.execute(
             "UPDATE rules SET added = added + ?, last_added_at = ? WHERE id = ?",
-            (report.counts.added, now, rule.id),
+            (added, now, rule.id),
         )
 
 

@@ -19,7 +19,6 @@ from collector.query.select import Order
 from curation.database import Database
 from curation.promotion.plan import Plan
 from curation.promotion.promoter import Promoter
-from curation.promotion.targets import find_targets
 from curation.rules.changes import News
 from curation.rules.records import Rule, record_run, select_rules
 
@@ -191,20 +190,19 @@ class RuleRunner:
         rule, promoter = progress.rule, self._promoter
         first, last, ids = int(arrivals[0]), int(arrivals[-1]), arrivals.tolist()
         found = expr("first <= arrival <= last and arrival in ids", first=first, last=last, ids=ids)
-        targets = find_targets(self._store, plan, found)
-        prepared = promoter.prepare(plan, targets, rule.dataset_id, rate=rule.definition.rate)
-        if not prepared.drafts.candidates:
-            return True
-        with self._database.write() as db:
-            current = next(iter(select_rules(db, rule.name)), None)
-            if not current or (current.id, current.revision) != (rule.id, rule.revision):
-                return False
-            room = current.room
-            report = promoter.commit(prepared, rule.dataset_id, f"Added by rule {rule.name}", room)
-            record_run(db, rule, report)
-            if report.counts.added == room:
-                return False  # The cursor stays, so that a higher cap takes up what was left out.
-            self._save_cursor(progress, cursor)
+        with promoter.preparing(plan, found, rule.dataset_id, rule.definition.rate) as prepared:
+            if not prepared.drafts.candidates:
+                return True
+            with self._database.write() as db:
+                current = next(iter(select_rules(db, rule.name)), None)
+                if not current or (current.id, current.revision) != (rule.id, rule.revision):
+                    return False
+                room, about = current.room, f"Added by rule {rule.name}"
+                report = promoter.commit(prepared, rule.dataset_id, about, room)
+                record_run(db, rule, report)
+                if report.counts["added"] == room:
+                    return False  # The cursor stays, so that a higher cap takes up what is left.
+                self._save_cursor(progress, cursor)
         progress.cursor = cursor
         return True
 

@@ -2,25 +2,15 @@
 
 import time
 from itertools import islice
-from typing import Any, Literal, NotRequired, Unpack, cast
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from spanmill.client.connection import Connection, segment
 from spanmill.client.errors import ServerError
-from spanmill.client.promotions import RecipeOptions
 
 
-class RuleOptions(RecipeOptions, total=False):
-    backfill: bool
-    rate: float
-    cap: int | None
+class Rule(TypedDict):
+    """It also has every field of `RuleOptions`."""
 
-
-class RuleChanges(RuleOptions, total=False):
-    name: str
-    dataset: str
-
-
-class Rule(RuleOptions):
     name: str
     dataset: str
     dataset_id: str
@@ -38,14 +28,14 @@ class Rules:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def create(self, name: str, dataset: str, **options: Unpack[RuleOptions]) -> Rule:
-        """From now on, add each span that matches to the dataset."""
+    def create(self, name: str, dataset: str, **options: Any) -> Rule:
+        """From now on, add each span that matches to the dataset. See `RuleOptions`."""
         return self._call("POST", "/v1/rules", {"name": name, "dataset": dataset, **options})
 
     def get(self, name: str) -> Rule:
         return self._call("GET", _path(name))
 
-    def update(self, rule: str, /, **changes: Unpack[RuleChanges]) -> Rule:
+    def update(self, rule: str, /, **changes: Any) -> Rule:
         return self._call("PATCH", _path(rule), changes)
 
     def pause(self, name: str) -> Rule:

@@ -6,12 +6,13 @@ from typing import Any
 import click
 import msgspec
 
-from spanmill.cli.curate.recipe_options import given, recipe_options
-from spanmill.cli.output import counted, note, print_json, say
+from curation.contract.promotions import Promotion, PromotionResult
+from spanmill.cli.output import counted, note, print_json, print_table, say
 from spanmill.cli.remote import remote
+from spanmill.cli.request_options import request_options
 from spanmill.client import Client
-from spanmill.client.promotions import PromotionResult
 
+_LISTED_GROUPS = 20
 _NOT_ADDED = {
     "already_present": "already present",
     "duplicate": "duplicate (linked to one example)",
@@ -23,15 +24,9 @@ _NOT_ADDED = {
 
 
 @click.command()
-@click.option("-d", "--dataset", required=True, help="Its name. It is created if need be.")
-@recipe_options
-@click.option("--span", "span_ids", metavar="ID", multiple=True, help="Only this span. Repeatable.")
-@click.option("--sample", type=click.IntRange(1), metavar="N", help="At most N varied examples.")
-@click.option("--sample-by", metavar="PATH", help="Spread over this. [default: failure signature]")
-@click.option("-m", "--description", help="What the new version is about.")
-@click.option("-n", "--dry-run", is_flag=True, help="Show examples and counts; change nothing.")
+@request_options(Promotion, omit=["examine", "preview"])
 @remote
-def promote(client: Client, dataset: str, dry_run: bool, as_json: bool, **options: Any) -> None:
+def promote(client: Client, dataset: str, as_json: bool, **options: Any) -> None:
     """Turn matching spans into dataset examples.
 
     \b
@@ -39,12 +34,11 @@ def promote(client: Client, dataset: str, dry_run: bool, as_json: bool, **option
       spanmill promote -p support -d triage --input ticket=input.value \\
           --output queue="annotations['correction'].label" --dry-run
     """
-    send = client.promotions.preview if dry_run else client.promotions.run
-    result = send(dataset, **given(options))
+    result = client.promotions.run(dataset, **options)
     if as_json:
         print_json(result)
         return
-    if dry_run:
+    if result["dry_run"]:
         for example in result["examples"][:3]:
             _print_example(example)
     print_promotion(result)
@@ -58,6 +52,11 @@ def print_promotion(result: PromotionResult) -> None:
     for name, about in _NOT_ADDED.items():
         if counts[name]:
             say(f"  {counts[name]:>{width},} {about}")
+    if groups := result["groups"][:_LISTED_GROUPS]:
+        rows = ([group["sampled"], group["available"], group["name"]] for group in groups)
+        print_table(("sampled", "of", "group"), rows)
+        if len(result["groups"]) > len(groups):
+            say("These are the largest groups. --json lists more.")
     if result["masked"]:
         kinds = ", ".join(f"{kind} {number:,}" for kind, number in result["masked_by_kind"].items())
         say(f"Masked {counted(result['masked'], 'value')}: {kinds}.")
@@ -65,8 +64,15 @@ def print_promotion(result: PromotionResult) -> None:
         say(
             f"To review: {counted(result['needs_review'], 'example')}, with no expected output yet."
         )
+    if result["unreviewed"]:
+        say(f"Taken as expected with nobody looking: {counted(result['unreviewed'], 'output')}.")
+    if result["updated"]:
+        back = f" {result['sent_to_review']:,} went back to review." * bool(result["sent_to_review"])
+        say(f"Updated {counted(result['updated'], 'earlier example')} with news of spans.{back}")
     if result["dry_run"]:
         say("This was a dry run. Nothing was changed.")
+    elif result["dataset_id"] is None:
+        say(f"There was nothing to add, so the dataset {result['dataset']!r} was not created.")
     else:
         size = counted(result["example_count"], "example")
         say(f"Dataset {result['dataset']!r} is at version {result['version_number']}, with {size}.")

@@ -1,13 +1,14 @@
 """`spanmill rules`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import click
 
-from spanmill.cli.curate.recipe_options import given, recipe_options
+from curation.contract.promotions import RuleDefinition
 from spanmill.cli.output import counted, note, one_line, print_json, print_table, say
 from spanmill.cli.remote import remote
+from spanmill.cli.request_options import request_options
 from spanmill.client import Client
 from spanmill.client.rules import Rule
 
@@ -22,37 +23,22 @@ def rules() -> None:
     """
 
 
-def _rule_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--cap", type=int, metavar="N", help="Stop after N examples."),
-        click.option("--rate", type=float, help="The share of matches to take. [default: 1]"),
-        click.option("--backfill/--no-backfill", help="Also take the spans stored already."),
-        recipe_options,
-    ):
-        command = option(command)
-    return command
-
-
 @rules.command()
 @click.argument("name")
-@click.option("-d", "--dataset", required=True, help="Its name. It is created if need be.")
-@_rule_options
+@request_options(RuleDefinition, omit=["name"])
 @remote
 def create(client: Client, name: str, dataset: str, as_json: bool, **options: Any) -> None:
     """From now on, add each span that matches to a dataset."""
-    _report(client.rules.create(name, dataset, **given(options)), as_json)
+    _report(client.rules.create(name, dataset, **options), as_json)
 
 
 @rules.command()
 @click.argument("rule")
-@click.option("--name", help="Rename it.")
-@click.option("-d", "--dataset", help="Add to this dataset from now on.")
-@_rule_options
+@request_options(RuleDefinition, all_optional=True)
 @click.option("--no-cap", is_flag=True, help="Remove the cap.")
 @remote
-def edit(client: Client, rule: str, no_cap: bool, as_json: bool, **options: Any) -> None:
+def edit(client: Client, rule: str, no_cap: bool, as_json: bool, **changes: Any) -> None:
     """Change the given options of a rule, and keep the others."""
-    changes = given(options)
     if no_cap:
         changes["cap"] = None
     _report(client.rules.update(rule, **changes), as_json)

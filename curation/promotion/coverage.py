@@ -1,0 +1,102 @@
+"""Chooses which targets a sample takes, so that it covers the kinds of failure and of input."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from curation.contract.promotions import Promotion, SampledGroup
+from curation.datasets.content import input_hash
+from curation.datasets.identity import callee, failure_of, layout_hash, near_hash
+from curation.promotion.drafting import facts_of
+from curation.promotion.plan import Plan
+from curation.promotion.reading import Mapped
+from curation.promotion.sampling import draw
+from curation.promotion.targets import Target
+
+_LISTED_GROUPS = 100
+
+
+@dataclass(slots=True)
+class _Choice:
+    """One example that the sample could take, with all the spans that it would link to."""
+
+    draw: float
+    near_hash: str
+    groups: dict[str, bool] = field(default_factory=dict)
+    """Those that its spans are in, and whether each is a failure."""
+    arrivals: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Sample:
+    passed_over: set[int]
+    """The arrivals of the targets that it does not take."""
+    groups: list[SampledGroup]
+
+
+def draw_sample(plan: Plan, promotion: Promotion, items: Iterable[Mapped]) -> Sample:
+    """Takes from each group in turn, so that a rare one is in the sample before any is twice.
+
+    The draw is among distinct examples, so that repeats neither crowd it nor lose their link.
+    """
+    choices = sorted(_choices(plan, promotion, items), key=lambda choice: choice.draw)
+    sizes = Counter(group for choice in choices for group in choice.groups)
+    members: dict[str, list[_Choice]] = {}
+    for choice in choices:
+        rarest = min(choice.groups, key=lambda name: (not choice.groups[name], sizes[name], name))
+        members.setdefault(rarest, []).append(choice)
+    ordered = _in_turns(members)
+    taken = ordered[: promotion.sample]
+    counts = Counter(group for choice in taken for group in choice.groups)
+    return Sample(
+        {arrival for choice in ordered[len(taken) :] for arrival in choice.arrivals},
+        [
+            {"name": name, "available": size, "sampled": counts[name]}
+            for name, size in sizes.most_common(_LISTED_GROUPS)
+        ],
+    )
+
+
+def _choices(plan: Plan, promotion: Promotion, items: Iterable[Mapped]) -> Iterable[_Choice]:
+    choices: dict[Hashable, _Choice] = {}
+    for item in items:
+        if item.input is None:
+            continue
+        step, digest, near = item.target.step, input_hash(item.input), near_hash(item.input)
+        identity: Hashable = step.key
+        if plan.dedupe:
+            facts = facts_of(item)
+            exact = plan.dedupe != "near"
+            same = (digest, layout_hash(item.input)) if exact else (near, failure_of(facts))
+            identity = callee(facts), same
+        if identity not in choices:
+            drawn = draw(promotion.seed, digest if plan.dedupe else step.span_id)
+            choices[identity] = _Choice(drawn, near)
+        choices[identity].arrivals.append(step.arrival)
+        choices[identity].groups |= _groups_of(item.target, promotion)
+    return choices.values()
+
+
+def _groups_of(target: Target, promotion: Promotion) -> dict[str, bool]:
+    if promotion.sample_by:
+        return {str(target.group): False}
+    signals = target.findings.signals if target.findings else []
+    origins = [(step, signal) for step, signal in signals if signal.origin] or signals
+    groups = {}
+    for step, signal in origins:
+        kind = step.exception_type if signal.name == "exception" else None
+        groups[f"{kind or signal.name} in {step.name}: {signal.pattern}".rstrip(": ")] = True
+    return groups or {f"no signal in {target.step.name}": False}
+
+
+def _in_turns(members: dict[str, list[_Choice]]) -> list[_Choice]:
+    """One of each group in turn. An input near an earlier one waits for all that are not."""
+    ranked: list[tuple[int, int, float, _Choice]] = []
+    for group in members.values():
+        seen, turns = Counter[str](), Counter[int]()
+        for choice in group:
+            seen[choice.near_hash] += 1
+            repeat = seen[choice.near_hash]
+            turns[repeat] += 1
+            ranked.append((repeat, turns[repeat], choice.draw, choice))
+    return [choice for *_, choice in sorted(ranked, key=lambda rank: rank[:3])]

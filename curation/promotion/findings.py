@@ -1,0 +1,161 @@
+"""What is known about how spans went: their signals and annotations, and those beneath them."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from collector.store.interface import Annotation, SpanStore, Target
+from collector.store.signals import Signal, SpanKey, signals_of
+from curation.promotion.outline import Outline, Step
+from curation.promotion.plan import Plan
+from curation.promotion.settings import PromotionSettings, plain_label
+
+_MOST_CAUSES = 10
+
+
+def marks_bad(annotation: Annotation, settings: PromotionSettings) -> bool:
+    """A label that we know decides, since a low score is good for some evaluators."""
+    label = plain_label(annotation.label or "")
+    if label in settings.bad_labels or plain_label(annotation.name) == "correction":
+        return True
+    is_low = annotation.score is not None and annotation.score < settings.bad_below_score
+    return is_low and label not in settings.good_labels
+
+
+class Findings(msgspec.Struct, gc=False):
+    """What an example records about how its span went."""
+
+    signals: list[tuple[Step, Signal]] = []
+    """On the span, and then on those beneath it."""
+    causes: list[Step] = []
+    """The first few spans beneath it that went wrong."""
+    is_doubted: bool = False
+    """An annotation speaks against it, though it gives no signal."""
+    annotations: dict[str, Sequence[Annotation]] = {}
+    """By the metadata key that holds them."""
+
+    @property
+    def signal_names(self) -> list[str]:
+        return sorted({signal.name for _, signal in self.signals})
+
+    @property
+    def review_reasons(self) -> list[str]:
+        return ["signal"] * bool(self.signals) + ["annotation"] * self.is_doubted
+
+    @property
+    def marks(self) -> str:
+        """A word for each finding. A link keeps them, to tell a new finding from an old one."""
+        words = [*map(signal_mark, self.signal_names), *["doubted"] * self.is_doubted]
+        if self.annotations:
+            said = msgspec.json.encode([*map(_by_name, self.annotations.values())])
+            words.append(hashlib.sha256(said).hexdigest()[:8])
+        return " ".join(words)
+
+    def metadata(self) -> dict[str, Any]:
+        found: dict[str, Any] = {key: _by_name(said) for key, said in self.annotations.items()}
+        of_cause = found.pop("cause", None)
+        if self.signals:
+            found["signals"] = self.signal_names
+            shown = sorted((s for _, s in self.signals if s.evidence), key=lambda s: not s.origin)
+            if evidence := {signal.name: signal.evidence for signal in reversed(shown)}:
+                found["signal_evidence"] = evidence
+        if self.causes:
+            first = self.causes[0]
+            cause = {"span_id": first.span_id, "span_name": first.name, "error": first.error}
+            found["cause"] = {k: v for k, v in (cause | {"annotations": of_cause}).items() if v}
+        return found
+
+
+def signal_mark(name: str) -> str:
+    return f"!{quote(name)}"
+
+
+def signals_by_span(
+    store: SpanStore, project: str, trace_ids: Collection[str]
+) -> dict[SpanKey, Findings]:
+    """The spans of these traces that have a signal on them or beneath them."""
+    signals = signals_of(store, project, trace_ids)
+    outline = Outline(store, project, {signal.trace_id for signal in signals})
+    found: dict[SpanKey, Findings] = {}
+    flagged = [(step, s) for s in signals if (step := outline.steps.get(s.span_key))]
+    for step, signal in flagged:
+        found.setdefault(step.key, Findings()).signals.append((step, signal))
+    for step, signal in sorted(flagged, key=lambda pair: not pair[1].origin):
+        for ancestor in outline.ancestors(step):
+            above = found.setdefault(ancestor.key, Findings())
+            if len(above.causes) < _MOST_CAUSES:
+                above.causes += [step] * (step not in above.causes)
+            elif signal.name in above.signal_names:
+                break  # The spans further up have learnt as much as this one.
+            above.signals.append((step, signal))
+    return found
+
+
+def findings_of(
+    store: SpanStore, plan: Plan, spans: Sequence[SpanKey], sessions: Sequence[str | None]
+) -> dict[SpanKey, Findings]:
+    """`sessions` has each span's session. Spans about which nothing is known are left out."""
+    project, settings = plan.recipe.project, plan.settings
+    trace_ids = {trace_id for trace_id, _, _ in spans}
+    everywhere = signals_by_span(store, project, trace_ids)
+    found = {key: everywhere[key] for key in spans if key in everywhere}
+    if plan.selects_by_annotation and (plan.takes_roots or plan.filter.reads_other_spans):
+        _note_doubted_beneath(store, plan, trace_ids, found)
+
+    causes = {key: item.causes[0].span_id for key, item in found.items() if item.causes}
+    on_spans = _annotations(store, project, "span", {*(s for _, s, _ in spans), *causes.values()})
+    on_traces = _annotations(store, project, "trace", trace_ids)
+    on_sessions = _annotations(store, project, "session", set(filter(None, sessions)))
+    if not (on_spans or on_traces or on_sessions):
+        return found
+    for key, session in zip(spans, sessions, strict=True):
+        said = {
+            "annotations": on_spans.get(key[1], ()),
+            "trace_annotations": on_traces.get(key[0], ()),
+            "session_annotations": on_sessions.get(session or "", ()),
+            "cause": on_spans.get(causes.get(key, ""), ()),
+        }
+        if any(said.values()):
+            item = found.setdefault(key, Findings())
+            item.annotations = {name: some for name, some in said.items() if some}
+            item.is_doubted |= any(plan.doubts(a) for some in said.values() for a in some)
+            if not item.signals:  # Bad feedback on a trace gives only its root a signal.
+                item.is_doubted |= any(marks_bad(a, settings) for a in (*said["trace_annotations"], *said["annotations"]))
+    return found
+
+
+def _note_doubted_beneath(
+    store: SpanStore, plan: Plan, trace_ids: Collection[str], found: dict[SpanKey, Findings]
+) -> None:
+    """The annotation that the filter selected by may be on a span beneath the promoted one."""
+    outline = Outline(store, plan.recipe.project, trace_ids)
+    said = _annotations(store, plan.recipe.project, "span", {key[1] for key in outline.steps})
+    for step in outline.steps.values():
+        if any(map(plan.doubts, said.get(step.span_id, ()))):
+            for ancestor in outline.ancestors(step):
+                above = found.setdefault(ancestor.key, Findings())
+                if above.is_doubted:
+                    break
+                above.is_doubted, above.causes = True, above.causes or [step]
+
+
+def _annotations(
+    store: SpanStore, project: str, target: Target, ids: Collection[str]
+) -> dict[str, list[Annotation]]:
+    by_id: dict[str, list[Annotation]] = {}
+    for annotation in store.annotations(target, ids) if ids else ():
+        by_id.setdefault(annotation.target_id, []).append(annotation)
+    return by_id
+
+
+def _by_name(annotations: Iterable[Annotation]) -> dict[str, Any]:
+    """By name, a list of results: the shape that Phoenix gives an example's annotations."""
+    by_name: dict[str, Any] = {}
+    for annotation in annotations:
+        fields = ("label", "score", "explanation", "annotator_kind", "metadata")
+        result = {name: getattr(annotation, name) for name in fields}
+        by_name.setdefault(annotation.name, []).append(result)
+    return by_name
