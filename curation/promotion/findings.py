@@ -8,7 +8,8 @@ from urllib.parse import quote
 import msgspec
 
 from collector.store.interface import Annotation, SpanStore, Target
-from collector.store.signals import Signal, SpanKey, signals_of
+from collector.store.side_tables import Signal, SpanKey
+from collector.store.signals import signals_of
 from curation.promotion.outline import Outline, Step
 from curation.promotion.plan import Plan
 from curation.promotion.settings import PromotionSettings, plain_label
@@ -59,7 +60,9 @@ class Findings(msgspec.Struct, gc=False):
         of_cause = found.pop("cause", None)
         if self.signals:
             found["signals"] = self.signal_names
-            shown = sorted((s for _, s in self.signals if s.evidence), key=lambda s: not s.origin)
+            # An exception's evidence is in `error` or `cause`.
+            shown = [s for _, s in self.signals if s.evidence and s.name != "exception"]
+            shown.sort(key=lambda signal: not signal.origin)
             if evidence := {signal.name: signal.evidence for signal in reversed(shown)}:
                 found["signal_evidence"] = evidence
         if self.causes:
@@ -123,7 +126,10 @@ def findings_of(
             item.annotations = {name: some for name, some in said.items() if some}
             item.is_doubted |= any(plan.doubts(a) for some in said.values() for a in some)
             if not item.signals:  # Bad feedback on a trace gives only its root a signal.
-                item.is_doubted |= any(marks_bad(a, settings) for a in (*said["trace_annotations"], *said["annotations"]))
+                item.is_doubted |= any(
+                    marks_bad(a, settings)
+                    for a in (*said["trace_annotations"], *said["annotations"])
+                )
     return found
 
 

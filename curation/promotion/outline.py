@@ -16,7 +16,7 @@ from collector.query.language.parse import all_of, expr
 from collector.query.select import Query
 from collector.store.finder import oldest_first
 from collector.store.interface import SpanStore
-from collector.store.signals import SpanKey
+from collector.store.side_tables import SpanKey
 
 _REMOTE_PARENT = 0x300
 """OTLP's span flags for a parent in another process. The bits above them are unused."""

@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from collector.model.paths import Path
 from collector.query.language.parse import Filter, parse_filter
-from collector.query.language.tree import Fold, Lookup, Node, Path, walk
+from collector.query.language.tree import Fold, Lookup, Node, walk
 from collector.store.finder import SpanFinder
-from curation.contract.promotions import DatasetRecipe
 from collector.store.interface import Annotation
+from curation.contract.promotions import DatasetRecipe
 from curation.datasets.admission import Dedupe
 from curation.datasets.content import checked_name, checked_splits
 from curation.datasets.service import Datasets

@@ -8,7 +8,7 @@ import msgspec
 from collector.query.language.tree import Node
 from collector.query.select import Query
 from collector.store.interface import SpanStore
-from collector.store.signals import SpanKey
+from collector.store.side_tables import SpanKey
 from curation.datasets.model import Link, Role
 from curation.promotion.findings import Findings, findings_of
 from curation.promotion.outline import Outline, Step, select_steps

@@ -29,7 +29,7 @@ def request_options(
             for option in options:
                 if source(option.name) is not ParameterSource.COMMANDLINE:
                     del values[option.name]
-                if values.pop(f"no_{option.name}", False):
+                if option.type is bool and values.pop(f"no_{option.name}", False):
                     values[option.name] = False
             command(**values)
 

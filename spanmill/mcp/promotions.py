@@ -14,12 +14,14 @@ Masking = Literal["pii"] | None
 def offer(tools: Toolbox, client: Client) -> None:
     @tools.reads
     @_promotion_options
-    def preview_promotion(redact: Masking = None, **options: Any) -> Any:
+    def preview_promotion(dataset: str, redact: Masking = None, **options: Any) -> Any:
         """Show the examples and counts that promote would give. It changes nothing."""
-        return shortened(client.promotions.preview(redact=redact, preview=3, **options), 1000)
+        return shortened(
+            client.promotions.preview(dataset, redact=redact, preview=3, **options), 1000
+        )
 
     @tools.writes
     @_promotion_options
-    def promote(redact: Masking = None, **options: Any) -> Any:
+    def promote(dataset: str, redact: Masking = None, **options: Any) -> Any:
         """Add matching spans to a dataset, with secrets masked. A repeat adds nothing."""
-        return shortened(client.promotions.run(redact=redact, preview=0, **options), 1000)
+        return shortened(client.promotions.run(dataset, redact=redact, preview=0, **options), 1000)

@@ -67,7 +67,7 @@ def print_promotion(result: PromotionResult) -> None:
     if result["unreviewed"]:
         say(f"Taken as expected with nobody looking: {counted(result['unreviewed'], 'output')}.")
     if result["updated"]:
-        back = f" {result['sent_to_review']:,} went back to review." * bool(result["sent_to_review"])
+        back = f" {result['sent_to_review']:,} went to review." * bool(result["sent_to_review"])
         say(f"Updated {counted(result['updated'], 'earlier example')} with news of spans.{back}")
     if result["dry_run"]:
         say("This was a dry run. Nothing was changed.")

@@ -77,6 +77,8 @@ def test_tools_variables_and_parameters(bench):
         "model": "m",
         "invocation_parameters": {"temperature": 0},
         "span_metadata": {"model": "theirs"},
+        "observed_output": {},
+        "review_reasons": ["no_output"],
     }
 
 
