@@ -1,12 +1,16 @@
 """The docs and the sample configuration keep up with the product."""
 
 import re
+import shlex
 from typing import get_args
 
+import click
 import pytest
 from pydantic import BaseModel
 
-from spanmill.cli.main import COMMANDS
+from scripts.reference import PAGE as REFERENCE
+from scripts.reference import commands, reference
+from spanmill.cli.main import COMMANDS, main
 from spanmill.server.settings import Settings, load_settings
 from tests.support.server import ROOT
 
@@ -41,9 +45,49 @@ def test_the_sample_configuration_loads_and_shows_the_true_defaults(tmp_path, mo
     assert load_settings(config).promotion.rules[0].name == "failed-runs"
 
 
-def test_every_command_is_documented():
-    text = "".join(page.read_text() for page in PAGES)
+def test_the_reference_is_up_to_date():
+    assert REFERENCE.read_text() == reference(), "Run: python scripts/reference.py"
+
+
+def test_every_command_is_explained_beyond_the_reference():
+    text = "".join(page.read_text() for page in PAGES if page != REFERENCE)
     assert [name for name in COMMANDS if f"spanmill {name}" not in text] == []
+
+
+def unknown_words(text):
+    """The subcommands and flags of each `spanmill ...` in the text that do not exist."""
+    known = dict(commands(main, "spanmill"))
+    for line in re.findall(r"(?m)(?:^ *|\$ |`|[|&] )spanmill ([^`\n]+)", text.replace("\\\n", "")):
+        path, words = "spanmill", shlex.shlex(line, posix=True, punctuation_chars=True)
+        words.whitespace_split = True
+        for word in words:
+            command = known[path]
+            if word[:1] in tuple("|;&<>("):
+                break
+            if re.match("--?[a-z]", word):
+                flags = {flag for p in command.params for flag in (*p.opts, *p.secondary_opts)}
+                if word.partition("=")[0] not in {*flags, "--help"}:
+                    yield f"{path} {word}"
+            elif isinstance(command, click.Group) and word.islower():
+                if f"{path} {word}" not in known:
+                    yield f"{path} {word}"
+                    break
+                path += f" {word}"
+
+
+def test_a_wrong_subcommand_or_flag_is_noticed():
+    text = "`spanmill keys make`\n$ spanmill keys create a \\\n --scope read --role x | jq -r .key"
+    assert list(unknown_words(text)) == ["spanmill keys make", "spanmill keys create --role"]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p != REFERENCE], ids=lambda page: page.name)
+def test_the_commands_in_a_page_exist(page):
+    assert list(unknown_words(page.read_text())) == []
+
+
+def test_the_examples_in_help_texts_exist():
+    texts = "\n".join(command.help or "" for _, command in commands(main, "spanmill"))
+    assert list(unknown_words(texts)) == []
 
 
 def test_the_readme_lists_every_page():

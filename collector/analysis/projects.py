@@ -35,4 +35,4 @@ def delete_project(finder: SpanFinder, name: str) -> None:
     """Its spans and their annotations go too. Examples made from them stay."""
     if finder.project(name).name == DEFAULT_PROJECT:
         raise ForbiddenError(f"The project {name!r} cannot be deleted.")
-    finder.store.delete_project(name)
+    finder.delete_project(name)

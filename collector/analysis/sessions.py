@@ -110,7 +110,7 @@ def delete_sessions(finder: SpanFinder, wanted: list[tuple[str, str | None]]) ->
     removed = 0
     for home, ids in by_project.items():
         trace_ids = [trace_id for _, trace_id in _members(finder, home, ids)]
-        removed += finder.store.delete(home, expr("trace_id in ids", ids=trace_ids))
+        removed += finder.delete(home, expr("trace_id in ids", ids=trace_ids))
     return removed
 
 

@@ -119,7 +119,7 @@ def get_span(finder: SpanFinder, span_id: str, project: str | None = None) -> Sp
 def delete_span(finder: SpanFinder, span_id: str, project: str | None = None) -> None:
     """Its children stay, as orphans."""
     where = expr("span_id == wanted", wanted=hex_id("span", span_id, NotFoundError))
-    finder.store.delete(sole_project(finder, f"span {span_id!r}", where, project), where)
+    finder.delete(sole_project(finder, f"span {span_id!r}", where, project), where)
 
 
 def sole_project(finder: SpanFinder, what: str, where: Node, project: str | None) -> str:

@@ -135,7 +135,7 @@ def trace_steps(finder: SpanFinder, project: str, trace_ids: list[str]) -> dict[
 
 def delete_trace(finder: SpanFinder, trace_id: str, project: str | None = None) -> None:
     where = expr("trace_id == wanted", wanted=hex_id("trace", trace_id, NotFoundError))
-    finder.store.delete(sole_project(finder, f"trace {trace_id!r}", where, project), where)
+    finder.delete(sole_project(finder, f"trace {trace_id!r}", where, project), where)
 
 
 def _step_rows(

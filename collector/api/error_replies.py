@@ -22,10 +22,8 @@ _LISTED_PROBLEMS = 5
 
 
 def answer_errors(app: FastAPI) -> None:
-    # JSON can spell half a character, or nest without end. Neither can be stored, wherever it is.
-    for kind in (errors.SpanmillError, RequestValidationError, UnicodeEncodeError, RecursionError):
+    for kind in (errors.SpanmillError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _handle)
-    app.add_exception_handler(ClientDisconnect, _handle)
 
 
 def status_of(error: Exception) -> int:
@@ -56,14 +54,9 @@ async def _handle(_: Request, error: Exception) -> Response:
 
 
 def _message(error: Exception) -> str:
-    match error:
-        case RequestValidationError():
-            return "; ".join(
-                f"{'.'.join(map(str, problem['loc'][1:] or problem['loc']))}: {problem['msg']}"
-                for problem in error.errors()[:_LISTED_PROBLEMS]
-            )
-        case UnicodeEncodeError():
-            return "The request holds a lone surrogate, which is half of a character."
-        case RecursionError():
-            return "The request is nested too deeply."
-    return str(error)
+    if not isinstance(error, RequestValidationError):
+        return str(error)
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc'][1:] or problem['loc']))}: {problem['msg']}"
+        for problem in error.errors()[:_LISTED_PROBLEMS]
+    )

@@ -1,6 +1,7 @@
 """Reading spans: what the routes, the pages and curation all call."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Protocol
 
@@ -24,6 +25,9 @@ from collector.query.language.parse import (
 from collector.query.language.tree import Node
 from collector.query.select import Order, Query
 from collector.store.interface import Project, SpanStore
+
+DeletionHook = Callable[[str, Node | None], AbstractContextManager[None]]
+"""Given the project and condition of a deletion, so that curation can note what it will lose."""
 
 _CHUNK_SPANS = 10_000
 _CHUNK_BYTES = 32 * 2**20
@@ -51,6 +55,7 @@ class SpanFinder:
         self.store = store
         self.detector: SignalDetector | None = None
         self._dataset_spans = dataset_spans
+        self.around_deletion: DeletionHook = lambda _project, _where: nullcontext()
 
     def select(self, query: Query) -> pa.Table:
         return self.store.select(query)
@@ -149,6 +154,15 @@ class SpanFinder:
         """Stream the matching spans with bounded memory."""
         for rows in self.fetch(project, self.locate(project, where, order_by, limit)):
             yield from spans_from(rows)
+
+    def delete(self, project: str, where: Node | None) -> int:
+        """Remove the matching spans, and return how many there were."""
+        with self.around_deletion(project, where):
+            return self.store.delete(project, where)
+
+    def delete_project(self, name: str) -> None:
+        with self.around_deletion(name, None):
+            self.store.delete_project(name)
 
     def _arrivals_now(self, project: str | None, lost: pa.Table) -> dict[int, int]:
         """Maps old arrivals to new ones, for spans that another writer's copy has replaced."""

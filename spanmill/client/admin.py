@@ -1,12 +1,13 @@
 """`Client.admin`: the server's status, keys, erasures, compaction and backups."""
 
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import httpx
 import msgspec
 
 from collector.contract.keys import KeyInfo
+from collector.contract.operations import Compaction, ErasureRecord, ErasureResult, ServerStatus
 from spanmill.client.connection import Connection, segment
 
 # These jobs take as long as the data is large.
@@ -17,9 +18,9 @@ class Admin:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> ServerStatus:
         """Disk use, what ingest accepted and turned away since the start, and each rule's lag."""
-        return dict(self._connection.data("GET", "/v1/status"))
+        return cast(ServerStatus, self._connection.data("GET", "/v1/status"))
 
     def keys(self) -> list[KeyInfo]:
         return list(self._connection.pages("/v1/keys"))
@@ -33,24 +34,31 @@ class Admin:
     def revoke_key(self, name: str) -> None:
         self._connection.call("DELETE", f"/v1/keys/{segment(name)}")
 
-    def erase(self, project: str, where: str, *, confirm: bool = False) -> dict[str, Any]:
+    def erase(self, project: str, where: str, *, confirm: bool = False) -> ErasureResult:
         """Count the matching traces and what was derived from them. With `confirm`, remove them."""
         body = {"project": project, "where": where, "confirm": confirm}
-        return self._wait_for("/v1/erasures", body)
+        return cast(ErasureResult, self._wait_for("/v1/erasures", body))
 
-    def erasures(self) -> list[dict[str, Any]]:
+    def erase_example(
+        self, example: str, dataset: str | None = None, *, confirm: bool = False
+    ) -> ErasureResult:
+        """Count an example and its runs. With `confirm`, remove them from every version."""
+        body = {"example": example, "dataset": dataset, "confirm": confirm}
+        return cast(ErasureResult, self._wait_for("/v1/erasures", body))
+
+    def erasures(self) -> list[ErasureRecord]:
         """The record of past erasures, newest first."""
         return list(self._connection.pages("/v1/erasures"))
 
-    def compact(self) -> dict[str, Any]:
+    def compact(self) -> Compaction:
         """Returns when no file of the data folder holds anything that was deleted."""
-        return self._wait_for("/v1/compaction")
+        return cast(Compaction, self._wait_for("/v1/compaction"))
 
     def backup(self, file: IO[bytes]) -> None:
         """Write an archive that `spanmill restore` reads."""
         with self._connection.stream("POST", "/v1/backup", timeout=_PATIENT) as response:
             file.writelines(response.iter_bytes())
 
-    def _wait_for(self, path: str, body: Any = None) -> dict[str, Any]:
+    def _wait_for(self, path: str, body: Any = None) -> Any:
         with self._connection.stream("POST", path, body, timeout=_PATIENT) as response:
-            return dict(msgspec.json.decode(response.read())["data"])
+            return msgspec.json.decode(response.read())["data"]

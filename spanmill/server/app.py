@@ -17,8 +17,8 @@ from spanmill.server.access.routes import key_router
 from spanmill.server.access.sign_in import sign_in_router
 from spanmill.server.node import Node
 from spanmill.server.openapi import complete_openapi
-from spanmill.server.operations.probes import probe_router
-from spanmill.server.operations.upkeep_routes import upkeep_router
+from spanmill.server.operations.routes import maintenance_router
+from spanmill.server.probes import probe_router
 from spanmill.server.services import FullNode
 from spanmill.web.site import add_pages
 
@@ -67,7 +67,7 @@ def _add_the_rest(app: FastAPI, services: FullNode) -> None:
         *prompts.routers(services.prompts),
         key_router(services.keys),
         sign_in_router(services.policy),
-        upkeep_router(services.erasures, services.upkeep),
+        maintenance_router(services.erasures, services.maintenance),
     ]
     for router in routers:
         app.include_router(router)

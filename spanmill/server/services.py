@@ -18,12 +18,11 @@ from curation.services import Services
 from spanmill.server.access.keys import Keys
 from spanmill.server.access.policy import Policy
 from spanmill.server.access.shared_keys import KeyPublisher
-from spanmill.server.data_folder import DataFolder
+from spanmill.server.data_folder import CURATION_FILE, SPANS_FILE, DataFolder
 from spanmill.server.node import Node, open_ingest
 from spanmill.server.operations.erasure import Erasures
+from spanmill.server.operations.maintenance import Maintenance
 from spanmill.server.operations.retention import Retention
-from spanmill.server.operations.turns import Turns
-from spanmill.server.operations.upkeep import Upkeep
 from spanmill.server.settings import Settings
 from spanmill.server.span_store import open_clickhouse, open_duckdb
 
@@ -38,17 +37,23 @@ class FullNode(Node, Services):
     database: Database
     keys: Keys
     erasures: Erasures
-    upkeep: Upkeep
+    retention: Retention
+    maintenance: Maintenance
 
 
 @contextmanager
 def open_services(settings: Settings) -> Iterator[FullNode]:
     """On the way out, work that is under way finishes before the files close."""
     with ExitStack() as stack:
-        folder = stack.enter_context(closing(DataFolder(settings.data_dir)))
+        needed = [CURATION_FILE] if settings.span_store else [CURATION_FILE, SPANS_FILE]
+        folder = DataFolder(
+            settings.data_dir, needed=needed, recreate_missing=settings.recreate_missing
+        )
+        stack.callback(folder.close)
         database = stack.enter_context(closing(Database(folder.curation_file)))
         keys = Keys(database, settings.access.admin_key)
         store = _open_span_store(stack, settings, folder, keys)
+        folder.mark_complete()
         ingest = stack.enter_context(open_ingest(settings, store))
 
         datasets = Datasets(database, store)
@@ -58,10 +63,10 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         prompts = Prompts(database)
         playground = Playground(settings.playground, prompts, experiments, finder, ingest.export)
         stack.callback(playground.stop)
-        turns = Turns()
-        erasures = Erasures(finder, promoter, turns)
+        erasures = Erasures(finder, promoter)
+        finder.around_deletion = erasures.deleted_spans.deleting
         erasures.resume()
-        retention = Retention(settings.retention, store, datasets, experiments)
+        retention = Retention(settings.retention, store, promoter, experiments, erasures)
         retention.start()
         stack.callback(retention.stop)
         rules = Rules(database, promoter, settings.promotion)
@@ -82,7 +87,8 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
             prompts=prompts,
             playground=playground,
             erasures=erasures,
-            upkeep=Upkeep(folder, store, erasures, turns),
+            retention=retention,
+            maintenance=Maintenance(folder, store, database, erasures),
         )
 
 

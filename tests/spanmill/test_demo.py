@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import spanmill
-from spanmill.demo.story import PROJECT
+from spanmill.cli.run.demo_story import PROJECT
 
 
 def test_the_demo_goes_from_traces_to_a_verdict(start_server):

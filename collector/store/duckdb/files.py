@@ -1,16 +1,10 @@
-"""The files beside the DuckDB file, and the room that is left for them."""
+"""The files beside the DuckDB file."""
 
-import os
 import shutil
 from pathlib import Path
 
-_RESERVE_BYTES = 256 * 2**20
-
-
-def room_beside(file: Path) -> int:
-    """The reserve lets checkpoints, labels, datasets and deletions go on when ingest cannot."""
-    disk = shutil.disk_usage(file.parent)
-    return disk.free - min(_RESERVE_BYTES, disk.total // 10)
+from collector.disk import room_beside as room_beside
+from collector.disk import sync_folder as sync_folder
 
 
 def inbox_of(path: Path) -> Path:
@@ -33,12 +27,3 @@ def log_of(path: Path) -> Path:
 
 def spill_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.tmp")
-
-
-def sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

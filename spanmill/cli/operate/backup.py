@@ -10,6 +10,7 @@ from typing import BinaryIO
 import click
 from rich.filesize import decimal
 
+from collector.disk import sync_file
 from collector.errors import SpanmillError
 from spanmill.cli.output import note, print_json, say
 from spanmill.cli.remote import SERVER_TROUBLE, fail, remote
@@ -43,17 +44,17 @@ def backup(client: Client, file: Path, force: bool, as_json: bool) -> None:
         fail(f"There is no folder {file.parent}.")
     # Only a backup that has been read back whole gets the name.
     with tempfile.TemporaryDirectory(prefix=".spanmill-", dir=file.parent) as place:
-        draft = Path(place, "backup")
-        draft.touch(0o600)
-        with draft.open("r+b") as copy:
+        partial = Path(place, "backup")
+        partial.touch(0o600)
+        with partial.open("r+b") as copy:
             client.admin.backup(copy)
             copy.seek(0)
-            os.fsync(copy.fileno())
+            sync_file(copy.fileno())
             try:
                 manifest = archive.check(copy)
             except SpanmillError as error:
                 fail(str(error), SERVER_TROUBLE)
-        draft.replace(file)
+        partial.replace(file)
     if not manifest.has_spans:
         note(_NO_SPANS)
     size = file.stat().st_size

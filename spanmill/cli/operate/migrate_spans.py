@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from collector.errors import SpanmillError, UnavailableError
 from spanmill.cli.output import counted, note, print_json, say
 from spanmill.cli.remote import BAD_INPUT, SERVER_TROUBLE, fail
-from spanmill.cli.run.serve import storage_options
+from spanmill.cli.server_options import storage_options
 
 _LOG_EVERY_S = 10
 
@@ -31,7 +31,7 @@ def migrate_spans(config: Path | None, as_json: bool, **flags: Any) -> None:
     Example:
       spanmill migrate-spans --span-store clickhouse://spanmill:PASSWORD@ch.internal/spanmill
     """
-    from spanmill.server.operations import migration
+    from spanmill.server import span_migration
     from spanmill.server.settings import load_settings
 
     os.umask(0o077)
@@ -49,7 +49,7 @@ def migrate_spans(config: Path | None, as_json: bool, **flags: Any) -> None:
 
     try:
         with bar:
-            report = migration.migrate_spans(load_settings(config, **flags), show)
+            report = span_migration.migrate_spans(load_settings(config, **flags), show)
     except UnavailableError as error:
         fail(f"{error} Run the command again to go on.", SERVER_TROUBLE)
     except SpanmillError as error:

@@ -13,7 +13,7 @@ from spanmill.client import Client
 @click.command()
 @remote
 def status(client: Client, as_json: bool) -> None:
-    """Show disk use, and the spans that were accepted and turned away since the start.
+    """Show disk use, warnings, and the spans that were accepted and turned away since the start.
 
     Exits with 3 if the server cannot store spans just now.
     """
@@ -24,12 +24,14 @@ def status(client: Client, as_json: bool) -> None:
         state = f"cannot store spans: {now['trouble']}" if now["trouble"] else "is ready."
         say(f"Spanmill {now['version']} at {client.url} {state}\n")
         if now["role"] == "all":
-            used, free = decimal(now["disk_used_bytes"]), decimal(now["disk_free_bytes"])
+            used, free = decimal(now["disk_used_bytes"] or 0), decimal(now["disk_free_bytes"] or 0)
             say(f"Disk      {used} used, {free} free")
         say(f"Accepted  {counted(now['accepted_spans'], 'span')} since the start")
         say(f"Waiting   {decimal(now['waiting_bytes'])}")
         if lags := now["rule_lag_seconds"]:
             say(f"Rules     {len(lags)} active, at most {max(lags.values()):.0f} s behind")
+        for warning in now["warnings"]:
+            say(f"\nWarning: {warning}")
         for problem in now["problems"]:
             last = problem["last_seen"][:19].replace("T", " ")
             say(f"\nTurned away {counted(problem['count'], problem['unit'])}, last at {last} UTC:")

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from spanmill.cli.run.serve import port_options, serving
+from spanmill.cli.run.serve import serving
+from spanmill.cli.server_options import port_options
 
 
 @click.command()
@@ -15,8 +16,8 @@ def demo(**ports: int | None) -> None:
 
     It needs no model and no key. Its data goes in a scratch folder, which is removed at the end.
     """
+    from spanmill.cli.run.demo_story import PROJECT, Story
     from spanmill.client import Client
-    from spanmill.demo.story import PROJECT, Story
 
     with (
         tempfile.TemporaryDirectory(prefix="spanmill-demo-") as folder,

@@ -1,7 +1,7 @@
 """`spanmill serve`."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,46 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from collector.errors import InvalidInputError, SpanmillError
+from spanmill.cli.server_options import port_options, storage_options
 
 if TYPE_CHECKING:
     from spanmill.server.process import Running
     from spanmill.server.settings import Settings
-
-_PORT = click.IntRange(0, 65535)
-
-
-def port_options(command: Callable[..., None]) -> Callable[..., None]:
-    for flag, about in (
-        ("--otlp-http-port", "OTLP over HTTP, for stock exporters. [default: 4318]"),
-        ("--grpc-port", "OTLP over gRPC. [default: 4317]"),
-        ("--port", "The web app, the API and OTLP over HTTP. 0 picks a free one. [default: 6006]"),
-    ):
-        command = click.option(flag, type=_PORT, metavar="PORT", help=about)(command)
-    return command
-
-
-def storage_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option(
-            "--config",
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
-            envvar="SPANMILL_CONFIG",
-            help="A TOML file of settings.",
-        ),
-        click.option(
-            "--span-store",
-            metavar="URL",
-            help="Where spans go in place of the folder's DuckDB file: "
-            "clickhouse://USER:PASSWORD@HOST/DATABASE or chdb:///FOLDER.",
-        ),
-        click.option(
-            "--data-dir",
-            type=click.Path(file_okay=False, path_type=Path),
-            help="Where everything is stored. [default: ~/.spanmill]",
-        ),
-    ):
-        command = option(command)
-    return command
 
 
 @click.command()
@@ -59,6 +24,12 @@ def storage_options(command: Callable[..., None]) -> Callable[..., None]:
     "--role",
     type=click.Choice(["all", "collector"]),
     help="A collector only takes in spans, for a ClickHouse span store. [default: all]",
+)
+@click.option(
+    "--recreate-missing",
+    is_flag=True,
+    default=None,
+    help="Start although a file of the data folder is gone for good, with an empty one instead.",
 )
 def serve(config: Path | None, **flags: Any) -> None:
     """Start the server.
@@ -83,7 +54,9 @@ def serving(config: Path | None, **flags: Any) -> Iterator["Running"]:
         with running(settings) as server:
             yield server
             click.echo(_banner(server, settings))
-            stop.wait()
+            # On Windows, Ctrl+C does not interrupt a wait that has no time limit.
+            while not stop.wait(0.5):
+                pass
     except SpanmillError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InvalidInputError) else 3)

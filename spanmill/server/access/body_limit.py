@@ -6,12 +6,13 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from collector.errors import OverloadedError, TooLargeError
-from collector.json_size import check_json_values
+from collector.errors import InvalidInputError, OverloadedError, TooLargeError
+from collector.json_size import check_json_values, check_storable
 from collector.otlp import http_receiver
 from collector.otlp.budget import BODY_TIMEOUT_S, Budget, Lease
 from collector.otlp.ingest import MIB
 
+MAX_JSON_DEPTH = 128
 MAX_JSON_VALUES = 250_000
 MAX_LOGGED_VALUES = 2_000_000
 """For spans in Phoenix's JSON, which may carry embeddings."""
@@ -51,6 +52,8 @@ class _Body:
             return await self._next_part()
         except TooLargeError as error:
             raise HTTPException(413, str(error)) from error
+        except InvalidInputError as error:
+            raise HTTPException(422, str(error)) from error
         except TimeoutError as error:
             raise HTTPException(408, f"The body stalled for {BODY_TIMEOUT_S} s.") from error
         except OverloadedError as error:
@@ -75,6 +78,8 @@ class _Body:
             check_json_values(
                 body, MAX_LOGGED_VALUES if logs_spans else MAX_JSON_VALUES, "The request"
             )
+            if "json" in Headers(scope=self._scope).get("content-type", "").lower():
+                check_storable(body, MAX_JSON_DEPTH, "The request")
         return message
 
     def _check(self, size: int) -> None:

@@ -1,1 +1,1 @@
-"""Running the server: status, metrics and logs."""
+"""Running the server: status, logs, retention, erasure, compaction and backup."""

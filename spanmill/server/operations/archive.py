@@ -2,11 +2,11 @@
 
 import hashlib
 import os
+import shutil
 import tarfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from io import BytesIO
 from pathlib import Path
@@ -16,7 +16,7 @@ import msgspec
 
 from collector.errors import InvalidInputError
 from spanmill import __version__
-from spanmill.server.data_folder import CURATION_FILE, FORMAT, SPANS_FILE, filling
+from spanmill.server.data_folder import CURATION_FILE, FORMAT, SPANS_FILE, restoring_to
 
 _MANIFEST = "spanmill-backup.json"
 _CHUNK_BYTES = 2**20
@@ -35,37 +35,43 @@ class Manifest(msgspec.Struct):
         return SPANS_FILE in self.sha256
 
 
-@dataclass(frozen=True)
 class Archive:
-    size: int
-    chunks: Iterator[bytes]
+    """A backup on its way out. It takes over the folder with the copies, and `close` removes it."""
 
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        paths = [folder / name for name in (CURATION_FILE, SPANS_FILE)]
+        self._files = {path.name: path.open("rb") for path in paths if path.exists()}
+        # Where open files can be removed, nothing that is erased later lingers under a name.
+        shutil.rmtree(folder, ignore_errors=True)
+        sums = {
+            n: hashlib.file_digest(file, "sha256").hexdigest() for n, file in self._files.items()
+        }
+        manifest = msgspec.json.encode(Manifest(FORMAT, __version__, datetime.now(UTC), sums))
+        contents: dict[str, BinaryIO] = {_MANIFEST: BytesIO(manifest), **self._files}
+        self._members: list[tuple[bytes, BinaryIO, bytes]] = []
+        self.size = len(_END)
+        for name, file in contents.items():
+            member = tarfile.TarInfo(name)
+            member.size = file.seek(0, os.SEEK_END)
+            member.mode, member.mtime = 0o600, int(time.time())
+            header, padding = member.tobuf(), bytes(-member.size % tarfile.BLOCKSIZE)
+            self._members.append((header, file, padding))
+            self.size += len(header) + member.size + len(padding)
 
-def pack(paths: Sequence[Path]) -> Archive:
-    """The files are opened at once, and so may be removed before the chunks are read."""
-    files = {path.name: path.open("rb") for path in paths}
-    sums = {name: hashlib.file_digest(file, "sha256").hexdigest() for name, file in files.items()}
-    manifest = Manifest(FORMAT, __version__, datetime.now(UTC), sums)
-    contents: dict[str, BinaryIO] = {_MANIFEST: BytesIO(msgspec.json.encode(manifest)), **files}
-    members, size = [], len(_END)
-    for name, file in contents.items():
-        member = tarfile.TarInfo(name)
-        member.size, member.mode, member.mtime = file.seek(0, os.SEEK_END), 0o600, int(time.time())
-        header, padding = member.tobuf(), bytes(-member.size % tarfile.BLOCKSIZE)
-        members.append((header, file, padding))
-        size += len(header) + member.size + len(padding)
-
-    def chunks() -> Iterator[bytes]:
-        for header, file, padding in members:
-            with file:
-                file.seek(0)
-                yield header
-                while chunk := file.read(_CHUNK_BYTES):
-                    yield chunk
-                yield padding
+    def chunks(self) -> Iterator[bytes]:
+        for header, file, padding in self._members:
+            file.seek(0)
+            yield header
+            while chunk := file.read(_CHUNK_BYTES):
+                yield chunk
+            yield padding
         yield _END
 
-    return Archive(size, chunks())
+    def close(self) -> None:
+        for file in self._files.values():
+            file.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
 
 def check(archive: IO[bytes]) -> Manifest:
@@ -74,9 +80,9 @@ def check(archive: IO[bytes]) -> Manifest:
 
 
 def restore(archive: IO[bytes], data_dir: Path) -> Manifest:
-    with filling(data_dir) as draft:
-        manifest = _unpack(archive, draft.path)
-        draft.format = manifest.format
+    with restoring_to(data_dir) as staged:
+        manifest = _unpack(archive, staged.path)
+        staged.format = manifest.format
     return manifest
 
 

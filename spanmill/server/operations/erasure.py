@@ -2,17 +2,24 @@
 
 import logging
 import time
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from contextlib import nullcontext
 
 import msgspec
 
+from collector.api.wire import iso_time
+from collector.contract.operations import ErasureCounts, ErasureRecord, ErasureResult
 from collector.errors import InvalidInputError, SpanmillError
+from collector.query.language.parse import expr
 from collector.store.finder import SpanFinder
-from curation.lineage import Lineage
+from curation.datasets.model import Ref
+from curation.lineage import Lineage, Origins
 from curation.promotion.promoter import Promoter
-from spanmill.server.operations.reach import Reach, reach_of
-from spanmill.server.operations.traces import among, distinct
-from spanmill.server.operations.turns import Turns
+from spanmill.server.operations.deleted_spans import DeletedSpans
+from spanmill.server.operations.erasure_scope import ErasureScope, ScopeFinder
+from spanmill.server.operations.mutex import JobMutex
+from spanmill.server.operations.named_ids import named_ids
+from spanmill.server.operations.traces import among
 
 log = logging.getLogger(__name__)
 
@@ -24,84 +31,67 @@ CREATE TABLE IF NOT EXISTS erasures (
     created_at INTEGER NOT NULL,
     compacted_at INTEGER,
     counts TEXT NOT NULL,
-    pending TEXT  -- the trace ids and span ids, until all is removed
+    pending TEXT  -- the Origins, until all is removed
 )"""
-
-
-@dataclass(frozen=True)
-class Counts:
-    traces: int
-    spans: int
-    annotations: int
-    examples: int
-    runs: int
-    evaluations: int
-
-
-@dataclass(frozen=True)
-class Outcome:
-    id: int | None
-    """Of the record. None for a preview, and when nothing matched."""
-    matched_traces: int
-    counts: Counts
-    spans_by_project: dict[str, int]
-    examples_by_dataset: dict[str, int]
-    warnings: list[str]
-
-
-@dataclass(frozen=True)
-class Record:
-    id: int
-    project: str
-    created_at: int
-    compacted_at: int | None
-    counts: Counts
-    finished: bool
 
 
 class Erasures:
     """The work is in two databases, so its ids are written down first, to survive a crash."""
 
-    def __init__(self, finder: SpanFinder, promoter: Promoter, turns: Turns) -> None:
-        self._finder, self._store = finder, finder.store
-        self._promoter, self._turns = promoter, turns
-        self._lineage = Lineage(promoter.datasets)
-        self._database = promoter.datasets.database
+    def __init__(self, finder: SpanFinder, promoter: Promoter) -> None:
+        self._finder, self._store, self._promoter = finder, finder.store, promoter
+        self._lineage, self._database = Lineage(promoter.datasets), promoter.datasets.database
+        self.mutex = JobMutex()
+        self.deleted_spans = DeletedSpans(self._store, promoter)
+        self._scopes = ScopeFinder(self._store, self._lineage, self.deleted_spans)
         self._database.create_tables(_TABLE)
 
-    def preview(self, project: str, where: str) -> Outcome:
-        return self._find(project, where)[0]
+    def erase(self, project: str, where: str, confirm: bool) -> ErasureResult:
+        """Erase each trace with a matching span. Without `confirm`, only count what would go."""
+        with self.mutex.hold("An erasure") if confirm else nullcontext():
+            chosen = self._finder.filter(project, where)
+            if chosen.condition is None:
+                raise InvalidInputError("An erasure needs a filter, such as user.id == 'u-17'.")
+            named = named_ids(chosen.condition)
+            origins, matched = self._scopes.matched(project, chosen.condition, named)
+            scope, gone = self._scopes.following(origins), self.deleted_spans.count_traces(project)
+            result = _result(scope, matched)
+            if not (gone or any(result["counts"].values())):
+                self._finder.project(project)  # A mistyped name must not read as a clean project.
+            if not scope.deleted_spans:
+                result["warnings"] += chosen.warnings
+            if gone and not named.is_whole_filter:
+                result["warnings"].append(
+                    f"This filter cannot be tried on the traces that were deleted after examples "
+                    f"or replays came from them ({gone:,} in this project). A filter on only "
+                    "user.id, session.id, trace_id or span_id reaches those too."
+                )
+            return self._carry_out(project, origins, result) if confirm else result
 
-    def erase(self, project: str, where: str) -> Outcome:
-        with self._turns.take("An erasure"):
-            self.finish_pending()
-            outcome, reach = self._find(project, where)
-            if not outcome.matched_traces:
-                return outcome
-            counts = msgspec.json.encode(outcome.counts).decode()
-            pending = msgspec.json.encode([reach.trace_ids, reach.span_ids]).decode()
-            with self._database.write() as db:
-                record_id = db.execute(
-                    "INSERT INTO erasures VALUES (NULL, ?, ?, NULL, ?, ?)",
-                    (project, time.time_ns(), counts, pending),
-                ).lastrowid
-            self.finish_pending()
-            return replace(outcome, id=record_id)
+    def erase_example(self, example: Ref, dataset: Ref | None, confirm: bool) -> ErasureResult:
+        """Erase one example from every version, with its runs. Its spans stay."""
+        with self.mutex.hold("An erasure") if confirm else nullcontext():
+            origins = Origins(example_ids={self._lineage.find_example(example, dataset)})
+            result = _result(self._scopes.following(origins), 0)
+            return self._carry_out("", origins, result) if confirm else result
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[ErasureRecord]:
         """Newest first."""
         with self._database.read() as db:
-            rows = db.execute(
-                """SELECT id, project, created_at, compacted_at, counts, pending IS NULL
-                   FROM erasures ORDER BY id DESC"""
-            )
             return [
-                Record(*row[:4], msgspec.json.decode(row[4], type=Counts), bool(row[5]))  # type: ignore[call-arg]
-                for row in rows
+                ErasureRecord(
+                    id=row["id"],
+                    project=row["project"],
+                    created_at=iso_time(row["created_at"]),
+                    compacted_at=row["compacted_at"] and iso_time(row["compacted_at"]),
+                    counts=msgspec.json.decode(row["counts"]),
+                    finished=row["pending"] is None,
+                )
+                for row in db.execute("SELECT * FROM erasures ORDER BY id DESC")
             ]
 
     def resume(self) -> None:
-        """At the start, which a full disk must not prevent."""
+        """Finish what a crash cut short. A full disk must not prevent the server's start."""
         try:
             self.finish_pending()
         except SpanmillError as error:
@@ -111,15 +101,15 @@ class Erasures:
         with self._database.read() as db:
             rows = db.execute("SELECT id, pending FROM erasures WHERE pending NOT NULL").fetchall()
         for record_id, pending in rows:
-            reach = reach_of(self._store, self._lineage, *msgspec.json.decode(pending))
+            scope = self._scopes.following(msgspec.json.decode(pending, type=Origins))
             # Annotations go first, since only the spans tell their sessions.
-            self._store.delete_annotations(reach.annotation_ids)
-            for project in reach.spans_by_project:
-                self._store.delete(project, among("trace_id", reach.trace_ids))
+            self._store.delete_annotations(scope.annotation_ids)
+            self._delete_spans(scope)
             # Examples go last, when no promotion can read the spans any more.
             with self._database.write() as db:
                 self._promoter.discard_prepared()
-                self._lineage.erase(reach.trace_ids, reach.span_ids)
+                self._lineage.erase(scope.origins)
+                self.deleted_spans.forget(scope.deleted_spans)
                 db.execute("UPDATE erasures SET pending = NULL WHERE id = ?", [record_id])
 
     def mark_compacted(self) -> None:
@@ -127,19 +117,48 @@ class Erasures:
             sql = "UPDATE erasures SET compacted_at = ? WHERE compacted_at IS NULL"
             db.execute(sql, [time.time_ns()])
 
-    def _find(self, project: str, where: str) -> tuple[Outcome, Reach]:
-        chosen = self._finder.filter(self._finder.project(project).name, where)
-        if chosen.condition is None:
-            raise InvalidInputError("An erasure needs a filter, such as user.id == 'u-17'.")
-        matched = distinct(self._store, project, chosen.condition, "trace_id")
-        reach = reach_of(self._store, self._lineage, matched)
-        spans, examples = dict(reach.spans_by_project), reach.derived.examples_by_dataset
-        counts = Counts(
-            traces=reach.stored_traces,
-            spans=sum(spans.values()),
-            annotations=len(reach.annotation_ids),
-            examples=sum(examples.values()),
-            runs=reach.derived.runs,
-            evaluations=reach.derived.evaluations,
+    def _carry_out(self, project: str, origins: Origins, result: ErasureResult) -> ErasureResult:
+        if any(result["counts"].values()):
+            counts, pending = (msgspec.json.encode(x).decode() for x in (result["counts"], origins))
+            with self._database.write() as db:
+                result["id"] = db.execute(
+                    "INSERT INTO erasures VALUES (NULL, ?, ?, NULL, ?, ?)",
+                    (project, time.time_ns(), counts, pending),
+                ).lastrowid
+        self.finish_pending()
+        return result
+
+    def _delete_spans(self, scope: ErasureScope) -> None:
+        whole, starts = scope.origins.trace_ids, defaultdict(list)
+        for project in {span.project for span in scope.stored_spans if span.trace_id in whole}:
+            self._store.delete(project, among("trace_id", whole))
+        for span in scope.stored_spans:
+            if span.trace_id not in whole:
+                starts[span.project, span.trace_id, span.span_id].append(span.start_time)
+        for (project, trace, span_id), times in starts.items():
+            where = "trace_id == trace and span_id == span and start_time in times"
+            self._store.delete(project, expr(where, trace=trace, span=span_id, times=times))
+
+
+def _result(scope: ErasureScope, matched_traces: int) -> ErasureResult:
+    examples, warnings = scope.derived.examples_by_dataset, []
+    if scope.origins.copies:
+        warnings.append(
+            "Other requests used the same trace ids, as happens when an app calls random.seed(). "
+            "Their spans stay. Annotations on the shared ids go, since those name no request."
         )
-        return Outcome(None, len(matched), counts, spans, examples, [*chosen.warnings]), reach
+    return ErasureResult(
+        id=None,
+        matched_traces=matched_traces,
+        counts=ErasureCounts(
+            traces=len({span.trace_id for span in scope.stored_spans}),
+            spans=len(scope.stored_spans),
+            annotations=len(scope.annotation_ids),
+            examples=sum(examples.values()),
+            runs=scope.derived.runs,
+            evaluations=scope.derived.evaluations,
+        ),
+        spans_by_project=dict(Counter(span.project for span in scope.stored_spans)),
+        examples_by_dataset=examples,
+        warnings=warnings,
+    )

@@ -4,16 +4,19 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 
-from collector.errors import SpanmillError
+from collector.errors import SpanmillError, UnavailableError
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.select import Order, Query
 from collector.store.interface import SpanStore
-from curation.datasets.service import Datasets
 from curation.experiments.service import Experiments
+from curation.lineage import Lineage
+from curation.promotion.promoter import Promoter
+from spanmill.server.operations.erasure import Erasures
 from spanmill.server.operations.settings import RetentionSettings
-from spanmill.server.operations.traces import among, distinct
+from spanmill.server.operations.traces import among, distinct, traces_of
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +29,13 @@ class Retention:
         self,
         settings: RetentionSettings,
         store: SpanStore,
-        datasets: Datasets,
+        promoter: Promoter,
         experiments: Experiments,
+        erasures: Erasures,
     ) -> None:
         self._settings, self._store = settings, store
-        self._datasets, self._experiments = datasets, experiments
+        self._lineage = Lineage(promoter.datasets)
+        self._experiments, self._erasures = experiments, erasures
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_sweeping, name="retention", daemon=True)
 
@@ -45,15 +50,30 @@ class Retention:
 
     def sweep(self, project: str) -> int:
         """Bring a project within its limits, and return how many spans that removed."""
-        keep, removed = self._settings.of(project), 0
+        keep, removed = self._settings.of(project, self._project_names()), 0
         if keep.max_days:
             removed += self._by_age(project, time.time_ns() - round(keep.max_days * _DAY_NS))
         if keep.max_mib:
             removed += self._by_size(project, round(keep.max_mib * 2**20))
         return removed
 
+    def warnings(self) -> list[str]:
+        return [
+            f"Retention lists the project {entry!r}, which does not exist. In case {name!r} was "
+            "meant, it keeps all that either its own limits or that entry's would."
+            for entry, near in self._settings.near_misses(self._project_names()).items()
+            for name in near
+        ]
+
+    def _project_names(self) -> set[str]:
+        return {project.name for project in self._store.projects()}
+
     def _keep_sweeping(self) -> None:
+        logged = set[str]()
         while not self._stopping.is_set():
+            for warning in set(self.warnings()) - logged:
+                log.warning("%s", warning)
+                logged.add(warning)
             for project in self._store.projects():
                 try:
                     if not self._stopping.is_set() and (removed := self.sweep(project.name)):
@@ -112,19 +132,25 @@ class Retention:
 
     def _expire(self, project: str, traces: set[str]) -> int:
         """Links are read again, since a long sweep outlasts many promotions."""
-        doomed = traces and traces - self._linked()
-        return self._store.expire(project, doomed) if doomed else 0
+        if not traces:
+            return 0
+        # The store would make this wait for the job, and promotions would wait for this.
+        if job := self._erasures.mutex.holder:
+            raise UnavailableError(f"{job} is under way.")
+        with nullcontext(set[str]()) as pinned:
+            if not (doomed := traces - set(pinned) - self._linked()):
+                return 0
+            self._erasures.deleted_spans.remember(project, among("trace_id", doomed))
+            return self._store.expire(project, doomed)
 
     def _unspared(self, project: str) -> Node:
         spared = self._linked() | self._store.annotated_traces(project)
         return expr("not spared", spared=among("trace_id", spared))
 
     def _linked(self) -> set[str]:
-        linked = self._datasets.links.all_linked()
-        traces = linked.trace_ids | self._experiments.runs.linked_trace_ids()
-        if linked.span_ids:
-            traces |= distinct(self._store, None, among("span_id", linked.span_ids), "trace_id")
-        return traces
+        trace_ids, span_ids = self._lineage.spared()
+        runs = self._experiments.runs.linked_trace_ids()
+        return trace_ids | runs | traces_of(self._store, span_ids)
 
     def _bytes(self, project: str, where: Node | None) -> int:
         total = self._store.select(Query(project, where, {"bytes": expr("sum(size)")}))

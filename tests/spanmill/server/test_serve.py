@@ -9,7 +9,8 @@ import pytest
 
 from collector.errors import InvalidInputError
 from spanmill.server.data_folder import FORMAT, DataFolder
-from spanmill.server.settings import load_settings
+from spanmill.server.services import open_services
+from spanmill.server.settings import Settings, load_settings
 from tests.support.server import spanmill
 
 FREE_PORTS = ("--port", 0, "--grpc-port", 0, "--otlp-http-port", 0)
@@ -112,3 +113,16 @@ def test_a_bad_setting_is_named(tmp_path, text, words):
     (config := tmp_path / "spanmill.toml").write_text(text)
     with pytest.raises(InvalidInputError, match=words):
         load_settings(config)
+
+
+@pytest.mark.parametrize("name", ["spans.duckdb", "curation.sqlite"])
+def test_a_missing_file_stops_the_start_until_its_loss_is_accepted(tmp_path, name):
+    DataFolder(tmp_path).close()  # A first start that was cut short has lost nothing.
+    with open_services(Settings(data_dir=tmp_path)):
+        pass
+    (tmp_path / name).unlink()
+    assert f"{name} is missing" in refusal("--data-dir", tmp_path)
+    assert not (tmp_path / name).exists()
+    for recreate in (True, False):
+        with open_services(Settings(data_dir=tmp_path, recreate_missing=recreate)):
+            pass

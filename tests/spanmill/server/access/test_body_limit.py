@@ -34,7 +34,20 @@ def test_a_line_break_in_a_path_is_part_of_the_name(server, project):
     assert [each["name"] for each in left] == [project]
 
 
-def test_half_a_character_in_a_project_is_refused(server, project):
-    for body in ('{"name": "\\ud800"}', f'{{"name": "{project}", "description": "\\ud800"}}'):
-        headers = {"content-type": "application/json"}
-        assert server.http.post("/v1/projects", content=body, headers=headers).status_code == 422
+@pytest.mark.parametrize(
+    ("description", "refusal"),
+    [
+        (rb'"\ud800"', "lone surrogate"),
+        (rb'"a\uDC00"', "lone surrogate"),
+        (rb'"\ud83d\\\udc22"', "lone surrogate"),
+        (b'"\xed\xa0\x80"', "lone surrogate"),
+        (b"[" * 5000 + b"]" * 5000, "nested too deeply"),
+        (rb'"\ud83d\udc22 \\ud800 ' + "한".encode() + b"[" * 5000 + b'"', None),
+    ],
+)
+def test_json_that_cannot_be_stored_is_refused(server, project, description, refusal):
+    body = b'{"name": "%b", "description": %b}' % (project.encode(), description)
+    headers = {"content-type": "application/json"}
+    reply = server.http.post("/v1/projects", content=body, headers=headers)
+    assert reply.status_code == (422 if refusal else 200)
+    assert (refusal or project) in reply.text

@@ -1,8 +1,12 @@
 import io
 import json
+import os
 import tarfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -67,12 +71,32 @@ def test_a_backup_under_load_comes_back_whole(start_server, tmp_path):
     assert restored.admin.keys() == client.admin.keys()
 
 
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="It reads /proc.")
+def test_an_abandoned_download_frees_its_files(server, project):
+    server.send(request(project, span(attributes={"noise": os.urandom(8 * 2**20).hex()})))
+
+    def held():
+        targets = []
+        for descriptor in Path(f"/proc/{server.process.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                targets.append(str(descriptor.readlink()))
+        return [target for target in targets if "/scratch/" in target]
+
+    with server.http.stream("POST", "/v1/backup"):
+        assert held()
+    deadline = time.monotonic() + 20
+    while held() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert held() == []
+    server.http.delete(f"/v1/projects/{project}").raise_for_status()
+
+
 @pytest.fixture(scope="module")
 def backup(tmp_path_factory):
     with open_services(Settings(data_dir=tmp_path_factory.mktemp("source") / "data")) as services:
         services.ingest.export(request("p", span()).SerializeToString())
-        archive = services.upkeep.backup()
-        content = b"".join(archive.chunks)
+        with closing(services.maintenance.backup()) as archive:
+            content = b"".join(archive.chunks())
     assert len(content) == archive.size
     return content
 

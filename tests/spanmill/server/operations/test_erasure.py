@@ -206,10 +206,10 @@ def test_an_erasure_that_is_cut_short_ends_at_the_next_start(tmp_path, monkeypat
         monkeypatch.setattr(services.finder.store, step, and_crash)
         with pytest.raises(KeyboardInterrupt):
             # This filter no longer matches once the first step is done.
-            services.erasures.erase("p", "annotations['erase'].label == 'yes'")
-        assert [record.finished for record in services.erasures.records()] == [False]
+            services.erasures.erase("p", "annotations['erase'].label == 'yes'", True)
+        assert [record["finished"] for record in services.erasures.records()] == [False]
     with open_services(settings) as services:
-        assert [record.finished for record in services.erasures.records()] == [True]
+        assert [record["finished"] for record in services.erasures.records()] == [True]
         assert services.finder.count("p") == 0
         assert services.datasets.get("cases").latest.example_count == 0
 
@@ -220,7 +220,7 @@ def test_a_promotion_under_way_cannot_bring_back_what_was_erased(tmp_path, monke
         commit = services.promoter.commit
 
         def after_an_erasure(*arguments, **options):
-            services.erasures.erase("p", WHERE)
+            services.erasures.erase("p", WHERE, True)
             return commit(*arguments, **options)
 
         monkeypatch.setattr(services.promoter, "commit", after_an_erasure)
@@ -241,3 +241,80 @@ def test_deleting_a_source_keeps_its_example(server, client, project, deletion):
     assert [source["status"] for source in client.datasets.sources(project, example["id"])] == [
         "gone"
     ]
+
+
+def inputs(client, dataset):
+    return sorted(e["input"]["messages"][0]["content"] for e in client.datasets.examples(dataset))
+
+
+@pytest.mark.parametrize("deletion", ["root", "trace", "project"])
+def test_erasure_reaches_examples_whose_spans_are_gone(server, client, project, deletion):
+    users = [f"{project}-{n}" for n in range(5)]
+    traces = [conversation(user, user, session=f"s-{user}") for user in users]
+    server.send(request(project, *(each for both in traces for each in both)))
+    client.promotions.run(project, project=project, where="name == 'call'")
+    paths = {
+        "root": [f"/v1/spans/{root.span_id.hex()}" for root, _ in traces],
+        "trace": [f"/v1/traces/{root.trace_id.hex()}" for root, _ in traces],
+        "project": [f"/v1/projects/{project}"],
+    }
+    for path in paths[deletion]:
+        server.http.delete(path).raise_for_status()
+
+    by_text = client.admin.erase(project, "'nobody' in input.value")
+    assert any("(5 in this project)" in warning for warning in by_text["warnings"])
+    filters = [
+        f"user.id == '{users[0]}'",
+        f"session.id in ['s-{users[1]}', 'other']",
+        f"trace_id == '{traces[2][0].trace_id.hex()}' or user.id == 'nobody'",
+        f"span_id == '{traces[3][0].span_id.hex()}'",
+    ]
+    for erased, where in enumerate(filters, 1):
+        assert client.admin.erase(project, where, confirm=True)["counts"]["examples"] == 1
+        assert inputs(client, project) == users[erased:]
+
+
+def test_one_example_is_erased_by_its_id_and_does_not_come_back(server, client, project):
+    server.send(request(project, *conversation("ada", "a"), *conversation("bob", "b")))
+    promotion = {"project": project, "where": "name == 'call'"}
+    for dataset in (project, f"{project}-2"):
+        client.promotions.run(dataset, **promotion)
+    (hers,) = (e["id"] for e in client.datasets.examples(project) if "'a'" in str(e["input"]))
+
+    assert "Say which dataset" in server.cli("erase", "--example", hers, "--yes").stderr
+    erased = client.admin.erase_example(hers, project, confirm=True)
+    assert (erased["counts"]["spans"], erased["examples_by_dataset"]) == (0, {project: 1})
+    assert client.promotions.run(project, **promotion)["added"] == 0
+    assert (inputs(client, project), inputs(client, f"{project}-2")) == (["b"], ["a", "b"])
+    assert [v["example_count"] for v in client.datasets.versions(project)] == [1]
+
+
+def test_erasing_one_user_keeps_a_rejection_that_is_shared(server, client, project):
+    server.send(request(project, *conversation("ada", "same"), *conversation("bob", "same")))
+    promotion = {"project": project, "where": "name == 'call'", "review": "all"}
+    client.promotions.run(project, **promotion)
+    (example,) = client.datasets.examples(project)
+    client.datasets.review(project, "reject", example["id"])
+
+    client.admin.erase(project, WHERE, confirm=True)
+    server.send(request(project, *conversation("eve", "same")))
+    assert client.promotions.run(project, **promotion)["added"] == 0
+    assert list(client.datasets.examples(project, version=1)) == []
+
+
+def test_reused_ids_cost_other_users_nothing(server, client, project):
+    first = conversation("ada", "ada")
+    for at, user in enumerate(["ada", "bob", "eve"]):
+        spans = conversation(user, user)
+        for each, model in zip(spans, first, strict=True):
+            each.trace_id, each.span_id = model.trace_id, model.span_id
+            each.parent_span_id = model.parent_span_id
+            each.start_time_unix_nano = model.start_time_unix_nano + at * 1000
+        server.send(request(project, *spans))
+    client.promotions.run(project, project=project, where="name == 'call'")
+    assert any(project in w and "random.seed" in w for w in client.admin.status()["warnings"])
+
+    erased = client.admin.erase(project, "user.id == 'bob'", confirm=True)
+    assert (erased["counts"]["spans"], erased["counts"]["examples"]) == (2, 1)
+    assert client.spans.count(project, "'bob' in llm.input_messages[0].message.content") == 0
+    assert client.spans.count(project) == 4

@@ -5,11 +5,13 @@ import pytest
 from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.interface import Annotation
+from curation.contract.promotions import Promotion
+from curation.lineage import SPARED_LINKS
 from spanmill import Client
 from spanmill.server.operations import retention
 from spanmill.server.operations.settings import RetentionSettings
 from spanmill.server.services import open_services
-from spanmill.server.settings import Settings
+from spanmill.server.settings import Settings, load_settings
 from tests.support.experiments import TIMES, Suite
 from tests.support.otlp import request, span
 from tests.support.stored import listed_spans
@@ -26,7 +28,7 @@ def services(tmp_path, monkeypatch):
 
 
 def sweep(services, **limits):
-    parts = services.finder.store, services.datasets, services.experiments
+    parts = services.finder.store, services.promoter, services.experiments, services.erasures
     return retention.Retention(RetentionSettings(**limits), *parts).sweep("p")
 
 
@@ -134,3 +136,33 @@ def test_a_server_spares_what_is_annotated_or_linked(start_server):
     assert len(listed_spans(server, "archive")) == 4
     sessions = server.http.get("/v1/projects/p/sessions").json()["data"]
     assert sorted(session["session_id"] for session in sessions) == sorted(reasons)
+
+
+def test_an_example_spares_only_a_few_duplicates_and_is_erased_with_any(services):
+    traces = [trace("old", OLD + n, **{"input.value": "q", "user.id": f"u{n}"}) for n in range(30)]
+    store(services, *(root for root, _ in traces))
+    services.promoter.promote(Promotion(project="p", dataset="cases"))
+    assert sweep(services, max_days=1) == 30 - 2 * SPARED_LINKS
+
+    erased = services.erasures.erase("p", "user.id == 'u15'", True)
+    assert (erased["counts"]["spans"], erased["counts"]["examples"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("entry", "days", "expected"),
+    [
+        ("Audit_Logs", 3650, 3650),
+        ("Audit_Logs", 7, 7),
+        ("AUDIT_LOGS", 3650, 3650),
+        ("audit-logs", 3650, 3650),
+        ("Audit_Lgos", 3650, 3650),
+        ("audit-logs", 7, 30),
+        ("checkout", 3650, 30),
+    ],
+)
+def test_a_near_miss_in_a_projects_name_costs_no_data(monkeypatch, entry, days, expected):
+    monkeypatch.setenv("SPANMILL_RETENTION__MAX_DAYS", "30")
+    monkeypatch.setenv(f"SPANMILL_RETENTION__PROJECTS__{entry}__MAX_DAYS", str(days))
+    settings, existing = load_settings(None).retention, {"Audit_Logs", "shop"}
+    assert settings.of("Audit_Logs", existing).max_days == expected
+    assert settings.of("shop", existing).max_days == 30

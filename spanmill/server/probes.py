@@ -4,9 +4,11 @@ from fastapi import APIRouter
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
 from starlette.responses import PlainTextResponse, Response
 
-from collector.api.wire import Json, iso_time, one
+from collector.api.wire import Json, one
+from collector.contract.base import One
+from collector.contract.operations import ServerStatus
 from spanmill.server.node import Node
-from spanmill.server.operations.status import StatusMetrics, status_of, trouble
+from spanmill.server.status import StatusMetrics, status_of, trouble
 
 
 def probe_router(node: Node) -> APIRouter:
@@ -28,9 +30,7 @@ def probe_router(node: Node) -> APIRouter:
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @router.get("/v1/status")
-    def status() -> Json:
-        now = status_of(node)
-        problems = [vars(each) | {"last_seen": iso_time(each.last_seen)} for each in now.problems]
-        return one(vars(now) | {"problems": problems})
+    def status() -> Json[One[ServerStatus]]:
+        return one(status_of(node))
 
     return router

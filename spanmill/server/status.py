@@ -3,33 +3,21 @@
 import shutil
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from collector.otlp.tally import Problem
+from collector.api.wire import iso_time
+from collector.contract.operations import IngestProblem, ServerStatus
+from collector.errors import SpanmillError
 from spanmill import __version__
 from spanmill.server.node import Node
+from spanmill.server.operations.reused_ids import reuse_warnings
 from spanmill.server.services import FullNode
 
 # Nothing is written to a node that a balancer has set aside, so a failure has to wear off.
 _UNREADY_NS = 10 * 10**9
-
-
-@dataclass(frozen=True)
-class Status:
-    version: str
-    role: str
-    trouble: str | None
-    """Why spans cannot be stored just now."""
-    disk_used_bytes: int | None
-    """Of the data folder, which a collector node lacks."""
-    disk_free_bytes: int | None
-    waiting_bytes: int
-    accepted_spans: int
-    problems: list[Problem]
-    rule_lag_seconds: dict[str, float]
 
 
 def trouble(node: Node) -> str | None:
@@ -39,19 +27,36 @@ def trouble(node: Node) -> str | None:
     return node.policy.trouble()
 
 
-def status_of(node: Node) -> Status:
+def status_of(node: Node, with_warnings: bool = True) -> ServerStatus:
     services = node if isinstance(node, FullNode) else None
-    return Status(
+    return ServerStatus(
         version=__version__,
         role=node.settings.role,
         trouble=trouble(node),
+        warnings=_warnings(services) if services and with_warnings else [],
         disk_used_bytes=services.folder.used_bytes() if services else None,
         disk_free_bytes=shutil.disk_usage(services.folder.path).free if services else None,
         waiting_bytes=node.ingest.budget.used,
         accepted_spans=node.ingest.tally.accepted_spans,
-        problems=node.ingest.tally.problems(),
+        problems=[
+            IngestProblem(
+                unit=problem.unit,
+                reason=problem.reason,
+                count=problem.count,
+                explanation=problem.explanation,
+                last_seen=iso_time(problem.last_seen),
+            )
+            for problem in node.ingest.tally.problems()
+        ],
         rule_lag_seconds=services.rules.lags() if services else {},
     )
+
+
+def _warnings(node: FullNode) -> list[str]:
+    warnings = [*node.database.damage]
+    with suppress(SpanmillError):  # The status must be there when the store is not.
+        warnings += node.retention.warnings() + reuse_warnings(node.finder.store)
+    return warnings
 
 
 class StatusMetrics(Collector):
@@ -59,31 +64,31 @@ class StatusMetrics(Collector):
         self._node = node
 
     def collect(self) -> Iterator[Metric]:
-        status = status_of(self._node)
+        status = status_of(self._node, with_warnings=False)
         yield CounterMetricFamily(
             "spanmill_spans_accepted",
             "Spans acknowledged, resends included.",
-            status.accepted_spans,
+            status["accepted_spans"],
         )
         for unit, name, about in (
             ("span", "spanmill_spans_rejected", "Spans that can never be stored."),
             ("request", "spanmill_requests_refused", "Export requests that were refused whole."),
         ):
             by_reason = CounterMetricFamily(name, about, labels=["reason"])
-            for problem in status.problems:
-                if problem.unit == unit:
-                    by_reason.add_metric([problem.reason], problem.count)
+            for problem in status["problems"]:
+                if problem["unit"] == unit:
+                    by_reason.add_metric([problem["reason"]], problem["count"])
             yield by_reason
         for name, about, value in (
-            ("waiting", "Received but not yet stored.", status.waiting_bytes),
-            ("disk_used", "Size of the data folder.", status.disk_used_bytes),
-            ("disk_free", "Room left on the data folder's disk.", status.disk_free_bytes),
+            ("waiting", "Received but not yet stored.", status["waiting_bytes"]),
+            ("disk_used", "Size of the data folder.", status["disk_used_bytes"]),
+            ("disk_free", "Room left on the data folder's disk.", status["disk_free_bytes"]),
         ):
             if value is not None:
                 yield GaugeMetricFamily(f"spanmill_{name}_bytes", about, value)
         lag = GaugeMetricFamily(
             "spanmill_rule_lag_seconds", "How far a rule is behind the data.", labels=["rule"]
         )
-        for rule, seconds in status.rule_lag_seconds.items():
+        for rule, seconds in status["rule_lag_seconds"].items():
             lag.add_metric([rule], seconds)
         yield lag
