@@ -14,6 +14,8 @@ UploadAction = Literal["create", "append", "update"]
 """`create` refuses a name that is in use. `update` also deletes examples that no row matches."""
 ExportFormat = Literal["jsonl", "csv", "parquet", "openai"]
 
+# A length constraint also makes pydantic refuse lone surrogates, which no store can hold.
+_Text = Annotated[str, Field(max_length=1_000_000)]
 # A report on each of a million wrong items would take more memory than the upload.
 _Each = Annotated[list[T], Field(fail_fast=True)]
 
@@ -21,10 +23,10 @@ _Each = Annotated[list[T], Field(fail_fast=True)]
 class Upload(Request, extra="ignore"):
     """Unknown fields are ignored, since the Phoenix clients send some that mean nothing here."""
 
-    name: str
+    name: _Text
     action: UploadAction = "create"
-    description: str | None = None
-    message: str | None = Field(None, description="Describes the new version.")
+    description: _Text | None = None
+    message: _Text | None = Field(None, description="Describes the new version.")
 
 
 class JsonUpload(Upload):

@@ -3,8 +3,8 @@
 Only ids and hashes are kept, and only of traces that an example or a replay came from.
 """
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Iterator, Set
+from contextlib import contextmanager
 
 from collector.query.language.parse import all_of
 from collector.query.language.tree import Node
@@ -38,21 +38,21 @@ CREATE TABLE IF NOT EXISTS deleted_spans (
 
 class DeletedSpans:
     def __init__(self, store: SpanStore, promoter: Promoter) -> None:
-        self._store = store
+        self._store, self._pins = store, promoter.pins
         self._links, self._database = promoter.datasets.links, promoter.datasets.database
         self._database.create_tables(_TABLE)
 
     @contextmanager
     def deleting(self, project: str, where: Node | None) -> Iterator[None]:
         """Wrap a deletion of spans. No promotion starts to read until it has ended."""
-        with nullcontext(set[str]()) as pinned:
+        with self._pins.excluding() as pinned:
             self.remember(project, where, pinned)
             yield
 
-    def remember(self, project: str, where: Node | None, pinned: Collection[str] = ()) -> None:
+    def remember(self, project: str, where: Node | None, pinned: Set[str] = frozenset()) -> None:
         """Record the matching spans of the traces that are in use, or pinned to be."""
         trace_ids, span_ids = self._in_use()
-        traces = trace_ids | traces_of(self._store, span_ids) | set(pinned)
+        traces = trace_ids | traces_of(self._store, span_ids) | pinned
         if traces and where is not None:
             traces &= distinct(self._store, project, where, "trace_id")
         if traces:
@@ -91,14 +91,14 @@ class DeletedSpans:
 
     def prune(self) -> None:
         """Drop the records of traces whose examples and replays have gone too."""
-        with nullcontext(set[str]()) as pinned:
+        with self._pins.excluding() as pinned:
             trace_ids, span_ids = self._in_use()
             with self._database.write() as db:
                 db.execute(
                     f"""DELETE FROM deleted_spans WHERE trace_id NOT IN {each("traces")}
                         AND trace_id NOT IN (
                             SELECT trace_id FROM deleted_spans WHERE span_id IN {each("spans")})""",
-                    {"traces": listed(trace_ids | set(pinned)), "spans": listed(span_ids)},
+                    {"traces": listed(trace_ids | pinned), "spans": listed(span_ids)},
                 )
 
     def _in_use(self) -> tuple[set[str], set[str]]:

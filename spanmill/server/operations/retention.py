@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
 
 from collector.errors import SpanmillError, UnavailableError
 from collector.query.language.parse import all_of, expr
@@ -34,7 +33,7 @@ class Retention:
         erasures: Erasures,
     ) -> None:
         self._settings, self._store = settings, store
-        self._lineage = Lineage(promoter.datasets)
+        self._lineage, self._pins = Lineage(promoter.datasets), promoter.pins
         self._experiments, self._erasures = experiments, erasures
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_sweeping, name="retention", daemon=True)
@@ -137,8 +136,8 @@ class Retention:
         # The store would make this wait for the job, and promotions would wait for this.
         if job := self._erasures.mutex.holder:
             raise UnavailableError(f"{job} is under way.")
-        with nullcontext(set[str]()) as pinned:
-            if not (doomed := traces - set(pinned) - self._linked()):
+        with self._pins.excluding() as pinned:
+            if not (doomed := traces - pinned - self._linked()):
                 return 0
             self._erasures.deleted_spans.remember(project, among("trace_id", doomed))
             return self._store.expire(project, doomed)

@@ -316,5 +316,6 @@ def test_reused_ids_cost_other_users_nothing(server, client, project):
 
     erased = client.admin.erase(project, "user.id == 'bob'", confirm=True)
     assert (erased["counts"]["spans"], erased["counts"]["examples"]) == (2, 1)
+    assert inputs(client, project) == ["ada", "eve"]
     assert client.spans.count(project, "'bob' in llm.input_messages[0].message.content") == 0
     assert client.spans.count(project) == 4

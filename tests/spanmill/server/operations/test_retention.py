@@ -138,6 +138,19 @@ def test_a_server_spares_what_is_annotated_or_linked(start_server):
     assert sorted(session["session_id"] for session in sessions) == sorted(reasons)
 
 
+def test_a_sweep_during_a_promotion_spares_its_traces(services, monkeypatch):
+    store(services, *trace("old", OLD, **{"input.value": "q"}))
+    commit, swept = services.promoter.commit, []
+
+    def after_a_sweep(*arguments, **options):
+        swept.append(sweep(services, max_days=1))
+        return commit(*arguments, **options)
+
+    monkeypatch.setattr(services.promoter, "commit", after_a_sweep)
+    services.promoter.promote(Promotion(project="p", dataset="cases"))
+    assert (swept, names(services)) == ([0], ["old", "old"])
+
+
 def test_an_example_spares_only_a_few_duplicates_and_is_erased_with_any(services):
     traces = [trace("old", OLD + n, **{"input.value": "q", "user.id": f"u{n}"}) for n in range(30)]
     store(services, *(root for root, _ in traces))
