@@ -129,9 +129,11 @@ class Promotion(PromotionOptions, DatasetRecipe):
 
 
 class RuleOptions(Recipe):
-    backfill: bool = Field(default=False, description="Also take the spans stored already.")
+    backfill: Annotated[bool, Shown("Also add the spans stored so far")] = Field(
+        default=False, description="Also take the spans stored already."
+    )
     rate: float = Field(default=1, gt=0, le=1, description="The share of matching spans to take.")
-    cap: int | None = Field(
+    cap: Annotated[int | None, Shown("Stop after", example="No cap")] = Field(
         default=None, ge=1, lt=2**63, description="Stop after this many examples."
     )
 

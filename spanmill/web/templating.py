@@ -5,6 +5,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from collector.api.wire import node_id
 from spanmill import __version__
 from spanmill.web import charts, formats, links, payloads
+from spanmill.web.spans.promotion_form import promotion_controls
 
 
 def create_environment() -> Environment:
@@ -42,6 +43,7 @@ def create_environment() -> Environment:
         here=links.here,
         project_url=links.project_url,
         trace_url=links.trace_url,
+        promotion_controls=promotion_controls,
         sparkline=charts.sparkline,
         SHOWN_CHARACTERS=payloads.SHOWN_CHARACTERS,
     )

@@ -1,6 +1,7 @@
 // The dialog that adds spans to a dataset, once or by a standing rule, with a live preview.
 
 import { api, fragment } from "../api.js";
+import { readOptions } from "../options.js";
 import { $, $$, element, latest, on, onSubmit, plural, toast } from "../ui.js";
 
 const dialog = $("#promote");
@@ -10,37 +11,16 @@ const LAST_DATASET = `dataset for ${form.dataset.project}`;
 let isRule = false;
 let spans = {};
 
-function pairs(text, separator, convert = String) {
-  const entries = text.split(separator).filter((entry) => entry.trim()).map((entry) => {
-    const [, name, value] = entry.match(/^([^=]+)=(.+)$/) ?? [];
-    if (!name) throw new Error(`Write “${entry.trim()}” as name=value.`);
-    return [name.trim(), convert(value.trim())];
-  });
-  return Object.fromEntries(entries);
-}
-
-function recipe() {
-  const fields = Object.fromEntries(new FormData(form));
-  if (!fields.into.trim()) throw new Error("Name a dataset to see what would be added to it.");
-  return {
-    project: form.dataset.project,
-    ...spans,
-    dataset: fields.into.trim(),
-    root: "root" in fields,
-    dedupe: "dedupe" in fields,
-    redact: fields.redact || undefined,
-    sample: fields.sample ? Number(fields.sample) : undefined,
-    input: pairs(fields.input, "\n"),
-    output: pairs(fields.output, "\n"),
-    metadata: pairs(fields.metadata, "\n"),
-    splits: pairs(fields.splits, ",", Number),
-  };
+function recipe(leftOut) {
+  const dataset = form.elements.into.value.trim();
+  if (!dataset) throw new Error("Name a dataset to see what would be added to it.");
+  return { project: form.dataset.project, ...spans, dataset, ...readOptions(form, leftOut) };
 }
 
 const preview = latest(async (signal) => {
   pane.ariaBusy = "true";
   try {
-    pane.replaceChildren(await fragment("/promotion-preview", { body: recipe(), signal }));
+    pane.replaceChildren(await fragment("/promotion-preview", { body: recipe("[data-mode=rule] *"), signal }));
   } catch (error) {
     if (signal.aborted) return;
     pane.replaceChildren(element("p", { className: "notice tone-danger" }, error.message));
@@ -48,8 +28,24 @@ const preview = latest(async (signal) => {
   pane.ariaBusy = null;
 }, 200);
 
+/** A filter that is typed but not applied is applied first. The new page then opens the dialog. */
+function appliesFilterFirst(button) {
+  const filter = $("#filter");
+  const field = filter?.elements.where;
+  const takesAll = button.closest("#toolbar") && !$("#toolbar").dataset.spanIds;
+  if (!takesAll || !field || field.value.trim() === field.defaultValue.trim()) return false;
+  filter.action = `#add-${button.dataset.promote}`;
+  filter.requestSubmit();
+  return true;
+}
+
 on("click", "[data-promote]", async (button) => {
-  const { subject, where, ruleWhere, spanIds } = button.closest("[data-subject]").dataset;
+  if (appliesFilterFirst(button)) return;
+  const { subject, where, ruleWhere, spanIds, options = "{}" } = button.closest("[data-subject]").dataset;
+  form.reset();
+  for (const fold of $$("details", form)) fold.open = false;
+  form.elements.backfill.checked = true;
+  for (const [name, value] of Object.entries(JSON.parse(options))) form.elements[name].value = value;
   isRule = button.dataset.promote === "rule";
   spans = spanIds ? { span_ids: spanIds.split(" ") } : { where: isRule ? ruleWhere : where };
   for (const group of $$("[data-mode]", form)) {
@@ -71,17 +67,21 @@ on("click", "[data-promote]", async (button) => {
 
 form.addEventListener("input", (event) => event.target.closest("[data-mode=rule]") || preview());
 
-async function createRule(body, { name, rate, cap, backfill }) {
-  const rule = { ...body, name, rate: rate / 100, cap: cap ? Number(cap) : undefined, backfill: Boolean(backfill) };
-  const { data } = await api("POST", "/v1/rules", rule);
+async function createRule(body, { name, rate }) {
+  const { data } = await api("POST", "/v1/rules", { ...body, name, rate: rate / 100 });
   return [[`The rule “${name}” is running.`, ...data.warnings].join(" "), "Open", data.dataset_id, "/rules"];
 }
 
 async function addOnce(body) {
   const { data } = await api("POST", "/v1/promotions", { ...body, preview: 0 });
-  const others = data.matched - data.added;
-  const message = `Added ${plural(data.added, "example")} to ${body.dataset}${others ? `, from ${plural(data.matched, "span")}` : ""}.`;
-  return [message, data.needs_review ? "Review" : "Open", data.dataset_id, data.needs_review ? "/review" : ""];
+  const from = data.matched > data.added ? `, from ${plural(data.matched, "span")}` : "";
+  const message = [
+    data.added ? `Added ${plural(data.added, "example")} to ${body.dataset}${from}.` : `There was nothing new to add to ${body.dataset}.`,
+    data.unreviewed && `${plural(data.unreviewed, "output")} taken as expected with nobody looking.`,
+    data.updated && `Updated ${plural(data.updated, "earlier example")}.`,
+  ];
+  const toReview = data.needs_review + data.sent_to_review;
+  return [message.filter(Boolean).join(" "), toReview ? "Review" : "Open", data.dataset_id, toReview ? "/review" : ""];
 }
 
 onSubmit("#promote-form", async (fields) => {
@@ -93,3 +93,9 @@ onSubmit("#promote-form", async (fields) => {
   toast(message, { action: id && element("a", { href, className: "nowrap" }, label) });
   document.dispatchEvent(new Event("spans-changed"));
 });
+
+const [, resumed] = location.hash.match(/^#add-(once|rule)$/) ?? [];
+if (resumed) {
+  history.replaceState(null, "", location.pathname + location.search);
+  $(`#toolbar [data-promote=${resumed}]`)?.click();
+}
