@@ -8,6 +8,7 @@ const dialog = $("#promote");
 const form = $("#promote-form");
 const pane = $("#preview");
 const LAST_DATASET = `dataset for ${form.dataset.project}`;
+const TO_RESUME = "dialog to open";
 let isRule = false;
 let spans = {};
 
@@ -34,7 +35,7 @@ function appliesFilterFirst(button) {
   const field = filter?.elements.where;
   const takesAll = button.closest("#toolbar") && !$("#toolbar").dataset.spanIds;
   if (!takesAll || !field || field.value.trim() === field.defaultValue.trim()) return false;
-  filter.action = `#add-${button.dataset.promote}`;
+  sessionStorage.setItem(TO_RESUME, button.dataset.promote);
   filter.requestSubmit();
   return true;
 }
@@ -94,8 +95,6 @@ onSubmit("#promote-form", async (fields) => {
   document.dispatchEvent(new Event("spans-changed"));
 });
 
-const [, resumed] = location.hash.match(/^#add-(once|rule)$/) ?? [];
-if (resumed) {
-  history.replaceState(null, "", location.pathname + location.search);
-  $(`#toolbar [data-promote=${resumed}]`)?.click();
-}
+const resumed = sessionStorage.getItem(TO_RESUME);
+sessionStorage.removeItem(TO_RESUME);
+if (resumed) $(`#toolbar [data-promote=${resumed}]`)?.click();
