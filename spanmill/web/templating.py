@@ -5,7 +5,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from collector.api.wire import node_id
 from spanmill import __version__
 from spanmill.web import charts, formats, links, payloads
-from spanmill.web.spans.promotion_form import promotion_controls
+from spanmill.web.promotion_form import promotion_controls
 
 
 def create_environment() -> Environment:
