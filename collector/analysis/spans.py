@@ -13,7 +13,6 @@ from collector.query.language.tree import Node
 from collector.query.select import Order, Query
 from collector.store.finder import SpanFinder, newest_first
 
-PREVIEW_CHARACTERS = 300
 _PAGE_KEYS = ("start_time", "span_id", "trace_id")
 
 
@@ -38,14 +37,6 @@ class Outline:
     cost: float | None
 
 
-@dataclass
-class Preview(Outline):
-    """With the start of its input and output."""
-
-    input: str | None
-    output: str | None
-
-
 def outline_columns() -> dict[str, Node]:
     stored = (name for name in Outline.__dataclass_fields__ if name != "cost")
     return columns(*stored, cost="total_cost", total_tokens="used_tokens")
@@ -65,24 +56,6 @@ def span_page(
     if (rows := next(chunks, None)) is None:
         return Page([], None, warnings)
     return Page(spans_from(rows), _cursor_after(rows, located), warnings)
-
-
-def preview_page(
-    finder: SpanFinder,
-    selection: Selection,
-    limit: int = 100,
-    cursor: str | None = None,
-    ascending: bool = False,
-) -> Page[Preview]:
-    """`span_page` for a list that people read: it stays small, however large the spans are."""
-    located, warnings = _locate_page(finder, selection, limit, cursor, ascending, None)
-    wanted = outline_columns() | {
-        name: expr("left(text, most)", text=text, most=PREVIEW_CHARACTERS)
-        for name, text in columns(input="input_value", output="output_value").items()
-    }
-    chunks = list(filter(len, finder.fetch(selection.project, located[:limit], wanted, False)))
-    items = [Preview(**row) for rows in chunks for row in rows.select(list(wanted)).to_pylist()]
-    return Page(items, _cursor_after(chunks[-1], located) if chunks else None, warnings)
 
 
 def _locate_page(

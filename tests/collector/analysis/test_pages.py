@@ -4,7 +4,7 @@ import pytest
 
 from collector.analysis.selection import Selection
 from collector.analysis.sessions import session_page
-from collector.analysis.spans import PREVIEW_CHARACTERS, preview_page, span_page
+from collector.analysis.spans import span_page
 from collector.otlp.ingest import Ingest
 from collector.store.finder import SpanFinder
 from tests.support.otlp import request, span
@@ -23,13 +23,6 @@ def _fill(store):
         for n in range(5):
             attributes = {"input.value": "é" * 6_000_000, "session.id": f"chat-{n}"}
             ingest.export(request("app", span(str(n), None, attributes, at=n)).SerializeToString())
-
-
-def test_previews_are_short_and_paged(finder):
-    first = preview_page(finder, Selection("app"), limit=4)
-    last = preview_page(finder, Selection("app"), limit=4, cursor=first.next_cursor)
-    assert [item.name for item in first.items + last.items] == list("43210")
-    assert (last.next_cursor, last.items[0].input) == (None, "é" * PREVIEW_CHARACTERS)
 
 
 def test_a_page_of_large_spans_ends_early_and_loses_none(finder):
