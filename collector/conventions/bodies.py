@@ -9,6 +9,7 @@ from collector.model.chat.bodies import (
     INSTRUCTION_FIELDS,
     completion_text,
     finish_reason_in,
+    is_own_data,
     response_messages,
 )
 from collector.model.chat.message import Message
@@ -66,7 +67,8 @@ def _read_response(facts: Facts, response: Any) -> None:
     if not any(message.role == "assistant" for message in reply[:1]):
         # Text, or structured output that the model wrote.
         text = completion_text(body)
-        text = optional_text(response) if text is None else text
+        if text is None and (is_own_data(body) or _asks_for_json(facts)):
+            text = optional_text(response)
         facts.output_messages = read_content(text, "assistant")
         return
     facts.output_messages = reply
@@ -74,6 +76,10 @@ def _read_response(facts: Facts, response: Any) -> None:
     if type(body) is dict:
         facts.response_model = as_name(first(body, "model", "model_version", "modelVersion"))
         facts.usage = read_usage(first(body, "usage", "usage_metadata", "usageMetadata"))
+
+
+def _asks_for_json(facts: Facts) -> bool:
+    return not (facts.parameters or {}).keys().isdisjoint(("response_format", "response_schema"))
 
 
 def read_step(kind: Kind, given: Any, returned: Any) -> Facts:

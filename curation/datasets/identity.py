@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping
 from itertools import product
 from typing import Any
 
+from collector.model.chat.records import as_chat_input
+from collector.model.chat.turn import TURN_KINDS
 from collector.model.fingerprint import error_pattern
 from curation.datasets.content import normalised_hash, single_spaced
 from curation.datasets.model import Content
@@ -33,6 +35,12 @@ def callee(metadata: Mapping[str, Any]) -> str | None:
     if kind is None or name is None:
         return None
     return "LLM" if kind == "LLM" else repr((metadata.get("unit"), kind, name, tool))
+
+
+def as_promoted_today(input: dict[str, Any], metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """The input in the chat shape, which an example from data format 1 may not have."""
+    kind = metadata.get("span_kind")
+    return as_chat_input(input, kind == "LLM") if kind in TURN_KINDS else input
 
 
 def layout_hash(input: Any) -> str:
@@ -96,7 +104,9 @@ def near_key(content: Content) -> str:
 def _variant(content: Content, input_hash: str) -> _Variant:
     # An input that was edited or erased can no longer be compared.
     is_original = content.input_hash == input_hash and content.input_json != "{}"
-    return callee(content.metadata), layout_hash(content.input) if is_original else None
+    metadata = content.metadata
+    layout = layout_hash(as_promoted_today(content.input, metadata)) if is_original else None
+    return callee(metadata), layout
 
 
 def _part(record: Mapping[str, Any], key: str) -> Mapping[str, Any]:

@@ -5,9 +5,13 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from curation.format_2.chat_inputs import rehash_chat_inputs
 from curation.format_2.promoted_examples import upgrade_promoted_examples
 
-_STEPS: tuple[Callable[[sqlite3.Connection], None], ...] = (upgrade_promoted_examples,)
+_STEPS: tuple[Callable[[sqlite3.Connection], None], ...] = (
+    upgrade_promoted_examples,
+    rehash_chat_inputs,
+)
 
 
 def upgrade_curation(path: Path) -> None:

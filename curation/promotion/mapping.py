@@ -1,5 +1,6 @@
 """The default mapping: what a span gives as an example's input and output, and as metadata."""
 
+import re
 from typing import Any, Literal
 
 import msgspec
@@ -9,17 +10,22 @@ from openinference.semconv.trace import RerankerAttributes as Reranker
 from openinference.semconv.trace import SpanAttributes as Key
 
 from collector.model.attribute_tree import read_path
+from collector.model.chat.bodies import is_own_data
 from collector.model.chat.call import ModelCall
 from collector.model.chat.flat import indexed_lists
 from collector.model.chat.message import Message
-from collector.model.json_text import parsed
+from collector.model.chat.reading import is_message, read_messages
+from collector.model.chat.records import as_chat_input, as_chat_output
+from collector.model.chat.turn import HIDDEN, TURN_KINDS
+from collector.model.json_text import parsed, parsed_object
+from collector.model.lenient import as_list, to_json
 from collector.model.span import Span
 from curation.promotion.payloads import Record
 
 Side = Literal["input", "output"]
 
-_HIDDEN = "__REDACTED__"
-"""What OpenInference's instrumentations send in place of content that they are told to hide."""
+# LangChain's serialised objects, and the text that Python gives an object which has no JSON.
+_FRAMEWORK_OBJECT = re.compile(r'"lc": ?1\b|"response_metadata"| object at 0x[0-9a-f]+>')
 _PAYLOAD_KEYS = {
     "input": (Key.INPUT_VALUE, Key.INPUT_MIME_TYPE),
     "output": (Key.OUTPUT_VALUE, Key.OUTPUT_MIME_TYPE),
@@ -37,22 +43,22 @@ _DOCUMENT_LISTS = {
 _decode_scalar = msgspec.json.Decoder(str | int | float | bool | None).decode
 
 
-def default_example(span: Span) -> tuple[Record, Record, Record]:
-    """The input, the output, and what the metadata says about the span."""
+def default_example(span: Span) -> tuple[Record | None, Record, Record]:
+    """The input, the output, and what the metadata says about the span.
+
+    The input is None if the span records none. It is `{}` for a call without arguments.
+    """
     facts: Record = {"span_kind": span.span_kind, "span_name": span.name}
     if span.model_name:
         facts["model"] = span.model_name
     # The kind can be among the attributes that an SDK drops from a long chat.
     lost_kind = span.span_kind == "UNKNOWN" and span.dropped_attributes
-    if span.span_kind != "LLM" and not lost_kind:
-        return _other_input(span), _other_output(span), facts
-    call = ModelCall(span.attributes)
-    if call.model:  # A call that failed has only the model that it asked for.
-        facts.setdefault("model", call.model)
-    if call.parameters:
-        facts["invocation_parameters"] = call.parameters
-    output = _messages(call.reply) or _wrapped(span, "output")
-    return _chat_input(call, _messages(call.messages) or _wrapped(span, "input")), output, facts
+    if span.span_kind == "LLM" or lost_kind:
+        given, output, is_known = _model_call(span, facts)
+    else:
+        given, output = _step_input(span), _step_output(span)
+        is_known = not _holds_framework_objects(span, given, output)
+    return given, output, facts if is_known else facts | {"unknown_shape": True}
 
 
 def payload(span: Span, side: Side) -> Any:
@@ -61,7 +67,7 @@ def payload(span: Span, side: Side) -> Any:
     value, media_type = span.attributes.get(value_key), span.attributes.get(type_key)
     if not isinstance(value, str):
         return value
-    if value == _HIDDEN:
+    if value == HIDDEN:
         return None
     if media_type is None:
         return parsed(value) if value[:1] == "{" else value
@@ -96,30 +102,30 @@ def is_truncated(span: Span) -> bool:
     return False
 
 
-def _wrapped(span: Span, side: Side) -> Record:
-    value = payload(span, side)
-    if isinstance(value, dict):
-        return value
-    return {} if value is None else {side: value}
+def _model_call(span: Span, facts: Record) -> tuple[Record | None, Record, bool]:
+    """The input, the output, and whether both are in a known shape. Adds to `facts`."""
+    call = ModelCall(span.attributes)
+    if call.model:  # A call that failed has only the model that it asked for.
+        facts.setdefault("model", call.model)
+    if parameters := call.parameters:
+        facts["invocation_parameters"] = parameters
+    given, output = _messages(call.messages), _messages(call.reply)
+    is_known = True
+    if given is None:
+        given = _wrapped(span, "input")
+        is_known = is_own_data(given)
+    # The response of a call whose reply is empty holds only ids and token counts.
+    if output is None and call.refusal:
+        output = _messages([Message("assistant", call.refusal)])
+    elif output is None and not (call.reply and isinstance(payload(span, "output"), dict)):
+        output = _wrapped(span, "output")
+        is_known = is_known and (is_own_data(output) or call.response_format is not None)
+    return _with_tools_and_variables(call, given), output or {}, is_known
 
 
-def _messages(messages: list[Message]) -> Record:
-    if all(message.content in ("", _HIDDEN) for message in messages):
-        return {}
-    return {"messages": [message.plain() for message in messages]}
-
-
-def _chat_input(call: ModelCall, conversation: Record) -> Record:
-    if conversation and call.tools:
-        conversation["tools"] = call.tools
-    if call.variables:
-        conversation |= {k: v for k, v in call.variables.items() if k not in conversation}
-    return conversation
-
-
-def _other_input(span: Span) -> Record:
-    if found := _wrapped(span, "input"):
-        return found
+def _step_input(span: Span) -> Record | None:
+    if (given := _wrapped(span, "input")) is not None:
+        return as_chat_input(given) if span.span_kind in TURN_KINDS else given
     lists = indexed_lists(span.attributes)
     if query := span.attributes.get(Reranker.RERANKER_QUERY):
         documents = _documents(lists.get(Reranker.RERANKER_INPUT_DOCUMENTS, []))
@@ -128,14 +134,57 @@ def _other_input(span: Span) -> Record:
     if texts := [text for item in embeddings if (text := item.get(Embedding.EMBEDDING_TEXT))]:
         return {"input": texts}
     call = ModelCall(span.attributes)
-    return _chat_input(call, _messages(call.messages))
+    return _with_tools_and_variables(call, _messages(call.messages))
 
 
-def _other_output(span: Span) -> Record:
+def _step_output(span: Span) -> Record:
     key = _DOCUMENT_LISTS.get(span.span_kind)
     if key and (documents := indexed_lists(span.attributes).get(key)):
         return {"documents": _documents(documents)}
-    return _wrapped(span, "output") or _messages(ModelCall(span.attributes).reply)
+    output = _wrapped(span, "output")
+    if not output:
+        return _messages(ModelCall(span.attributes).reply) or {}
+    if span.span_kind in TURN_KINDS:
+        return as_chat_output(output)
+    # LangChain wraps a tool's result in a message, with an id that differs on every run.
+    match read_messages([output], "tool") if is_message(output) else None:
+        case [Message(role="tool") as result]:
+            return parsed_object(result.text) or {"output": result.text}
+    return output
+
+
+def _holds_framework_objects(span: Span, given: Record | None, output: Record) -> bool:
+    """Whether messages or other objects of a framework were left unread."""
+    if span.span_kind in TURN_KINDS:
+        for listed in ((given or {}).get("messages"), output.get("messages")):
+            objects = [item for item in as_list(listed) if isinstance(item, dict)]
+            if not all("role" in item for item in objects):
+                return True
+    is_suspect = _FRAMEWORK_OBJECT.search(span.output_value or "")
+    return bool(is_suspect and _FRAMEWORK_OBJECT.search(to_json(output) or ""))
+
+
+def _wrapped(span: Span, side: Side) -> Record | None:
+    value = payload(span, side)
+    if isinstance(value, dict):
+        return value
+    is_missing = value is None or (isinstance(value, str) and not value.strip())
+    return None if is_missing else {side: value}
+
+
+def _messages(messages: list[Message]) -> Record | None:
+    if all(message.content in ("", HIDDEN) for message in messages):
+        return None
+    return {"messages": [message.plain() for message in messages]}
+
+
+def _with_tools_and_variables(call: ModelCall, given: Record | None) -> Record | None:
+    if given and call.tools:
+        given["tools"] = call.tools
+    if variables := call.variables:
+        given = given or {}
+        given |= {name: value for name, value in variables.items() if name not in given}
+    return given
 
 
 def _documents(records: list[Record]) -> list[Record]:

@@ -64,6 +64,6 @@ def _mapped(plan: Plan, rows: pa.Table, by_arrival: Mapping[int, Target]) -> Ite
     for span, computed in zip(spans_from(rows), extras, strict=True):
         given, observed, facts = default_example(span)
         if plan.input:
-            given = plan.input.read(span, computed)
-        found = None if is_blank(given) else given
-        yield Mapped(by_arrival[span.arrival], span, computed, found, observed, facts)
+            mapped = plan.input.read(span, computed)
+            given = None if is_blank(mapped) else mapped
+        yield Mapped(by_arrival[span.arrival], span, computed, given, observed, facts)

@@ -12,6 +12,7 @@ INSTRUCTION_FIELDS = ("system", "instructions", "system_instruction", "systemIns
 REPLY_FIELDS = ("choices", "candidates", "generations", "messages", "message", "output")
 
 _FINISH_FIELDS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+_ENVELOPE_FIELDS = {*_FINISH_FIELDS, "choices", "candidates", "generations", "messages", "usage"}
 # Where responses keep the object that has a finish reason.
 _FINISH_HOLDERS = (
     *REPLY_FIELDS,
@@ -59,6 +60,17 @@ def request_messages(body: Any) -> list[Message]:
 def response_messages(body: Any) -> list[Message]:
     """The messages in a decoded response or state. A state has the whole conversation."""
     return read_messages(listed_messages(body, REPLY_FIELDS), "assistant") or []
+
+
+def is_own_data(body: Any) -> bool:
+    """Whether decoded JSON without messages is plain data, such as a model's structured output.
+
+    The alternative is a request or a response in a shape that is not known here.
+    """
+    if type(body) is not dict:
+        return type(body) is not list or not any(type(item) in (dict, list) for item in body)
+    is_flat = all(type(item) is not dict and is_own_data(item) for item in body.values())
+    return is_flat and _ENVELOPE_FIELDS.isdisjoint(body)
 
 
 def completion_text(body: Any) -> str | None:

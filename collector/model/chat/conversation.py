@@ -3,7 +3,8 @@
 import re
 from dataclasses import replace
 
-from collector.model.chat.message import Message, Part, media_in
+from collector.model.chat.message import MODALITIES, Message, Part, media_in
+from collector.model.json_text import parsed_object
 
 _INLINE_AUDIO = re.compile(r"data:audio/(?:x-)?(\w+);base64,")
 
@@ -64,10 +65,16 @@ def with_call_ids(messages: list[Message], id_prefix: str = "call") -> list[Mess
 def _sendable_content(message: Message) -> str | list[Part]:
     if not isinstance(message.content, list):
         return message.content or ""
-    parts = [part for part in message.content if part["type"] == "text" or media_in(part)]
+    parts = [sendable for part in message.content if (sendable := _sendable_part(part))]
     if all(part["type"] == "text" for part in parts):
         return message.text
-    return [_inline_audio(part) or part for part in parts]
+    return parts
+
+
+def _sendable_part(part: Part) -> Part | None:
+    if part["type"] in MODALITIES:  # Media without a URL, such as a file's id, stays as sent.
+        return {"type": part["type"]} | parsed_object(part.get("data"))
+    return _inline_audio(part) or (part if part["type"] == "text" or media_in(part) else None)
 
 
 def _inline_audio(part: Part) -> Part | None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from collector.model.chat.message import (
+    MODALITIES,
     Function,
     Message,
     Part,
@@ -22,10 +23,7 @@ Record = dict[str, Any]
 _INDEXED_KEY = re.compile(r"(.+?)\.(\d{1,9})\.(.+)", re.ASCII)
 _PLAIN_FIELDS = {"message.role", "message.content"}
 _CALL_KEYS = ("tool_call.function.name", "tool_call.function.arguments")
-_MEDIA_KEYS = {
-    modality: f"message_content.{modality}.{modality}.url"
-    for modality in ("image", "document", "audio", "video")
-}
+_MEDIA_KEYS = {modality: f"message_content.{modality}.{modality}.url" for modality in MODALITIES}
 
 
 @lru_cache(maxsize=8192)

@@ -11,6 +11,7 @@ _IGNORE_OTHER_FIELDS = {"extra": "ignore"}
 Part = dict[str, Any]
 """A piece of a message's content. Its `type` is `text`, `reasoning`, a kind of media, or other."""
 
+MODALITIES = ("image", "audio", "video", "document")
 ROLES = ("system", "developer", "user", "assistant", "tool")
 ROLE_NAMES = {role: role for role in ROLES} | {
     "human": "user",

@@ -4,14 +4,13 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from collector.model.chat.message import Function, Message, Part, ToolCall, media_part
+from collector.model.chat.message import MODALITIES, Function, Message, Part, ToolCall, media_part
 from collector.model.lenient import as_name, as_object, first, optional_text, to_json
 
 Piece = Part | ToolCall | Message
 """A tool's result is a message of its own, wherever the sender put it."""
 
 _CALL_ID = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
-_MEDIA = ("image", "audio", "video")
 
 
 def read_part(part: Any) -> Piece:
@@ -77,7 +76,7 @@ def _read_media(part: dict[str, Any]) -> Part:
     fields = part | nested if type(nested) is dict else part
     media_type = as_name(first(fields, "mime_type", "mimeType", "media_type", "mediaType"))
     hints = f"{as_name(part.get('modality'))} {media_type} {as_name(part.get('type'))}"
-    modality = next((name for name in _MEDIA if name in hints), "document")
+    modality = next((name for name in MODALITIES if name in hints), "document")
     url = as_name(first(fields, "url", "uri", "file_uri", "fileUri", "image_url", "file_url"))
     data = first(fields, "data", "content", "base64", "image", "file_data", "bytes")
     if type(data) is bytes:
