@@ -1,159 +1,140 @@
 """Annotations and notes, in Phoenix's shape, and annotating by filter."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, cast
 
-from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, HTTPException, Query
+from msgspec.structs import replace
+from starlette.requests import Request
 from starlette.responses import Response
 
 from collector.analysis import annotations
 from collector.analysis.annotations import NOTE
 from collector.api.addressing import PROJECT_PATH, PageSize, Repeated, project_name, selection
+from collector.api.author import author_of
 from collector.api.wire import Json, iso_time, node_id, node_number, one, page
+from collector.contract import annotations as contract
+from collector.contract.annotations import AnnotationId, AnnotationReply, AnnotationsRequest
+from collector.contract.base import One, Page
 from collector.errors import NotFoundError
 from collector.store.finder import SpanFinder
-from collector.store.interface import Annotation, Target
+from collector.store.interface import TARGET_COLUMNS, Annotation, Target
 
-Data = TypeVar("Data")
+InProject = Annotated[str | None, Query(description="Needed for a session id in several projects.")]
 
-
-class Body(BaseModel, Generic[Data]):
-    data: Data
-
-
-class Result(BaseModel):
-    label: str | None = None
-    score: float | None = None
-    explanation: str | None = None
-
-
-class Judgement(BaseModel):
-    name: str
-    annotator_kind: Literal["HUMAN", "LLM", "CODE"] = "HUMAN"
-    result: Result | None = None
-    metadata: dict[str, Any] | None = None
-    identifier: str | None = None
-
-    def on(self, target: Target, target_id: str, position: int | None = None) -> Annotation:
-        return Annotation(
-            target,
-            target_id,
-            self.name,
-            **dict(self.result or Result()),
-            annotator_kind=self.annotator_kind,
-            identifier=self.identifier or "",
-            position=position,
-            metadata=self.metadata or {},
-        )
-
-
-class SpanAnnotation(Judgement):
-    span_id: str
-
-
-class DocumentAnnotation(SpanAnnotation):
-    document_position: int = Field(ge=0, lt=2**31)
-
-
-class TraceAnnotation(Judgement):
-    trace_id: str
-
-
-class SessionAnnotation(Judgement):
-    session_id: str
-
-
-class Note(BaseModel):
-    span_id: str
-    note: str
-    identifier: str | None = None
-
-
-class AnnotationByFilter(Judgement, extra="forbid"):
-    where: str
-    target: Literal["span", "trace", "session"] = "span"
-    start_time: datetime | None = None
-    end_time: datetime | None = None
-    dry_run: bool = False
+_ANNOTATIONS: dict[Target, Any] = {
+    "span": AnnotationsRequest[list[contract.NewSpanAnnotation]],
+    "document": AnnotationsRequest[list[contract.NewDocumentAnnotation]],
+    "trace": AnnotationsRequest[list[contract.NewTraceAnnotation]],
+    "session": AnnotationsRequest[list[contract.NewSessionAnnotation]],
+}
+_NOTES: dict[Target, Any] = {
+    "span": AnnotationsRequest[contract.NewSpanNote],
+    "trace": AnnotationsRequest[contract.NewTraceNote],
+    "session": AnnotationsRequest[contract.NewSessionNote],
+}
 
 
 def router(finder: SpanFinder) -> APIRouter:
     routes = APIRouter(tags=["annotations"])
 
-    def store(given: Sequence[Annotation], sync: bool) -> Json:
-        """Stored before the reply either way. Only `sync` insists that the targets exist."""
-        if any(annotation.name.strip() == NOTE for annotation in given):
-            return Json({"detail": f"The name {NOTE!r} is kept for POST /v1/span_notes."}, 400)
-        stored = annotations.annotate(finder, given, must_exist=sync)
-        return one([{"id": _id(annotation)} for annotation in stored])
-
-    @routes.post("/v1/span_annotations")
-    def annotate_spans(body: Body[list[SpanAnnotation]], sync: bool = False) -> Json:
-        return store([a.on("span", a.span_id) for a in body.data], sync)
-
-    @routes.post("/v1/document_annotations")
-    def annotate_documents(body: Body[list[DocumentAnnotation]], sync: bool = False) -> Json:
-        return store([a.on("document", a.span_id, a.document_position) for a in body.data], sync)
-
-    @routes.post("/v1/trace_annotations")
-    def annotate_traces(body: Body[list[TraceAnnotation]], sync: bool = False) -> Json:
-        return store([a.on("trace", a.trace_id) for a in body.data], sync)
-
-    @routes.post("/v1/session_annotations")
-    def annotate_sessions(body: Body[list[SessionAnnotation]], sync: bool = False) -> Json:
-        return store([a.on("session", a.session_id) for a in body.data], sync)
-
-    @routes.post("/v1/span_notes")
-    def add_note(body: Body[Note]) -> Json:
-        note = annotations.note(body.data.span_id, body.data.note, body.data.identifier)
-        return one({"id": _id(annotations.annotate(finder, [note])[0])})
-
     @routes.post(f"{PROJECT_PATH}/annotate")
-    def annotate_by_filter(project: str, body: AnnotationByFilter) -> Json:
+    def annotate_by_filter(
+        request: Request, project: str, body: contract.AnnotateWhere
+    ) -> Json[One[contract.Annotated]]:
         """Annotate each matching span, or its trace or session."""
         chosen = selection(finder, project, body.where, body.start_time, body.end_time)
-        template = body.on(body.target, "")
+        template = replace(_annotation(body.target, body), author=author_of(request, body.reviewer))
         return one(annotations.annotate_matching(finder, chosen, template, body.dry_run))
 
     @routes.delete("/v1/annotations/{annotation_id:path}", status_code=204)
     def delete_annotation(annotation_id: str) -> Response:
-        numbers = (node_number(_kind(target), annotation_id) for target in annotations.ID_COLUMNS)
-        if not finder.store.delete_annotations([n for n in numbers if n is not None]):
+        numbers = (node_number(_kind(target), annotation_id) for target in TARGET_COLUMNS)
+        if not annotations.delete_annotations(finder, [n for n in numbers if n is not None]):
             raise NotFoundError(f"There is no annotation {annotation_id!r}.")
         return Response(status_code=204)
 
-    for target in annotations.ID_COLUMNS:
+    for target in TARGET_COLUMNS:
+        _add_writing(routes, finder, target)
         _add_listing(routes, finder, target)
     return routes
+
+
+def _add_writing(routes: APIRouter, finder: SpanFinder, target: Target) -> None:
+    def store(
+        given: Sequence[Annotation], author: str | None, project: str | None, must_exist: bool
+    ) -> list[AnnotationId]:
+        signed = [replace(each, author=author, project=project or None) for each in given]
+        return [{"id": _id(each)} for each in annotations.annotate(finder, signed, must_exist)]
+
+    @routes.post(f"/v1/{target}_annotations", name=f"annotate_{target}s")
+    def annotate(
+        request: Request,
+        body: _ANNOTATIONS[target],  # type: ignore[valid-type]
+        sync: bool = False,
+        project: InProject = None,
+    ) -> Json[One[list[AnnotationId]]]:
+        """Stored before the reply either way. Only `sync` insists that the targets exist."""
+        sent = cast(AnnotationsRequest[list[contract.NewAnnotation]], body)
+        if any(each.name.strip() == NOTE for each in sent.data):
+            noted = target if target in _NOTES else "span"
+            raise HTTPException(400, f"The name {NOTE!r} is kept for POST /v1/{noted}_notes.")
+        given = [_annotation(target, each) for each in sent.data]
+        return one(store(given, author_of(request, sent.reviewer), project, sync))
+
+    if target in _NOTES:
+
+        @routes.post(f"/v1/{target}_notes", name=f"add_{target}_note")
+        def add_note(
+            request: Request,
+            body: _NOTES[target],  # type: ignore[valid-type]
+            project: InProject = None,
+        ) -> Json[One[AnnotationId]]:
+            sent = cast(AnnotationsRequest[contract.NewNote], body)
+            target_id = getattr(sent.data, TARGET_COLUMNS[target])
+            note = annotations.note(target, target_id, sent.data.note, sent.data.identifier)
+            return one(store([note], author_of(request, sent.reviewer), project, True)[0])
+
+
+def _annotation(target: Target, sent: contract.NewAnnotation) -> Annotation:
+    return Annotation(
+        target,
+        getattr(sent, TARGET_COLUMNS[target], ""),
+        sent.name,
+        **dict(sent.result or contract.GivenResult()),
+        annotator_kind=sent.annotator_kind,
+        identifier=sent.identifier or "",
+        position=getattr(sent, "document_position", None),
+        metadata=sent.metadata or {},
+    )
 
 
 def _add_listing(routes: APIRouter, finder: SpanFinder, target: Target) -> None:
     @routes.get(f"{PROJECT_PATH}/{target}_annotations", name=f"list_{target}_annotations")
     def list_annotations(
         project: str,
-        ids: Annotated[list[str], Query(alias=f"{annotations.ID_COLUMNS[target]}s")],
+        ids: Annotated[list[str], Query(alias=f"{TARGET_COLUMNS[target]}s")],
         include_annotation_names: Repeated,
         exclude_annotation_names: Repeated,
         limit: PageSize = 1000,
         cursor: str | None = None,
-    ) -> Json:
+    ) -> Json[Page[list[AnnotationReply]]]:
         name = finder.project(project_name(finder, project)).name
         names = set(include_annotation_names), set(exclude_annotation_names)
         found = annotations.annotation_page(finder, name, target, ids, *names, limit, cursor)
         return page(list(map(annotation_json, found.items)), found.next_cursor)
 
 
-def annotation_json(annotation: Annotation) -> dict[str, Any]:
+def annotation_json(annotation: Annotation) -> AnnotationReply:
     position = {} if annotation.position is None else {"document_position": annotation.position}
-    return {
+    reply = {
         "id": _id(annotation),
-        annotations.ID_COLUMNS[annotation.target]: annotation.target_id,
+        TARGET_COLUMNS[annotation.target]: annotation.target_id,
         **position,
         "name": annotation.name,
         "annotator_kind": annotation.annotator_kind,
-        "result": {key: getattr(annotation, key) for key in Result.model_fields},
+        "author": annotation.author,
+        "result": {key: getattr(annotation, key) for key in ("label", "score", "explanation")},
         "metadata": annotation.metadata,
         "identifier": annotation.identifier,
         "source": annotation.source,
@@ -161,6 +142,7 @@ def annotation_json(annotation: Annotation) -> dict[str, Any]:
         "created_at": iso_time(annotation.created_at),
         "updated_at": iso_time(annotation.updated_at),
     }
+    return cast(AnnotationReply, reply)
 
 
 def _kind(target: Target) -> str:

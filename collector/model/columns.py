@@ -42,7 +42,13 @@ Int32 = Annotated[int, pa.int32()]
 UInt32 = Annotated[int, pa.uint32()]
 UInt64 = Annotated[int, pa.uint64()]
 
-_SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_SCALARS = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    bytes: pa.binary(),
+}
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,21 @@ from typing import Any, Literal, Protocol
 import msgspec
 import pyarrow as pa
 
-from collector.model.span import Span, spans_from
+from collector.model.span import Span
 from collector.query.language.catalog import Catalog
-from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
-from collector.query.select import Order, Query
+from collector.query.select import Query
 from collector.store.signals import SignalTable
 
 Target = Literal["span", "trace", "session", "document"]
+
+TARGET_COLUMNS: dict[Target, str] = {
+    "span": "span_id",
+    "document": "span_id",
+    "trace": "trace_id",
+    "session": "session_id",
+}
+"""The column of a span that an annotation's `target_id` is looked for in."""
 
 DEFAULT_PROJECT = "default"
 MAX_PROJECT_NAME = 500
@@ -52,13 +59,15 @@ class Annotation(msgspec.Struct, frozen=True, gc=False):
     """Which retrieved document of the span."""
     metadata: dict[str, Any] = msgspec.field(default_factory=dict)
     source: str = "API"
-    # The store sets these two, on the scale of a span's `arrival`.
+    project: str | None = None
+    """If it is not given, the store takes the project that has the target."""
+    author: str | None = None
+    # The store sets the rest. Its times are on the scale of a span's `arrival`.
+    id: int = 0
+    waiting: bool = False
+    """Its target has not arrived. It is dropped if that does not come within a day."""
     created_at: int = 0
     updated_at: int = 0
-
-    @property
-    def id(self) -> int:
-        return stable_id(self.target, self.target_id, self.position, self.name, self.identifier)
 
 
 class SpanStore(Protocol):
@@ -87,20 +96,11 @@ class SpanStore(Protocol):
 
     def get_trace(self, project: str | None, trace_id: str) -> list[Span]:
         """The spans of a trace by start time, or none. Without a project, those of every one."""
-        where = expr("trace_id == wanted", wanted=trace_id)
-        order = [Order(expr("start_time")), Order(expr("span_id"))]
-        return spans_from(self.select(Query(project, where, whole_rows=True, order_by=order)))
 
     def get_span(
         self, project: str | None, span_id: str, trace_id: str | None = None
     ) -> Span | None:
         """If several spans have these ids, the one that started last."""
-        where = all_of(
-            expr("span_id == wanted", wanted=span_id),
-            expr("trace_id == wanted", wanted=trace_id) if trace_id else None,
-        )
-        found = spans_from(self.select(Query(project, where, whole_rows=True)))
-        return max(found, key=lambda span: (span.start_time, span.trace_id), default=None)
 
     def put(self, table: str, rows: pa.Table) -> None:
         """Write rows to one of `SIDE_TABLES`. Each replaces any earlier one with its key.
@@ -135,15 +135,34 @@ class SpanStore(Protocol):
     def catalog(self, project: str | None) -> Catalog:
         """The names in use in a project, or in all. It may still list those of deleted spans."""
 
-    def annotate(self, annotations: Sequence[Annotation]) -> None:
-        """Add annotations, replacing those with the same id. Their targets need not exist yet."""
+    def annotate(
+        self, annotations: Sequence[Annotation], must_exist: bool = False
+    ) -> list[Annotation]:
+        """Store all or none, and return them with their ids and projects.
+
+        Each replaces the one with its project, target, name, identifier and annotator kind, but a
+        person's only if it has the same author. Unless its target must exist, it waits for that.
+        One that comes for a span or trace that `delete` removed is left out.
+        """
 
     def annotations(
-        self, target: Target, target_ids: Collection[str] | None = None, updated_after: int = 0
+        self,
+        target: Target,
+        target_ids: Collection[str] | None = None,
+        updated_after: int = 0,
+        *,
+        project: str | None = None,
     ) -> list[Annotation]:
-        """The annotations on these targets, or on all, oldest first."""
+        """The annotations on these targets, or on all, oldest first.
 
-    def delete_annotations(self, ids: Collection[int]) -> int: ...
+        Without a project, those of every project, and those that wait for theirs.
+        """
+
+    def delete_annotations(self, ids: Collection[int]) -> list[Annotation]:
+        """Returns those that there were."""
+
+    def expire_waiting(self) -> None:
+        """Drop what has waited too long for its span. Call it every few minutes."""
 
     def projects(self) -> list[Project]:
         """Sorted by name. `default` is always there."""

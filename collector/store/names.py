@@ -15,7 +15,7 @@ from collector.query.language.catalog import Catalog
 
 class Name(NamedTuple):
     project: str | None
-    """None for an annotation's name, which every project shares."""
+    """None for the name of an annotation that waits for its project."""
     kind: str
     """A field of `Catalog`."""
     name: str
@@ -71,6 +71,11 @@ class Names:
             for key in [key for key in self._known if key[0] == project]:
                 del self._known[key]
             self._catalogs.clear()
+
+
+def annotation_names(rows: pa.Table) -> set[Name]:
+    pairs = zip(rows["project"].to_pylist(), rows["name"].to_pylist(), strict=True)
+    return {Name(project, "annotation_names", name) for project, name in set(pairs)}
 
 
 def _names_in(spans: pa.Table) -> dict[str, set[str]]:

@@ -17,7 +17,12 @@ from collector.query.sql.dialect import Dialect, Walk
 _MOST_PARAMETERS, _MOST_PARAMETER_BYTES = 500, 64 * 2**10
 _STEPS_PER_LANDMARK = 16
 _POSITION = re.compile("0|[1-9][0-9]{0,8}")
-_SQL_TYPES = {pa.string(): "String", pa.int64(): "Int64", pa.float64(): "Float64"}
+_SQL_TYPES = {
+    pa.string(): "String",
+    pa.int64(): "Int64",
+    pa.float64(): "Float64",
+    pa.bool_(): "Bool",
+}
 
 
 def _let(value: str, body: str) -> str:
@@ -187,7 +192,7 @@ class ClickHouseDialect(Dialect):
         self.signals = f"{database}.signals"
         self.annotations = (
             "(SELECT *, target_id AS span_id, target_id AS trace_id, target_id AS session_id"
-            f" FROM {database}.annotations)"
+            f" FROM {database}.project_annotations)"
         )
         self.tables: dict[str, str] = {}
         """Entries for the statement's WITH clause."""

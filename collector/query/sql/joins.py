@@ -136,7 +136,8 @@ class Joins:
 
     def _keys(self, relation: Relation) -> dict[str, str]:
         same_trace = {key: key for key in self.tables.trace_key if relation.holds_spans}
-        return same_trace | _KEYS[relation]
+        same_project = {"project": "project"} if relation.holds_annotations else {}
+        return same_trace | same_project | _KEYS[relation]
 
     def _join(
         self, owner: SqlTable, purpose: Hashable, source: Callable[[], str], keys: Mapping[str, str]

@@ -10,7 +10,8 @@ from collector.query.language.catalog import Catalog
 from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.clickhouse.servers import Servers
 from collector.store.interface import DEFAULT_PROJECT, Project, stable_id
-from collector.store.names import Name, Names
+from collector.store.keyed_tables import ANNOTATIONS
+from collector.store.names import Name, Names, annotation_names
 
 _NAMES = pa.schema([("id", pa.int64()), *((field, pa.string()) for field in Name._fields)])
 _PROJECTS = pa.schema([("id", pa.int64()), ("name", pa.string()), ("description", pa.string())])
@@ -94,8 +95,8 @@ class SharedCatalog:
         return set(_names(self._servers.scan(sql, parameters)))
 
     def _of_annotations(self) -> set[Name]:
-        sql = f"SELECT DISTINCT name FROM {self._servers.database}.annotations"
-        return {Name(None, "annotation_names", n) for n in self._servers.read(sql)[0].to_pylist()}
+        sql = f"SELECT DISTINCT project, name FROM {self._servers.database}.{ANNOTATIONS}"
+        return annotation_names(self._servers.read(sql))
 
     def _save(self, names: set[Name]) -> None:
         if not names:

@@ -4,9 +4,13 @@ Every step can be repeated and the version is raised last, so a run that was cut
 """
 
 import logging
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
+import pyarrow as pa
+
 from collector.model.schema import STORED_SPANS
+from collector.store.annotations import Annotations, annotations_from_format_1
 from collector.store.clickhouse.servers import Servers
 from collector.store.clickhouse.tables import BY_UPDATE, create_statements, span_columns
 from collector.store.finder import arrivals_in_chunks
@@ -17,10 +21,19 @@ log = logging.getLogger(__name__)
 _STEP_SPANS = 200_000
 
 
-def upgrade_clickhouse(servers: Servers) -> None:
+def upgrade_clickhouse(
+    servers: Servers, restore_spans: Callable[[pa.Table], None], annotations: Annotations
+) -> None:
     log.info("Upgrading the tables of %s. Every span is rewritten once.", servers.address)
     _change_tables(servers)
-    _rewrite_spans(servers)
+    for rows in _old_spans(servers):
+        # Of two rows with the same key and arrival, ClickHouse keeps the one inserted last.
+        restore_spans(upgrade_spans(rows))
+    old = f"{servers.database}.annotations"
+    if servers.read(f"EXISTS TABLE {old}")[0][0].as_py():
+        rows = servers.scan(f"SELECT * EXCEPT first_at, created_at FROM {old}")
+        annotations.adopt(annotations_from_format_1(rows))
+        servers.run(f"DROP TABLE {old} {servers.on_cluster} SYNC")
     servers.run(f"ALTER TABLE {servers.database}.shared {servers.on_cluster} MODIFY COMMENT '2'")
 
 
@@ -43,8 +56,7 @@ def _change_tables(servers: Servers) -> None:
         servers.run(statement)
 
 
-def _rewrite_spans(servers: Servers) -> None:
-    """Of two rows with the same key and arrival, ClickHouse keeps the one inserted last."""
+def _old_spans(servers: Servers) -> Iterator[pa.Table]:
     spans, after = f"{servers.database}.spans", 0
     while True:
         first = f"ORDER BY arrival LIMIT {_STEP_SPANS}"
@@ -56,6 +68,5 @@ def _rewrite_spans(servers: Servers) -> None:
             own = f"""
                 SELECT {", ".join(STORED_SPANS.names)} FROM {spans}
                 WHERE arrival BETWEEN {arrivals[0]} AND {arrivals[-1]}"""
-            rows = servers.scan(f"SELECT * FROM {servers.on_shards(own)}")
-            servers.add_spans(upgrade_spans(rows.cast(STORED_SPANS)))
+            yield servers.scan(f"SELECT * FROM {servers.on_shards(own)}").cast(STORED_SPANS)
         after = located["arrival"][-1].as_py()

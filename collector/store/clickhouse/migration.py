@@ -61,7 +61,7 @@ class Migration:
             own, there = self.source.annotations(target), self._annotation_ids(target)
             missing = [annotation for annotation in own if annotation.id not in there]
             for start in range(0, len(missing), _STEP_SPANS):
-                self.target.restore_annotations(missing[start : start + _STEP_SPANS])
+                self.target.annotation_table.restore(missing[start : start + _STEP_SPANS])
             if lost := {annotation.id for annotation in own} - self._annotation_ids(target):
                 raise ConflictError(f"{len(lost):,} copied annotations did not read back.")
             count += len(own)

@@ -10,6 +10,7 @@ from collector.errors import UnavailableError
 from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.clickhouse.servers import Servers
 from collector.store.clickhouse.tables import SHARDED_TABLES
+from collector.store.keyed_tables import ANNOTATIONS, KEYED_TABLES
 
 KEY = ("start_time", "trace_id", "span_id")
 """Of a span within its project. Unlike its arrival, it also finds copies that await a merge."""
@@ -45,7 +46,6 @@ class Removal:
             self._delete(project, _having_keys(step, listed), wait=is_last)
 
     def delete_project(self, project: str) -> None:
-        self._delete_orphans(project, _OF_PROJECT)
         self._delete(project, _OF_PROJECT, wait=True)
 
     def annotated_traces(self, project: str, among: Collection[str] | None = None) -> set[str]:
@@ -64,7 +64,7 @@ class Removal:
         for table in SHARDED_TABLES:
             servers.run(f"ALTER TABLE {database}.{table} {servers.on_cluster} APPLY DELETED MASK")
         # These are small, and a merge also drops the earlier versions of what was replaced.
-        for table in ("annotations", "names", "projects"):
+        for table in (*KEYED_TABLES, "names", "projects"):
             servers.run(f"ALTER TABLE {database}.{table} APPLY DELETED MASK")
             servers.run(f"OPTIMIZE TABLE {database}.{table} FINAL")
         replaced, deadline = self._replaced_parts(), time.monotonic() + _PATIENCE_S
@@ -89,7 +89,7 @@ class Removal:
     def _delete_orphans(self, project: str, doomed: str) -> None:
         """They go before their spans, so that a repeat after a failure can still find them."""
         for column in _TARGETS:
-            self.servers.remove("annotations", self._orphans(column, doomed, {"project": project}))
+            self.servers.remove(ANNOTATIONS, self._orphans(column, doomed, {"project": project}))
 
     def _orphans(self, column: str, doomed: str, bound: dict[str, str]) -> list[int]:
         """The ids of the annotations whose every target is doomed."""
@@ -101,19 +101,18 @@ class Removal:
             return set(servers.scan(sql, bound)[0].to_pylist())
 
         if lost := targets(f"{doomed} AND {self._is_annotated(column)}"):
-            lost -= targets(f"{column} {_among(lost)} AND NOT ({doomed})")
+            lost -= targets(f"{_OF_PROJECT} AND {column} {_among(lost)} AND NOT ({doomed})")
         if not lost:
             return []
-        sql = f"""
-            SELECT id FROM {database}.annotations
-            WHERE target IN {_TARGETS[column]} AND target_id {_among(lost)}"""
-        return list(servers.read(sql)[0].to_pylist())
+        sql = f"SELECT id {self._annotations_on(column)} AND target_id {_among(lost)}"
+        return list(servers.read(sql, bound)[0].to_pylist())
 
     def _is_annotated(self, column: str) -> str:
-        annotations = f"{self.servers.database}.annotations"
-        return (
-            f"{column} IN (SELECT target_id FROM {annotations} WHERE target IN {_TARGETS[column]})"
-        )
+        return f"{column} IN (SELECT target_id {self._annotations_on(column)})"
+
+    def _annotations_on(self, column: str) -> str:
+        table = f"{self.servers.database}.{ANNOTATIONS}"
+        return f"FROM {table} WHERE {_OF_PROJECT} AND target IN {_TARGETS[column]}"
 
 
 def _having_keys(sorted_keys: pa.Table, listed: str) -> str:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from collector.model.columns import ColumnType, Hint, columns_of
 from collector.model.schema import IDENTITY, STORE_TIMES, SpanRow
+from collector.store.keyed_tables import KEYED_TABLES
 from collector.store.side_tables import SIDE_TABLES
 
 SCHEMA_VERSION = 2
@@ -24,6 +25,7 @@ BY_UPDATE = "by_update updated_at TYPE minmax GRANULARITY 1"
 
 _SCALARS = {
     pa.string(): "String",
+    pa.binary(): "String",
     pa.bool_(): "Bool",
     pa.float64(): "Float64",
     pa.int32(): "Int32",
@@ -95,21 +97,15 @@ def create_statements(database: str, cluster: str | None) -> Iterator[str]:
     sent = _written_columns(SpanRow)
     yield from distributed("new_spans", sent, "spans")
     yield from distributed("migrated_spans", sent | {"arrival": "Int64"}, "spans")
+    stamped = f"updated_at Int64 DEFAULT {stamp}, INDEX {BY_UPDATE}"
     for name, row in SIDE_TABLES.items():
         key = ", ".join([_SPAN_KEY, *row.key[len(IDENTITY) :]])
-        stamped = f"updated_at Int64 DEFAULT {stamp}, INDEX {BY_UPDATE}"
         yield table(name, f"{_declared(_written_columns(row))}, {stamped}", key)
         yield from distributed(f"new_{name}", _written_columns(row), name)
-    yield table(
-        "annotations",
-        f"""id Int64, target LowCardinality(String), target_id String, position Nullable(Int32),
-        name String, identifier String, annotator_kind String, label Nullable(String),
-        score Nullable(Float64), explanation Nullable(String), metadata String, source String,
-        updated_at Int64 DEFAULT {stamp}, first_at Nullable(Int64),
-        created_at Int64 ALIAS coalesce(first_at, updated_at),
-        INDEX {BY_UPDATE}""",
-        "target, target_id, id",
-    )
+    for name, keyed in KEYED_TABLES.items():
+        yield table(
+            name, f"{_declared(_written_columns(keyed))}, {stamped}", ", ".join(keyed.sort_key)
+        )
     yield table("names", "id Int64, project Nullable(String), kind String, name String", "id")
     yield table("projects", "id Int64, name String, description Nullable(String)", "id")
     yield table("shared", "name String, value String", "name") + f" COMMENT '{SCHEMA_VERSION}'"

@@ -10,6 +10,7 @@ from contextlib import suppress
 from collector.errors import UnavailableError
 from collector.store.clickhouse.servers import Servers
 from collector.store.clickhouse.tables import SHARDED_TABLES
+from collector.store.keyed_tables import ANNOTATIONS
 
 # An insert that gave up on its quorum may still reach the other replicas.
 _BEFORE_A_DELAY_S = 120
@@ -31,7 +32,7 @@ class Watermark:
             newest = " UNION ALL ".join(
                 f"SELECT max(updated_at) AS stamp FROM {database}.{table}"
                 f" WHERE updated_at BETWEEN {self._mark + 1} AND {horizon}"
-                for table in (*SHARDED_TABLES, "annotations")
+                for table in (*SHARDED_TABLES, ANNOTATIONS)
             )
             sql = f"SELECT max(stamp) FROM {self._servers.on_shards(newest)} SETTINGS final = 0"
             self._mark = max(self._mark, self._servers.read(sql)[0][0].as_py())

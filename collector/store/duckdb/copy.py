@@ -10,6 +10,7 @@ from collector.errors import UnavailableError
 from collector.store.duckdb.database import Database, insert
 from collector.store.duckdb.files import remove_database, room_beside
 from collector.store.duckdb.tables import insertable
+from collector.store.keyed_tables import KEYED_TABLES
 from collector.store.limits import QueryLimits
 from collector.store.names import Names
 from collector.store.side_tables import SIDE_TABLES
@@ -63,7 +64,7 @@ class Copy:
             self._copied = end
 
     def add_other_tables(self) -> None:
-        for table in ("annotations", "projects", *SIDE_TABLES):
+        for table in ("projects", *KEYED_TABLES, *SIDE_TABLES):
             rows = self._source.read(f"FROM {table}")
             with self._target.write() as connection:
                 connection.from_arrow(rows).insert_into(table)

@@ -3,10 +3,12 @@
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 
 from collector.model.schema import SPANS
 from collector.query.prices import Prices
+from collector.store.annotations import annotations_from_format_1
 from collector.store.duckdb.copy import Copy
 from collector.store.duckdb.database import Database
 from collector.store.duckdb.files import compacted, inbox_of, remove_database
@@ -20,22 +22,25 @@ def upgrade_duckdb(path: Path) -> None:
     """The caller works on a copy of the data folder, so this need not be atomic."""
     if not path.exists():
         return
+    with duckdb.connect(path) as connection:
+        annotations = connection.sql("FROM annotations").to_arrow_table()
+        connection.execute("DROP TABLE annotations")
     with closing(Database(path, QueryLimits())) as old, Copy(old, compacted(path)) as copy:
         copy.add_spans(2**63 - 1, upgrade_spans)
         copy.add_other_tables()
         copy.finish()
     remove_database(path)
     compacted(path).rename(path)
-    if inbox_of(path).exists():
-        _store_inbox(path)
-
-
-def _store_inbox(path: Path) -> None:
-    """The acknowledged spans that a crash left outside the table."""
-    records = list(records_in(inbox_of(path).read_bytes()))
-    inbox_of(path).unlink()
+    waiting = _taken_from_inbox(inbox_of(path))
     with closing(DuckDbStore(path, Prices({}))) as store:
-        for record in records:
-            spans = pa.ipc.open_stream(record).read_all()
+        for spans in waiting:
             unstamped = spans.append_column("arrival", pa.repeat(0, len(spans)))
             store.write(upgrade_spans(unstamped).select(SPANS.names))
+        store.annotation_table.adopt(annotations_from_format_1(annotations))
+
+
+def _taken_from_inbox(inbox: Path) -> list[pa.Table]:
+    """The acknowledged spans that a crash left outside the table."""
+    data = inbox.read_bytes() if inbox.exists() else b""
+    inbox.unlink(missing_ok=True)
+    return [pa.ipc.open_stream(record).read_all() for record in records_in(data)]

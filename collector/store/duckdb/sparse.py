@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from collector.store.duckdb.database import ROW_GROUP_SPANS, Database, registered
 from collector.store.finder import arrivals_in_chunks
+from collector.store.keyed_tables import KEYED_TABLES
 from collector.store.side_tables import SIDE_TABLES
 
 _MOST_CHUNKS = 8
@@ -49,7 +50,7 @@ def move_stragglers(database: Database) -> None:
 
 def gather_small_groups(database: Database) -> None:
     """Each checkpoint starts a new row group, which takes 256 KB even for one annotation."""
-    for table in ("annotations", "catalog_names", *SIDE_TABLES):
+    for table in ("catalog_names", *KEYED_TABLES, *SIDE_TABLES):
         with database.write() as writer:
             [(groups, rows)] = writer.execute(_SMALL_GROUPS_AND_ROWS_SINCE, [table]).fetchall()
             if (groups or 0) > _MOST_SMALL_GROUPS:

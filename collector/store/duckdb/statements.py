@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from collector.model.schema import IDENTITY
 from collector.store.duckdb.database import Connection, registered
 from collector.store.duckdb.tables import insertable
+from collector.store.keyed_tables import ANNOTATIONS
 from collector.store.resends import without_resends
 from collector.store.side_tables import SIDE_TABLES
 
@@ -13,19 +14,6 @@ from collector.store.side_tables import SIDE_TABLES
 _TARGET_COLUMNS = ("span_id", "trace_id", "session_id")
 _FEW = 64
 _IDENTITY = ", ".join(IDENTITY)
-
-UPSERT_ANNOTATIONS = """
-    INSERT INTO annotations BY NAME
-    SELECT
-        given.* REPLACE (coalesce(earlier.created_at, given.created_at) AS created_at),
-        CASE WHEN target IN ('span', 'document') THEN ('0x' || target_id)::UBIGINT END AS span_id,
-        CASE WHEN target = 'trace' THEN target_id::UUID END AS trace_id,
-        CASE WHEN target = 'session' THEN target_id END AS session_id
-    FROM given LEFT JOIN (SELECT id, created_at FROM annotations) AS earlier USING (id);
-
-    DELETE FROM annotations USING given
-    WHERE annotations.id = given.id AND annotations.updated_at < given.updated_at
-"""
 
 
 def replace_side_rows(connection: Connection, table: str, rows: pa.Table, stamp: int) -> None:
@@ -43,9 +31,10 @@ def replace_side_rows(connection: Connection, table: str, rows: pa.Table, stamp:
 
 
 def annotated(condition: str) -> str:
+    """The traces with an annotation, of the spans that meet a condition. `$1` is their project."""
     return " UNION ".join(
-        f"SELECT trace_id FROM spans WHERE {condition}"
-        f" AND {column} IN (SELECT {column} FROM annotations WHERE {column} IS NOT NULL)"
+        f"SELECT trace_id FROM spans WHERE {condition} AND {column} IN ("
+        f"SELECT {column} FROM annotations WHERE project = $1 AND {column} IS NOT NULL)"
         for column in _TARGET_COLUMNS
     )
 
@@ -73,19 +62,20 @@ def not_yet_stored(connection: Connection, spans: pa.Table) -> pa.Table:
     return without_resends(spans, seen)
 
 
-def delete_spans(connection: Connection, condition: str, parameters: list[str]) -> int:
-    """Annotations go with their last target. Those that are still waiting for one stay."""
+def delete_spans(connection: Connection, project: str, condition: str) -> int:
+    """Annotations go with their last target. Call it in a transaction."""
     for column in _TARGET_COLUMNS:
+        annotated = f"FROM annotations WHERE project = $1 AND {column}"
         connection.execute(
             f"""
-            DELETE FROM annotations WHERE {column} IN (
-                SELECT {column} FROM spans WHERE {column} IN (SELECT {column} FROM annotations)
+            DELETE FROM {ANNOTATIONS} WHERE id IN (SELECT id {annotated} IN (
+                SELECT {column} FROM spans
+                WHERE project = $1 AND {column} IN (SELECT {column} {annotated} IS NOT NULL)
                 GROUP BY {column} HAVING bool_and({condition})
-            )
-            """,
-            parameters,
+            ))""",
+            [project],
         )
-    return delete_rows(connection, condition, parameters)
+    return delete_rows(connection, f"project = $1 AND {condition}", [project])
 
 
 def delete_rows(connection: Connection, condition: str, parameters: list[str]) -> int:

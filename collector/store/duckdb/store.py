@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -12,23 +12,21 @@ import numpy as np
 import pyarrow as pa
 
 from collector.errors import SpanmillError, UnavailableError
-from collector.metrics import QUERY_SECONDS
 from collector.model.schema import STORE_TIMES
 from collector.query.language.catalog import Catalog
-from collector.query.language.parse import expr
 from collector.query.language.tree import Node
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql.duckdb import duckdb_statement
-from collector.store.annotation_rows import ANNOTATIONS, annotation_rows, annotations_from
+from collector.store.base import BaseStore
 from collector.store.duckdb.copy import Copy
 from collector.store.duckdb.database import Connection, Database, insert, registered
 from collector.store.duckdb.files import compacted, inbox_of, remove_database, room_beside
 from collector.store.duckdb.inbox import Inbox
+from collector.store.duckdb.keyed import DuckDbKeyedTables
 from collector.store.duckdb.recent import RecentSpans
 from collector.store.duckdb.sparse import gather_small_groups, move_stragglers
 from collector.store.duckdb.statements import (
-    UPSERT_ANNOTATIONS,
     annotated,
     delete_rows,
     delete_spans,
@@ -39,15 +37,12 @@ from collector.store.duckdb.tables import insertable, selectable
 from collector.store.interface import (
     ALL_TIME,
     DEFAULT_PROJECT,
-    Annotation,
     Project,
-    SpanStore,
-    Target,
 )
+from collector.store.keyed_tables import ANNOTATIONS
 from collector.store.limits import QueryLimits
-from collector.store.names import Name, Names
+from collector.store.names import Name, Names, annotation_names
 from collector.store.side_tables import SIDE_TABLES
-from collector.store.signals import SignalTable
 
 log = logging.getLogger(__name__)
 
@@ -56,14 +51,13 @@ _PATIENCE_S = 30
 _TIDY_EVERY_S = 60
 
 
-class DuckDbStore(SpanStore):
+class DuckDbStore(BaseStore):
     several_writers = False
 
     def __init__(
         self, path: Path, prices: Prices, limits: QueryLimits | None = None, not_before: int = 0
     ) -> None:
         """Every write will be stamped above `not_before`, even if the clock has gone back."""
-        self.signals = SignalTable(self)
         self._prices = prices
         self._projects: dict[str, str | None] = {}
         self._watermark = max(time.time_ns(), not_before)
@@ -74,6 +68,8 @@ class DuckDbStore(SpanStore):
         remove_database(compacted(path))
         self._database = Database(path, limits or QueryLimits(), self._load)
         self._inbox = Inbox(inbox_of(path), self._insert)
+        super().__init__(DuckDbKeyedTables(self._database, self._write_stamped, self._note_names))
+        self.annotation_table.load()
 
     def accept(self, spans: pa.Table) -> None:
         if spans.num_rows and not (
@@ -111,8 +107,7 @@ class DuckDbStore(SpanStore):
             self._watermark = int(arrivals[-1])
         return len(arrivals)
 
-    @QUERY_SECONDS.time()
-    def select(self, query: Query) -> pa.Table:
+    def _select(self, query: Query) -> pa.Table:
         self._inbox.empty()
         statement = duckdb_statement(
             query, self._names.catalog(query.project), self._prices, self.signals.disabled
@@ -120,18 +115,25 @@ class DuckDbStore(SpanStore):
         return self._database.read(statement.sql, statement.parameters, statement.tables)
 
     def put(self, table: str, rows: pa.Table) -> None:
-        def replace() -> None:
-            with self._database.write() as connection:
-                with self._database.transaction():
-                    replace_side_rows(connection, table, rows, stamp := self._next_arrival())
-                self._watermark = stamp
-
         if rows.num_rows:
             self._inbox.empty()
             self._check_room()
-            self._database.before_queries(replace)
-            if time.monotonic() - self._tidied_at > _TIDY_EVERY_S:
-                self._tidy(gather_small_groups)
+            self._write_stamped(1, lambda writer, at: replace_side_rows(writer, table, rows, at))
+
+    def _write_stamped(self, count: int, write: Callable[[Connection, int], None]) -> None:
+        def attempt() -> None:
+            with self._database.write() as connection:
+                with self._database.transaction():
+                    write(connection, first := self._next_arrival())
+                self._watermark = first + count - 1
+
+        self._database.before_queries(attempt)
+        if time.monotonic() - self._tidied_at > _TIDY_EVERY_S:
+            self._tidy(gather_small_groups)
+
+    def _note_names(self, table: str, rows: pa.Table) -> None:
+        if table == ANNOTATIONS:
+            self._names.add(annotation_names(rows))
 
     def side_rows(
         self,
@@ -148,12 +150,13 @@ class DuckDbStore(SpanStore):
         return self._database.read(sql, [project, *updated], wanted)
 
     def delete(self, project: str, where: Node | None) -> int:
-        doomed = self.select(Query(project, where, {"arrival": expr("arrival")}))
+        doomed = self._to_delete(project, where, ["arrival"]).select(["arrival"])
         with self._deleting(doomed=doomed) as connection, self._database.transaction():
-            return delete_spans(connection, "arrival IN (FROM doomed)", [])
+            return delete_spans(connection, project, "arrival IN (FROM doomed)")
 
     def expire(self, project: str, trace_ids: Collection[str]) -> int:
         self._inbox.empty()
+        self.annotation_table.settle()
         doomed = pa.table({"id": pa.array(list(trace_ids), pa.string())})
         chosen = "project = $1 AND trace_id IN (SELECT id::UUID FROM doomed)"
         # The search of the whole table is done before the writer's turn is taken.
@@ -167,6 +170,7 @@ class DuckDbStore(SpanStore):
 
     def annotated_traces(self, project: str) -> set[str]:
         self._inbox.empty()
+        self.annotation_table.settle()
         sql = f"SELECT replace(trace_id::VARCHAR, '-', '') FROM ({annotated('project = $1')})"
         return set(self._database.read(sql, [project])[0].to_pylist())
 
@@ -177,38 +181,6 @@ class DuckDbStore(SpanStore):
     def catalog(self, project: str | None) -> Catalog:
         self._inbox.empty()
         return self._names.catalog(project)
-
-    def annotate(self, annotations: Sequence[Annotation]) -> None:
-        self._inbox.empty()
-        if annotations:
-            self._database.before_queries(lambda: self._annotate(annotations))
-            if time.monotonic() - self._tidied_at > _TIDY_EVERY_S:
-                self._tidy(gather_small_groups)
-
-    def _annotate(self, annotations: Sequence[Annotation]) -> None:
-        with self._database.write() as connection:
-            rows = annotation_rows(annotations, self._next_arrival())
-            self._names.add(Name(None, "annotation_names", item.name) for item in annotations)
-            with registered(connection, {"given": rows}), self._database.transaction():
-                connection.execute(UPSERT_ANNOTATIONS)
-            self._watermark = rows["updated_at"][-1].as_py()
-
-    def annotations(
-        self, target: Target, target_ids: Collection[str] | None = None, updated_after: int = 0
-    ) -> list[Annotation]:
-        wanted = {"wanted": pa.table({"id": pa.array(list(target_ids or ()), pa.string())})}
-        sql = f"""
-            SELECT {", ".join(ANNOTATIONS.names)} FROM annotations
-            WHERE target = ? AND updated_at > ?
-                {"" if target_ids is None else "AND target_id IN (FROM wanted)"}
-            ORDER BY created_at
-        """
-        return annotations_from(self._database.read(sql, [target, updated_after], wanted))
-
-    def delete_annotations(self, ids: Collection[int]) -> int:
-        with self._database.write() as connection:
-            sql = "DELETE FROM annotations WHERE id IN (SELECT unnest(?::BIGINT[]))"
-            return int(connection.execute(sql, [list(ids)]).fetchall()[0][0])
 
     def projects(self) -> list[Project]:
         self._inbox.empty()
@@ -222,9 +194,11 @@ class DuckDbStore(SpanStore):
             self._projects = self._projects | {project.name: project.description}
 
     def delete_project(self, name: str) -> None:
+        self.annotation_table.settle()
         with self._deleting() as connection:
             with self._database.transaction():
-                delete_spans(connection, "project = ?", [name])
+                delete_rows(connection, "project = ?", [name])
+                connection.execute(f"DELETE FROM {ANNOTATIONS} WHERE project = ?", [name])
                 connection.execute("DELETE FROM projects WHERE name = ?", [name])
                 connection.execute("DELETE FROM catalog_names WHERE project = ?", [name])
             others = {other: about for other, about in self._projects.items() if other != name}
@@ -232,6 +206,7 @@ class DuckDbStore(SpanStore):
             self._names.forget(name)
 
     def compact(self) -> None:
+        self.expire_waiting()
         path = compacted(self._database.path)
         with self._between_copies(), Copy(self._database, path) as copy:
             for _ in range(_CATCH_UP_ROUNDS):
@@ -259,7 +234,7 @@ class DuckDbStore(SpanStore):
         """Whenever the file is opened. A write that failed may turn out to be in it."""
         names = connection.execute(
             "FROM catalog_names"
-            " UNION ALL SELECT DISTINCT NULL, 'annotation_names', name FROM annotations"
+            " UNION ALL SELECT DISTINCT project, 'annotation_names', name FROM annotations"
         ).fetchall()
         projects = connection.execute("FROM projects").fetchall()
         others = (f"(SELECT max(updated_at) FROM {name})" for name in ("annotations", *SIDE_TABLES))
@@ -303,7 +278,11 @@ class DuckDbStore(SpanStore):
     @contextmanager
     def _deleting(self, **tables: pa.Table) -> Iterator[Connection]:
         with self._between_copies():
-            with self._database.write() as connection, registered(connection, tables):
+            with (
+                self._spans_stay,
+                self._database.write() as connection,
+                registered(connection, tables),
+            ):
                 yield connection
             self._tidy(move_stragglers, gather_small_groups)
 

@@ -5,10 +5,12 @@ import pyarrow.compute as pc
 
 from collector.model.columns import ColumnType, Hint, columns_of
 from collector.model.schema import SpanRow
+from collector.store.keyed_tables import ANNOTATIONS, KEYED_TABLES
 from collector.store.side_tables import SIDE_TABLES
 
 _SCALARS = {
     pa.string(): "VARCHAR",
+    pa.binary(): "BLOB",
     pa.bool_(): "BOOLEAN",
     pa.float64(): "DOUBLE",
     pa.int32(): "INTEGER",
@@ -23,24 +25,27 @@ _BY_HINT = {
     Hint.LONG: "VARCHAR USING COMPRESSION zstd",
 }
 
-_ROWS: dict[str, type] = {"spans": SpanRow, **SIDE_TABLES}
+_STAMPED: dict[str, type] = {**SIDE_TABLES, **KEYED_TABLES}
+_ROWS: dict[str, type] = {"spans": SpanRow, **_STAMPED}
 
 # One of span_id, trace_id and session_id is set: target_id, in the type that spans join on.
-_ANNOTATIONS = """
-    id BIGINT, target VARCHAR, target_id VARCHAR, span_id UBIGINT, trace_id UUID,
-    session_id VARCHAR, position INTEGER, name VARCHAR, identifier VARCHAR, annotator_kind VARCHAR,
-    label VARCHAR, score DOUBLE, explanation VARCHAR, metadata VARCHAR, source VARCHAR,
-    created_at BIGINT, updated_at BIGINT"""
+_ANNOTATIONS_VIEW = f"""
+    CREATE VIEW IF NOT EXISTS annotations AS SELECT
+        *,
+        CASE WHEN target IN ('span', 'document') THEN ('0x' || target_id)::UBIGINT END AS span_id,
+        CASE WHEN target = 'trace' THEN target_id::UUID END AS trace_id,
+        CASE WHEN target = 'session' THEN target_id END AS session_id
+    FROM {ANNOTATIONS}"""
 
 
 def create_statements() -> str:
     tables = {name: _declared(columns_of(row)) for name, row in _ROWS.items()}
-    tables |= {name: f"{tables[name]}, updated_at BIGINT" for name in SIDE_TABLES} | {
-        "annotations": _ANNOTATIONS,
+    tables |= {name: f"{tables[name]}, updated_at BIGINT" for name in _STAMPED} | {
         "projects": "name VARCHAR, description VARCHAR",
         "catalog_names": "project VARCHAR, kind VARCHAR, name VARCHAR",
     }
-    return "; ".join(f"CREATE TABLE IF NOT EXISTS {n} ({own})" for n, own in tables.items())
+    created = (f"CREATE TABLE IF NOT EXISTS {name} ({own})" for name, own in tables.items())
+    return "; ".join([*created, _ANNOTATIONS_VIEW])
 
 
 def insertable(table: str, rows: pa.Table) -> pa.Table:

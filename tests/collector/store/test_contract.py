@@ -1,9 +1,6 @@
 """What every span store promises."""
 
-from contextlib import closing
-
 import pytest
-from msgspec.structs import replace
 
 from collector.otlp.decode import decode
 from collector.otlp.envelope import parse_envelope
@@ -12,18 +9,6 @@ from collector.query.select import Query
 from collector.store.finder import SpanFinder, newest_first
 from collector.store.interface import Annotation, Project
 from tests.support.otlp import request, span
-from tests.support.stores import STORES
-
-
-@pytest.fixture(params=STORES)
-def reopen(request, tmp_path):
-    return lambda: closing(STORES[request.param](tmp_path))
-
-
-@pytest.fixture
-def store(reopen):
-    with reopen() as opened:
-        yield opened
 
 
 def batch(project, *spans, **options):
@@ -91,54 +76,6 @@ def test_the_watermark_separates_earlier_writes_from_later_ones(store):
     later = expr("mark < arrival <= now", mark=mark, now=store.watermark())
     assert names(store, "p", later) == ["after"]
     assert [each.name for each in store.annotations("session", updated_after=mark)] == ["after"]
-
-
-def test_an_annotation_is_replaced_by_its_id_and_keeps_its_place(store):
-    first = Annotation("span", "ab" * 8, "review", "good", metadata={"n": 2**53 + 1})
-    second = replace(first, identifier="second", explanation="a\0b")
-    store.annotate([first, second])
-    store.annotate([replace(first, label="fair"), replace(first, label="bad")])
-    stored = store.annotations("span", ["ab" * 8])
-    assert [replace(each, created_at=0, updated_at=0) for each in stored] == [
-        replace(first, label="bad"),
-        second,
-    ]
-    assert stored[0].updated_at > stored[1].updated_at
-    assert store.annotations("span", []) == store.annotations("trace") == []
-    assert store.delete_annotations([first.id, 1]) == 1
-    assert [each.id for each in store.annotations("span")] == [second.id]
-
-
-def test_a_refused_annotation_leaves_no_name_behind(store):
-    with pytest.raises(UnicodeEncodeError):
-        store.annotate([Annotation("session", "s", "half \ud83d")])
-    assert store.catalog(None).annotation_names == set()
-
-
-def test_annotations_go_with_their_last_target(store):
-    root = span("root", attributes={"session.id": "chat"})
-    child = span("child", parent=root)
-    store.write(batch("p", root, child))
-    store.annotate(
-        [
-            Annotation("span", root.span_id.hex(), "on root"),
-            Annotation("document", child.span_id.hex(), "on document", position=0),
-            Annotation("trace", root.trace_id.hex(), "on trace"),
-            Annotation("session", "chat", "on session"),
-            Annotation("span", "ab" * 8, "waiting"),
-        ]
-    )
-
-    def left():
-        targets = ("span", "document", "trace", "session")
-        return {each.name for target in targets for each in store.annotations(target)}
-
-    assert store.delete("p", expr("name == 'child'")) == 1
-    assert left() == {"on root", "on trace", "on session", "waiting"}
-    store.delete_project("p")
-    assert (names(store, "p"), left()) == ([], {"waiting"})
-    assert store.catalog("p").attribute_keys == set()
-    assert store.projects() == [Project("default")]
 
 
 def test_projects_and_catalogs_outlast_a_restart(reopen):

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+import pyarrow as pa
 import pytest
 
 from collector.errors import ConflictError
@@ -28,6 +29,8 @@ def old(tmp_path):
             connection.run(statement.replace("spanmill", address.database))
         columns = connection.read(f"SELECT * EXCEPT arrival FROM {address.database}.spans")
         connection.insert("spans", SENT.select(columns.column_names), 1)
+        kept = {"id": [7], "target": ["span"], "target_id": SENT["span_id"][:1], "name": ["q"]}
+        connection.insert("annotations", pa.table(kept | {"metadata": ["{}"]}), 1)
         yield connection
 
 
@@ -43,6 +46,7 @@ def test_the_spans_keep_their_arrivals_and_the_tables_equal_new_ones(old, tmp_pa
         assert rows.select(SENT.column_names).to_pylist() == SENT.to_pylist()
         assert rows["arrival"].to_pylist() == rows["updated_at"].to_pylist() == arrivals.to_pylist()
         assert store.write(SENT) == 0
+        assert [(each.id, each.project) for each in store.annotations("span")] == [(7, "shop")]
         # A replica that joins later is made from the same statements, which Keeper compares.
         assert definitions(store.servers) == definitions(new.servers)
 

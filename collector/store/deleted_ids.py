@@ -1,0 +1,36 @@
+"""Remembers for a while which spans and traces were deleted on request.
+
+Feedback or a log record that comes for one of them afterwards would bring back text about it.
+"""
+
+import time
+from collections.abc import Collection
+
+import pyarrow as pa
+
+from collector.store.interface import stable_id
+from collector.store.keyed_tables import DAY_NS, DELETED_IDS, KeyedTables
+
+_REMEMBERED_NS = 30 * DAY_NS
+
+
+class DeletedIds:
+    def __init__(self, tables: KeyedTables) -> None:
+        self._tables = tables
+
+    def add(self, ids: Collection[str]) -> None:
+        hashes = pa.array(set(map(stable_id, ids)), pa.int64())
+        self._tables.upsert(DELETED_IDS, pa.table({"id": hashes}))
+
+    def among(self, ids: Collection[str], after: int = 0) -> set[str]:
+        """Those of the ids that were deleted, above a watermark if one is given."""
+        by_hash = {stable_id(id_): id_ for id_ in ids}
+        if not by_hash:
+            return set()
+        found = self._tables.read(DELETED_IDS, ["id"], after, id=by_hash)
+        return {by_hash[hashed] for hashed in found["id"].to_pylist()}
+
+    def expire(self) -> None:
+        rows = self._tables.read(DELETED_IDS)
+        old = rows["updated_at"].to_numpy() < time.time_ns() - _REMEMBERED_NS
+        self._tables.remove(DELETED_IDS, rows["id"].filter(old).to_pylist())
