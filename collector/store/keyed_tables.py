@@ -89,6 +89,6 @@ class KeyedTables(Protocol):
         """The rows, oldest first, in which each column of `among` has one of its values."""
 
     def upsert(self, table: str, rows: pa.Table) -> None:
-        """Each row replaces any with its id. One without `updated_at` moves the watermark."""
+        """Each row replaces any with its id. Only annotations move the watermark."""
 
     def remove(self, table: str, ids: Collection[int]) -> None: ...

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from collector.store.duckdb.database import Connection, Database, registered
 from collector.store.duckdb.tables import insertable
-from collector.store.keyed_tables import stamped_schema, wanted_values
+from collector.store.keyed_tables import ANNOTATIONS, stamped_schema, wanted_values
 
 StampedWrite = Callable[[int, Callable[[Connection, int], None]], None]
-"""Runs a write of so many rows in a transaction, and gives it the first row's `updated_at`."""
+"""Runs a write in a transaction, with the next `updated_at`. So many of those are then used up."""
 
 
 class DuckDbKeyedTables:
@@ -53,7 +53,7 @@ class DuckDbKeyedTables:
                     INSERT INTO {table} FROM given""")
 
         if rows.num_rows:
-            self._write(rows.num_rows, replace)
+            self._write(rows.num_rows if table == ANNOTATIONS else 0, replace)
 
     def remove(self, table: str, ids: Collection[int]) -> None:
         if ids:

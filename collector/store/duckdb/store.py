@@ -125,7 +125,8 @@ class DuckDbStore(BaseStore):
             with self._database.write() as connection:
                 with self._database.transaction():
                     write(connection, first := self._next_arrival())
-                self._watermark = first + count - 1
+                if count:
+                    self._watermark = first + count - 1
 
         self._database.before_queries(attempt)
         if time.monotonic() - self._tidied_at > _TIDY_EVERY_S:

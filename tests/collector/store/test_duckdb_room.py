@@ -70,7 +70,7 @@ def test_annotations_and_keys_that_trickle_in_take_no_block_each(tmp_path):
         store.annotate([Annotation("trace", made.trace_id.hex(), "note", "l")])
         annotations, catalog = store.annotations("session"), store.catalog("p")
         store.delete("p", expr("name == 'nobody'"))
-        for table in ("annotations", "catalog_names"):
+        for table in ("project_annotations", "catalog_names"):
             sql = "SELECT count(DISTINCT row_group_id) FROM pragma_storage_info(?)"
             assert store._database.read(sql, [table])[0][0].as_py() == 1
     with opened(tmp_path) as store:

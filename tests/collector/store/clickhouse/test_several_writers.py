@@ -151,7 +151,11 @@ def test_compaction_leaves_no_deleted_row_in_any_part(store, project):
     store.delete(project, expr("name == 'gone'"))
     store.compact()
     servers = store.servers
-    for table, column in (("spans", "input_value"), ("annotations", "label"), ("names", "name")):
+    for table, column in (
+        ("spans", "input_value"),
+        ("project_annotations", "label"),
+        ("names", "name"),
+    ):
         rows = f"SELECT 1 FROM {servers.database}.{table} WHERE {column} = 'private'"
         assert not servers.read(f"{rows} SETTINGS final = 0, apply_deleted_mask = 0").num_rows
     parts = f"SELECT 1 FROM system.parts WHERE database = '{servers.database}'"
