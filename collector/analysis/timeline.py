@@ -3,7 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from collector.analysis.selection import Selection
+from collector.analysis.selection import Selection, iso_time
+from collector.contract.reports import TimeSlices
 from collector.query.language.parse import expr
 from collector.query.language.tree import Node
 
@@ -40,6 +41,10 @@ class Timeline:
     @property
     def starts(self) -> range:
         return range(self.start, self.start + self.width * self.count, self.width)
+
+    def described(self) -> TimeSlices:
+        seconds = self.width // 10**9
+        return {"start_time": iso_time(self.start), "slice_seconds": seconds, "slices": self.count}
 
     def slice_start(self) -> Node:
         """Which of `starts` a span falls under."""

@@ -1,10 +1,14 @@
 """Tokens and cost, summed over spans."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from collector.contract.reports import TokenUsage
 from collector.query.language.parse import expr
 from collector.query.language.tree import Node
+
+UNPRICED_CALLS = "count(counted_total_tokens > 0 and counted_cost is None)"
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,27 @@ NO_USAGE = Usage(0, 0, 0, None)
 def usage_columns() -> dict[str, Node]:
     """The aggregates that `take_usage` reads."""
     return {name: expr(f"sum(counted_{name})") for name in Usage.__dataclass_fields__}
+
+
+def usage_of(row: Mapping[str, Any]) -> TokenUsage:
+    """Reads the `usage_columns` in a row of results."""
+    return {
+        "token_count_prompt": row.get("prompt_tokens") or 0,
+        "token_count_completion": row.get("completion_tokens") or 0,
+        "token_count_total": row.get("total_tokens") or 0,
+        "cost": row.get("cost"),
+    }
+
+
+def total_usage(parts: Iterable[TokenUsage]) -> TokenUsage:
+    parts = list(parts)
+    costs = [part["cost"] for part in parts if part["cost"] is not None]
+    return {
+        "token_count_prompt": sum(part["token_count_prompt"] for part in parts),
+        "token_count_completion": sum(part["token_count_completion"] for part in parts),
+        "token_count_total": sum(part["token_count_total"] for part in parts),
+        "cost": sum(costs) if costs else None,
+    }
 
 
 def take_usage(row: dict[str, Any]) -> Usage:

@@ -7,6 +7,7 @@ from fastapi import Query
 
 from collector.analysis.selection import Selection
 from collector.api.wire import epoch_ns, node_id, node_key, node_number
+from collector.contract.reports import SpanRange
 from collector.store.finder import SpanFinder
 from collector.store.interface import Project
 
@@ -23,7 +24,7 @@ def project_id(name: str) -> str:
 def project_name(finder: SpanFinder, name_or_id: str) -> str:
     """Whether there is such a project is for the service to say."""
     if (number := node_number("Project", name_or_id)) is not None:
-        for project in finder.store.projects():
+        for project in finder.projects():
             if project.id == number:
                 return project.name
     return name_or_id
@@ -36,6 +37,10 @@ def plain_id(kind: str, text: str) -> str:
 
 def optional_ns(moment: datetime | None) -> int | None:
     return None if moment is None else epoch_ns(moment)
+
+
+def selection_of(finder: SpanFinder, project: str, asked: SpanRange) -> Selection:
+    return selection(finder, project, asked.where, asked.start_time, asked.end_time)
 
 
 def selection(

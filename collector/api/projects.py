@@ -1,15 +1,14 @@
 """Projects, and the version that Phoenix's client asks for."""
 
-from typing import Any
-
 from fastapi import APIRouter
-from pydantic import BaseModel
 from starlette.responses import PlainTextResponse, Response
 
 from collector.analysis import projects
 from collector.analysis.paging import cursor_at, cursor_keys
 from collector.api.addressing import PROJECT_PATH, PageSize, project_id, project_name
 from collector.api.wire import Json, one, page
+from collector.contract.base import One, Page
+from collector.contract.projects import NewProject, ProjectChange, ProjectInfo
 from collector.store.finder import SpanFinder
 from collector.store.interface import Project
 
@@ -17,15 +16,7 @@ PHOENIX_VERSION = "20.26.1"
 """The Phoenix API that is matched. Its client turns features off for lower versions."""
 
 
-class ProjectChange(BaseModel):
-    description: str | None = None
-
-
-class NewProject(ProjectChange):
-    name: str
-
-
-def project_json(project: Project) -> dict[str, Any]:
+def project_info(project: Project) -> ProjectInfo:
     return {
         "id": project_id(project.name),
         "name": project.name,
@@ -41,24 +32,26 @@ def router(finder: SpanFinder) -> APIRouter:
         return PHOENIX_VERSION
 
     @routes.get("/v1/projects")
-    def list_projects(name_contains: str = "", limit: PageSize = 1000, cursor: str = "") -> Json:
+    def list_projects(
+        name_contains: str = "", limit: PageSize = 1000, cursor: str = ""
+    ) -> Json[Page[list[ProjectInfo]]]:
         [last] = cursor_keys(cursor, tuple[str]) if cursor else [""]
         found = [p for p in projects.list_projects(finder, name_contains) if p.name > last]
         next_cursor = cursor_at(found[limit - 1].name) if found[limit:] else None
-        return page(list(map(project_json, found[:limit])), next_cursor)
+        return page(list(map(project_info, found[:limit])), next_cursor)
 
     @routes.post("/v1/projects")
-    def create_project(body: NewProject) -> Json:
-        return one(project_json(projects.create_project(finder, body.name, body.description)))
+    def create_project(body: NewProject) -> Json[One[ProjectInfo]]:
+        return one(project_info(projects.create_project(finder, body.name, body.description)))
 
     @routes.get(PROJECT_PATH)
-    def get_project(project: str) -> Json:
-        return one(project_json(finder.project(project_name(finder, project))))
+    def get_project(project: str) -> Json[One[ProjectInfo]]:
+        return one(project_info(finder.project(project_name(finder, project))))
 
     @routes.put(PROJECT_PATH)
-    def describe_project(project: str, body: ProjectChange) -> Json:
+    def describe_project(project: str, body: ProjectChange) -> Json[One[ProjectInfo]]:
         name = project_name(finder, project)
-        return one(project_json(projects.describe_project(finder, name, body.description)))
+        return one(project_info(projects.describe_project(finder, name, body.description)))
 
     @routes.delete(PROJECT_PATH, status_code=204)
     def delete_project(project: str) -> Response:

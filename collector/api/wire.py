@@ -11,6 +11,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.responses import Response
 from typing_extensions import TypeVar
 
+from collector.analysis.selection import iso_time as iso_time
 from collector.contract.base import One, Page
 
 T = TypeVar("T", default=Any)
@@ -96,11 +97,6 @@ def node_number(kind: str, text: str) -> int | None:
     key = node_key(kind, text) or ""
     is_number = key.isascii() and key.isdigit() and len(key) < 20 and int(key) < 2**63
     return int(key) if is_number else None
-
-
-def iso_time(nanoseconds: int) -> str:
-    """With `+00:00`, since the Phoenix client on Python 3.10 cannot parse `Z`."""
-    return (_EPOCH + timedelta(microseconds=nanoseconds // 1000)).isoformat()
 
 
 def epoch_ns(moment: datetime) -> int:

@@ -1,7 +1,7 @@
 """The Arrow reply to a span query, read as it arrives."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -26,6 +26,13 @@ class SpanStream:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         yield from self._reader
 
+    def rows(
+        self, read_json: Callable[[str], Any] = msgspec.json.decode
+    ) -> Iterator[tuple[Any, ...]]:
+        """As Python values, with times as ISO 8601 text."""
+        for batch in self:
+            yield from zip(*(_cells(column, read_json) for column in batch.columns), strict=True)
+
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd
 
@@ -41,6 +48,17 @@ class SpanStream:
         frame = pd.DataFrame(columns)
         frame.attrs.update(matched=self.matched, truncated=self.truncated, warnings=self.warnings)
         return frame
+
+
+def _cells(column: pa.Array, read_json: Callable[[str], Any]) -> list[Any]:
+    if pa.types.is_timestamp(column.type):
+        import pyarrow.compute as pc
+
+        column = pc.strftime(column.cast(pa.timestamp("ns")), "%Y-%m-%dT%H:%M:%SZ")
+    cells: list[Any] = column.to_pylist()
+    if column.type == pa.json_():
+        return [None if cell is None else read_json(cell) for cell in cells]
+    return cells
 
 
 def _decoded(text: str | None) -> Any:

@@ -1,72 +1,8 @@
 """The replies of `Client.spans`. Times are ISO 8601 text, and costs are US dollars or None."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
-
-class Usage(TypedDict):
-    token_count_prompt: int
-    token_count_completion: int
-    token_count_total: int
-    cost: float | None
-
-
-class Totals(Usage):
-    spans: int
-    errors: int
-    error_rate: float | None
-    traces: int
-    p50_ms: float | None
-    p95_ms: float | None
-    p99_ms: float | None
-    unpriced_calls: int
-    first_time: str | None
-    last_time: str | None
-
-
-class ProjectTotals(Totals):
-    id: str
-    name: str
-    description: str | None
-
-
-class Timeline(TypedDict):
-    start_time: str
-    slice_seconds: int
-    slices: int
-
-
-class Overview(TypedDict):
-    totals: Totals
-    timeline: Timeline
-    series: list[Totals]
-    warnings: list[str]
-
-
-class Sample(TypedDict):
-    span_id: str
-    trace_id: str
-    message: str
-
-
-class FailureGroup(TypedDict):
-    name: str
-    exception_type: str | None
-    error_pattern: str
-    count: int
-    first_time: str
-    last_time: str
-    counts: list[int]
-    trend: Literal["new", "rising", "steady", "falling", "stopped"]
-    sample: Sample
-    filter: str
-    signature_filter: str
-
-
-class Failures(TypedDict):
-    groups: list[FailureGroup]
-    timeline: Timeline
-    truncated: bool
-    warnings: list[str]
+from collector.contract.reports import TokenUsage
 
 
 class Result(TypedDict):
@@ -118,7 +54,7 @@ class Step(Timed):
     orphan: bool
 
 
-class TraceTotals(Timed, Usage):
+class TraceTotals(Timed, TokenUsage):
     trace_id: str
     span_count: int
     error_count: int
@@ -134,7 +70,7 @@ class Turn(TraceTotals):
     output: str | None
 
 
-class Session(Timed, Usage):
+class Session(Timed, TokenUsage):
     session_id: str
     traces: list[Turn]
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast
 
+from collector.contract.reports import FailureOrder, Failures, Overview, ProjectTotals, Stats
 from spanmill.client import span_types as replies
 from spanmill.client.connection import Connection, segment
 
@@ -87,19 +88,45 @@ class Spans:
         return cast(replies.Session, self._get(path, project=project, turns=True))
 
     def failures(
-        self, project: str, where: str = "", limit: int = 50, **window: Unpack[Window]
-    ) -> replies.Failures:
-        """Failed spans grouped by signature, the largest group first."""
-        found = self._get(_path(project, "failures"), where=where, limit=limit, **_times(window))
-        return cast(replies.Failures, found)
+        self,
+        project: str,
+        where: str = "",
+        limit: int = 50,
+        *,
+        sort: FailureOrder = "count",
+        new_in: str = "",
+        **window: Unpack[Window],
+    ) -> Failures:
+        """What went wrong, grouped by signal, span name and cause.
 
-    def overview(self, project: str, where: str = "", **window: Unpack[Window]) -> replies.Overview:
-        """Volume, errors, latency and cost over time."""
-        found = self._get(_path(project, "overview"), where=where, **_times(window))
-        return cast(replies.Overview, found)
+        `new_in` is a filter, such as a release. It keeps the groups seen only in its traces.
+        """
+        search = {"where": where, "limit": limit, "sort": sort, "new_in": new_in, **_times(window)}
+        return cast(Failures, self._get(_path(project, "failures"), **search))
 
-    def projects(self, **window: Unpack[Window]) -> list[replies.ProjectTotals]:
-        return cast(list[replies.ProjectTotals], self._get("/v1/project_totals", **_times(window)))
+    def overview(self, project: str, where: str = "", **window: Unpack[Window]) -> Overview:
+        """Volume, failures, latency and cost over time."""
+        return cast(Overview, self._get(_path(project, "overview"), where=where, **_times(window)))
+
+    def stats(
+        self,
+        project: str,
+        where: str = "",
+        *,
+        by: str | Sequence[str] = (),
+        scores: str | Sequence[str] = (),
+        limit: int = 100,
+        **window: Unpack[Window],
+    ) -> Stats:
+        """The matching spans grouped `by` values of the filter language, `hour` or `day`.
+
+        `scores` are names of span annotations, or other values, whose mean each row gets.
+        """
+        search = {"where": where, "by": by, "scores": scores, "limit": limit, **_times(window)}
+        return cast(Stats, self._get(_path(project, "stats"), **search))
+
+    def projects(self, **window: Unpack[Window]) -> list[ProjectTotals]:
+        return cast(list[ProjectTotals], self._get("/v1/project_totals", **_times(window)))
 
     def annotate(
         self,

@@ -2,10 +2,8 @@
 
 from typing import Annotated, Any
 
-import msgspec
 from pydantic import Field
 
-from spanmill.cli.find.span_files import rows
 from spanmill.client import Client
 from spanmill.mcp.toolbox import Toolbox, shortened
 
@@ -28,7 +26,7 @@ def offer(tools: Toolbox, client: Client) -> None:
     ) -> Any:
         """Find spans, newest first. `matched` counts them all, whatever the limit."""
         with client.spans.stream(project, where, select=select or _COLUMNS, limit=limit) as stream:
-            names, found = stream.schema.names, rows(stream, msgspec.json.decode)
+            names, found = stream.schema.names, stream.rows()
             spans = shortened([dict(zip(names, row, strict=True)) for row in found], max_characters)
             return {"matched": stream.matched, "warnings": stream.warnings, "spans": spans}
 

@@ -7,14 +7,16 @@ from markupsafe import Markup
 
 MISSING = "–"
 
-Moment = int | datetime
-"""A number counts nanoseconds since 1970."""
+Moment = int | str | datetime
+"""A number counts nanoseconds since 1970, and text is ISO 8601."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TIME = Markup('<time datetime="{}" data-format="{}">{}</time>')
 
 
 def as_datetime(moment: Moment) -> datetime:
+    if isinstance(moment, str):
+        moment = datetime.fromisoformat(moment)
     if isinstance(moment, datetime):
         return moment.astimezone(UTC)
     return _EPOCH + timedelta(microseconds=moment // 1000)

@@ -7,17 +7,18 @@ from datetime import datetime
 import click
 from rich.text import Text
 
+from collector.contract.reports import FailureGroup, FailureOrder
 from spanmill.cli.find.span_options import (
     local_time,
+    percent,
     project_option,
     sparkline,
     warn,
     window_options,
 )
-from spanmill.cli.output import console, note, one_line, print_json, printable, say
+from spanmill.cli.output import console, counted, note, one_line, print_json, printable, say
 from spanmill.cli.remote import remote
 from spanmill.client import Client
-from spanmill.client.span_types import FailureGroup
 
 _TREND_STYLES = {"new": "red", "rising": "red", "falling": "green", "stopped": "green"}
 
@@ -25,6 +26,15 @@ _TREND_STYLES = {"new": "red", "rising": "red", "falling": "green", "stopped": "
 @click.command()
 @project_option
 @click.option("--where", "-w", default="", metavar="FILTER", help="Only failures that match.")
+@click.option(
+    "--new-in", default="", metavar="FILTER", help="Only groups seen in no other traces than these."
+)
+@click.option(
+    "--sort",
+    type=click.Choice(["count", "growth"]),
+    default="count",
+    help="Largest first, or new and rising first.",
+)
 @window_options
 @click.option(
     "--limit", "-n", type=click.IntRange(1, 1000), default=10, show_default=True, help="Groups."
@@ -35,45 +45,60 @@ def failures(
     as_json: bool,
     project: str,
     where: str,
+    new_in: str,
+    sort: FailureOrder,
     since: datetime | None,
     until: datetime | None,
     limit: int,
 ) -> None:
-    """Group a project's failed spans by name, exception type and message.
+    """Show what goes wrong in a project, grouped by signal, span name and cause.
 
-    Ids, numbers and quoted values in a message are masked as <*>. Each group ends with the option
-    that selects exactly its spans in `query`, `annotate` and `promote`.
+    Each failure counts once, at the span where it began. What varies within a cause is masked as
+    <*>. A group ends with the option that selects its spans in `query`, `annotate` and `promote`.
 
     \b
-    Example:
-      spanmill failures --project support --since 24h
+    Examples:
+      spanmill failures --project support --since 24h --sort growth
+      spanmill failures --project support --new-in "resource['service.version'] == '2.4'"
     """
-    found = client.spans.failures(project, where, limit, since=since, until=until)
+    found = client.spans.failures(
+        project, where, limit, sort=sort, new_in=new_in, since=since, until=until
+    )
     warn(found["warnings"])
     if as_json:
         print_json(found)
-    elif not found["groups"]:
-        say(f"No failed spans in {project}{' match' if where or since or until else ''}.")
     else:
         for group in found["groups"]:
             _print_group(group)
+        if not found["groups"] and found["failed_traces"]:
+            say(
+                "No group is new in those traces." if new_in else "No failure began at these spans."
+            )
+        if found["failed_traces"]:
+            say(
+                f"{percent(found['failure_rate'])} of {counted(found['traces'], 'trace')} went wrong, "
+                f"and {percent(found['exception_rate'])} raised an exception."
+            )
+        else:
+            say(f"No failures in {counted(found['traces'], 'trace')} of {project}.")
     if found["truncated"]:
-        note("There are more groups, none of them larger. Raise --limit to see them.")
+        note("There are more groups. Raise --limit to see them.")
 
 
 def _print_group(group: FailureGroup) -> None:
-    kind, pattern = group["exception_type"], group["error_pattern"]
+    kind, pattern = group["exception_type"] or group["signal"], group["error_pattern"]
     cause = ": ".join(filter(None, [kind, pattern.removeprefix(f"{kind}: ")]))
+    growth = f" {group['growth']:.1f}×" if group["trend"] == "rising" else ""
     sample = group["sample"]
-    times = f"  {local_time(group['first_time'])} to {local_time(group['last_time'])}"
+    times = f"  first {local_time(group['first_time'])}, last {local_time(group['last_time'])}"
     lines = [
         Text.assemble(
             (f"{group['count']:,} × {one_line(group['name'])}", "bold"),
-            f"  {printable(cause) or '(no message)'}",
+            f"  {printable(cause)}",
         ),
         Text.assemble(
             f"  {sparkline(group['counts'])} ",
-            (group["trend"], _TREND_STYLES.get(group["trend"], "")),
+            (group["trend"] + growth, _TREND_STYLES.get(group["trend"], "")),
             (times, "dim"),
         ),
         Text(f"  newest: {sample['span_id']}  {one_line(sample['message'])}".rstrip()),

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import click
 
-from spanmill.cli.find.span_options import dollars, duration, local_time, window_options
+from spanmill.cli.find.span_options import dollars, duration, local_time, percent, window_options
 from spanmill.cli.output import note, print_json, print_table
 from spanmill.cli.remote import remote
 from spanmill.client import Client
@@ -14,7 +14,9 @@ from spanmill.client import Client
 @window_options
 @remote
 def projects(client: Client, as_json: bool, since: datetime | None, until: datetime | None) -> None:
-    """List the projects, with their volume, failed spans, latency and cost.
+    """List the projects, with their volume, failing traces, latency and cost.
+
+    `failing` is the share of traces with a signal, and `raising` the share with an exception.
 
     \b
     Example:
@@ -25,13 +27,25 @@ def projects(client: Client, as_json: bool, since: datetime | None, until: datet
         print_json(found)
         return
     print_table(
-        ["project", "traces", "spans", "failed", "p50", "p95", "tokens", "cost", "last span"],
+        [
+            "project",
+            "traces",
+            "spans",
+            "failing",
+            "raising",
+            "p50",
+            "p95",
+            "tokens",
+            "cost",
+            "last span",
+        ],
         (
             [
                 project["name"],
                 project["traces"],
                 project["spans"],
-                project["errors"],
+                percent(project["failure_rate"]),
+                percent(project["exception_rate"]),
                 duration(project["p50_ms"]),
                 duration(project["p95_ms"]),
                 project["token_count_total"],

@@ -128,12 +128,10 @@ def _format(asked: str | None, output: Path | None) -> str:
 
 
 def _print_spans(stream: "SpanStream", is_standard: bool) -> None:
-    from spanmill.cli.find.span_files import rows
-
     if not stream.matched:
         say("No spans match.")
         return
-    found = rows(stream, str)
+    found = stream.rows(str)
     if is_standard:
         headers = ["start", "span_id", "name", "kind", "status", "took", "error or input"]
         print_table(headers, map(_standard_row, found))

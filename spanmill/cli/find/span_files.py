@@ -2,35 +2,18 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import IO
 
 import msgspec
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from collector.analysis.spreadsheet import escape
 from spanmill.client.span_stream import SpanStream
 
 
-def rows(stream: SpanStream, read_json: Callable[[str], Any]) -> Iterator[tuple[Any, ...]]:
-    """With times as ISO 8601 text."""
-    for batch in stream:
-        yield from zip(*(_cells(column, read_json) for column in batch.columns), strict=True)
-
-
-def _cells(column: pa.Array, read_json: Callable[[str], Any]) -> list[Any]:
-    if pa.types.is_timestamp(column.type):
-        column = pc.strftime(column.cast(pa.timestamp("ns")), "%Y-%m-%dT%H:%M:%SZ")
-    cells: list[Any] = column.to_pylist()
-    if column.type == pa.json_():
-        return [None if cell is None else read_json(cell) for cell in cells]
-    return cells
-
-
 def _objects(stream: SpanStream) -> Iterator[bytes]:
     names = stream.schema.names
-    for row in rows(stream, msgspec.Raw):
+    for row in stream.rows(msgspec.Raw):
         yield msgspec.json.encode(dict(zip(names, row, strict=True)))
 
 
@@ -48,7 +31,7 @@ def write_csv(stream: SpanStream, file: IO[bytes]) -> None:
     text = io.TextIOWrapper(file, "utf-8", newline="")
     writer = csv.writer(text)
     writer.writerow(map(escape, stream.schema.names))
-    for row in rows(stream, _bare):
+    for row in stream.rows(_bare):
         writer.writerow(escape(cell) if isinstance(cell, str) else cell for cell in row)
     text.detach()
 

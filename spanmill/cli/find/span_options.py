@@ -61,6 +61,12 @@ def duration(milliseconds: float | None) -> str:
     return f"{milliseconds:.3g}ms"
 
 
+def percent(share: float | None) -> str:
+    if share is None:
+        return ""
+    return "<0.1%" if 0 < share < 0.0005 else f"{share * 100:.1f}".removesuffix(".0") + "%"
+
+
 def dollars(cost: float | None, incomplete: bool = False) -> str:
     """`incomplete` says that some calls had no known price."""
     if cost is None:

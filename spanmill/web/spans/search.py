@@ -8,7 +8,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from collector.analysis.failures import find_failures
-from collector.api.wire import Json, iso_time
+from collector.api.wire import Json
+from collector.contract.reports import FailureOrder
 from collector.errors import FilterError, InvalidInputError, NotFoundError, TooLargeError
 from collector.model.schema import SPAN_KINDS, STATUS_CODES
 from collector.query.language.parse import FIELD_DESCRIPTIONS, FUNCTION_DESCRIPTIONS
@@ -41,12 +42,20 @@ def router(services: Services) -> APIRouter:
 
     @routes.get(f"{PROJECT}/failures")
     def failures(
-        request: Request, project: ProjectName, asked: AskedRange, where: str = ""
+        request: Request,
+        project: ProjectName,
+        asked: AskedRange,
+        where: str = "",
+        sort: FailureOrder = "count",
+        new_in: str = "",
     ) -> Response:
         time_range = asked.resolve(finder, project)
         values = shared(project, where, time_range)
-        if not values["problem"]:
-            values["failures"] = find_failures(finder, time_range.selection(project, where), 100)
+        new_in_problem = check(project, new_in)["problem"]
+        if not (values["problem"] or new_in_problem):
+            chosen = time_range.selection(project, where)
+            values["failures"] = find_failures(finder, chosen, 100, sort=sort, new_in=new_in)
+        values |= {"sort": sort, "new_in": new_in, "new_in_problem": new_in_problem}
         return render(request, "spans/failures.html", **values)
 
     @routes.get(f"{PROJECT}/spans")
@@ -70,7 +79,7 @@ def router(services: Services) -> APIRouter:
                 annotations[annotation.target_id].append(annotation)
             holders = services.datasets.links.holders(ids)
             values |= {"rows": rows, "annotations": annotations, "holders": holders}
-        bounded = _bounded(where, time_range)
+        bounded = time_range.selection(project, where).as_filter()
         return render(request, "spans/spans.html", sort=sort, bounded_where=bounded, **values)
 
     @routes.get(f"{PROJECT}/count")
@@ -84,7 +93,7 @@ def router(services: Services) -> APIRouter:
 
     @routes.get(f"{PROJECT}/names")
     def names(project: ProjectName) -> Response:
-        catalog = finder.store.catalog(project)
+        catalog = finder.catalog(project)
         shortest = sorted(catalog.attribute_keys, key=lambda key: (len(key), key))
         return Json(
             {
@@ -97,7 +106,7 @@ def router(services: Services) -> APIRouter:
                 "values": {
                     "span_kind": SPAN_KINDS,
                     "status_code": STATUS_CODES,
-                    "llm.model_name": sorted(catalog.models),
+                    "llm.model_name": sorted({key.split("|", 1)[-1] for key in catalog.models}),
                 },
             }
         )
@@ -108,13 +117,3 @@ def router(services: Services) -> APIRouter:
         return render(request, "spans/preview.html", report=report, dataset=promotion.dataset)
 
     return routes
-
-
-def _bounded(where: str, time_range: TimeRange) -> str:
-    """The filter and the time range as one filter, which is what a promotion takes."""
-    bounds = ((">=", time_range.since), ("<", time_range.until))
-    parts = [f"start_time {sign} '{iso_time(at)}'" for sign, at in bounds if at is not None]
-    if not parts:
-        return where
-    # The line break keeps the bracket out of a comment.
-    return " and ".join([f"({where}\n)", *parts] if where.strip() else parts)

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Callable
+from datetime import datetime
 
 from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from collector.analysis.overview import Overview, Totals, project_overview
-from collector.analysis.selection import columns
-from collector.api.wire import Json
+from collector.analysis.overview import last_span_times, project_overview
+from collector.analysis.stats import span_stats
+from collector.api.addressing import Repeated
+from collector.api.wire import Json, epoch_ns
+from collector.contract.reports import Overview, SpanTotals
 from collector.otlp.tally import Tally
-from collector.query.select import Query
+from collector.query.language.catalog import Catalog
 from collector.store.finder import SpanFinder
 from collector.store.interface import DEFAULT_PROJECT
 from spanmill.web import formats
@@ -29,14 +32,12 @@ def router(finder: SpanFinder, tally: Tally) -> APIRouter:
 
     @routes.get("/")
     def start(request: Request, asked: AskedRange) -> Response:
-        wanted = columns("project", last="max(start_time)")
-        rows = finder.store.select(Query(None, None, wanted, group_by=["project"])).to_pylist()
-        last_times = {row["project"]: row["last"] for row in rows}
+        last_times = last_span_times(finder)
         if not last_times:
             return render(request, "spans/welcome.html", problems=tally.problems())
         projects = [
             project
-            for project in finder.store.projects()
+            for project in finder.projects()
             if project.name in last_times or project.name != DEFAULT_PROJECT
         ]
         projects.sort(key=lambda project: -last_times.get(project.name, 0))
@@ -58,54 +59,108 @@ def router(finder: SpanFinder, tally: Tally) -> APIRouter:
         return Json({"spans": has_spans, "problems": len(tally.problems())})
 
     @routes.get(f"{PROJECT}/overview")
-    def overview(request: Request, project: ProjectName, asked: AskedRange) -> Response:
+    def overview(
+        request: Request,
+        project: ProjectName,
+        asked: AskedRange,
+        by: str = "",
+        then: str = "",
+        score: str = "",
+    ) -> Response:
+        catalog = finder.catalog(project)
         return render(
             request,
             "spans/overview.html",
+            by=by,
+            then=then,
+            score=score,
+            suggestions=_split_suggestions(catalog),
+            annotation_names=sorted(catalog.annotation_names),
             project=finder.project(project).name,
             time_range=asked.resolve(finder, project),
         )
 
     @routes.get(f"{PROJECT}/charts")
     def charts(request: Request, project: ProjectName, asked: AskedRange) -> Response:
-        found = project_overview(finder, asked.resolve(finder, project).selection(project), 48)
+        time_range = asked.resolve(finder, project)
+        found = project_overview(finder, time_range.selection(project), 48)
         drawn = _charts(project, found)
         return render(
-            request, "spans/charts.html", project=project, totals=found.totals, charts=drawn
+            request,
+            "spans/charts.html",
+            project=project,
+            charts=drawn,
+            time_range=time_range,
+            **found,
+        )
+
+    @routes.get(f"{PROJECT}/stats")
+    def stats(
+        request: Request, project: ProjectName, asked: AskedRange, by: Repeated, score: Repeated
+    ) -> Response:
+        time_range = asked.resolve(finder, project)
+        chosen = time_range.selection(project)
+        return render(
+            request,
+            "spans/stats.html",
+            project=project,
+            by=by,
+            scores=score,
+            time_range=time_range,
+            range_suffix=f" and {chosen.as_filter()}",
+            **span_stats(finder, chosen, by, score),
         )
 
     return routes
 
 
-def _charts(project: str, overview: Overview) -> dict[str, Chart]:
-    timeline = overview.timeline
-    days = timeline.width * timeline.count / _DAY
-    labels = [formats.time(start, "day" if days > 3 else "clock") for start in timeline.starts]
-    headings = [formats.time(start, "minute") for start in timeline.starts]
-    slices = [TimeRange(None, start, start + timeline.width).query for start in timeline.starts]
+def _split_suggestions(catalog: Catalog) -> list[str]:
+    """The usual values to split by, and then the project's other plain attributes."""
+    plain = [key for key in catalog.attribute_keys if all(map(str.isidentifier, key.split(".")))]
+    resource = [f"resource[{key!r}]" for key in sorted(catalog.resource_keys)]
+    usual = ["llm.model_name", "name", "span_kind", "signals", "hour", "day"]
+    return list(dict.fromkeys([*usual, *resource, *sorted(plain)]))[:200]
 
-    def series(name: str, tone: str, read: Callable[[Totals], float | None]) -> Series:
-        return Series(name, list(map(read, overview.series)), tone)
+
+def _charts(project: str, overview: Overview) -> dict[str, Chart]:
+    timeline = overview["timeline"]
+    first, width = (
+        epoch_ns(datetime.fromisoformat(timeline["start_time"])),
+        timeline["slice_seconds"] * 10**9,
+    )
+    starts = range(first, first + width * timeline["slices"], width)
+    labels = [
+        formats.time(start, "day" if width * len(starts) > 3 * _DAY else "clock")
+        for start in starts
+    ]
+    headings = [formats.time(start, "minute") for start in starts]
+    slices = [TimeRange(None, start, start + width).query for start in starts]
+
+    def series(name: str, tone: str, read: Callable[[SpanTotals], float | None]) -> Series:
+        return Series(name, list(map(read, overview["series"])), tone)
 
     def links(page: str, **query: str) -> list[str]:
         return [project_url(project, page, **query, **window) for window in slices]
 
     volume = [
-        series("Spans", "accent", lambda totals: totals.spans),
-        series("Failed", "danger", lambda totals: totals.errors),
+        series("Spans", "accent", lambda totals: totals["spans"]),
+        series("Errors", "danger", lambda totals: totals["errors"]),
     ]
-    errors = [series("Failed spans", "danger", lambda totals: totals.error_rate)]
+    errors = [
+        series("Any signal", "danger", lambda totals: totals["failure_rate"]),
+        series("Exception", "warning", lambda totals: totals["exception_rate"]),
+    ]
     latency = [
-        series("p50", "teal", lambda totals: totals.p50_ms),
-        series("p95", "accent", lambda totals: totals.p95_ms),
-        series("p99", "warning", lambda totals: totals.p99_ms),
+        series("p50", "teal", lambda totals: totals["p50_ms"]),
+        series("p95", "accent", lambda totals: totals["p95_ms"]),
+        series("p99", "warning", lambda totals: totals["p99_ms"]),
     ]
-    cost = [series("Cost", "teal", lambda totals: totals.usage.cost)]
+    cost = [series("Cost", "teal", lambda totals: totals["cost"])]
     spans, slowest = links("spans"), links("spans", where="parent_id is None", sort="slowest")
     return {
         "volume": Chart("Volume", "bars", labels, volume, formats.compact, spans, headings),
         "errors": Chart(
-            "Error rate", "lines", labels, errors, formats.percent, links("failures"), headings
+            "Failing traces", "lines", labels, errors, formats.percent, links("failures"), headings
         ),
         "latency": Chart("Latency", "lines", labels, latency, formats.duration, slowest, headings),
         "cost": Chart("Cost", "bars", labels, cost, formats.money, spans, headings),

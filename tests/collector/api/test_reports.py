@@ -1,3 +1,6 @@
+from datetime import timedelta
+from itertools import permutations
+
 import pytest
 
 from tests.support.otlp import request, span
@@ -43,23 +46,104 @@ def test_a_groups_filter_keeps_the_range_and_the_condition(server, client, proje
     assert client.spans.count(project, group["signature_filter"]) == 5
 
 
-def test_trends(server, client, project):
-    halves = {
-        "new": (0, 3),
-        "stopped": (3, 0),
-        "rising": (2, 30),
-        "falling": (30, 2),
-        "steady": (5, 7),
-    }
-    spans = [
-        span(name, at=start, error="x")
-        for name, counts in halves.items()
-        for start, count in zip((0, 1000), counts, strict=True)
-        for _ in range(count)
-    ]
+def test_a_failure_counts_once_where_it_began(server, client, project):
+    error = KeyError("sku")
+    root = span("agent", "AGENT", error=error)
+    step = span("step", parent=root, error=error)
+    cut = span("model", "LLM", {"llm.finish_reason": "length", "output.value": "It is"})
+    tool = span("tool", "TOOL", parent=step, error=error)
+    server.send(request(project, root, step, tool, cut, span("fine"), span("fine")))
+    report = client.spans.failures(project)
+    found = sorted((group["signal"], group["name"], group["count"]) for group in report["groups"])
+    assert found == [("exception", "tool", 1), ("truncated", "model", 1)]
+    assert [client.spans.count(project, group["filter"]) for group in report["groups"]] == [1, 1]
+    assert (report["traces"], report["failure_rate"], report["exception_rate"]) == (4, 0.5, 0.25)
+    overview = client.spans.overview(project)
+    assert overview["signals"] == {"exception": 1, "truncated": 1}
+    assert overview["totals"]["failure_rate"] == 0.5
+
+
+def test_causes_stay_apart_and_free_text_does_not(server, client, project):
+    words = ["".join(letters) for letters in permutations("wxyz")]
+    keys = ["sku"] * 9 + words
+    spans = [span("price", error=KeyError(key)) for key in keys]
+    spans += [span("order", error=KeyError(key)) for key in ("sku", "customer_id")]
+    spans += [span("GET", None, {"http.status_code": n}, status={"code": 2}) for n in (404, 503)]
     server.send(request(project, *spans))
     groups = client.spans.failures(project)["groups"]
-    assert {group["name"]: group["trend"] for group in groups} == {name: name for name in halves}
+    assert {(group["name"], group["error_pattern"]): group["count"] for group in groups} == {
+        ("price", "<*>"): len(words),
+        ("price", "'sku'"): 9,
+        ("order", "'sku'"): 1,
+        ("order", "'customer_id'"): 1,
+        ("GET", "HTTP 404"): 1,
+        ("GET", "HTTP 503"): 1,
+    }
+    for group in groups:
+        assert client.spans.count(project, group["filter"]) == group["count"]
+
+
+@pytest.mark.parametrize("sound_per_hour", [0, 30])
+def test_trends_are_the_same_in_every_range(server, client, project, sound_per_hour):
+    def hourly(name, rate, since, until=0, **fields):
+        """`at(3600)` is now."""
+        hours = (since - (n + 0.5) / rate for n in range(round((since - until) * rate)))
+        return [span(name, at=3600 * (1 - ago), **fields) for ago in hours]
+
+    spans = hourly("fine", sound_per_hour, 72) + hourly("steady", 3, 72, error="x")
+    spans += hourly("stopped", 2, 72, 28, error="x") + hourly("new", 4, 2, error="x")
+    spans += hourly("rising", 1, 72, 1, error="x") + hourly("rising", 40, 1, error="x")
+    spans += hourly("falling", 8, 72, 12, error="x") + hourly("falling", 1, 12, error="x")
+    server.send(request(project, *spans))
+    for hours in (1, 168):
+        found = client.spans.failures(project, since=timedelta(hours=hours), sort="growth")
+        names = ["new", "rising", "steady", "falling", "stopped"][: 4 if hours == 1 else 5]
+        assert [(g["name"], g["trend"]) for g in found["groups"]] == [(n, n) for n in names]
+        assert found["groups"][1]["first_time"] < at(-70 * 3600).isoformat()
+
+
+def test_new_in_keeps_what_only_a_release_has(server, client, project):
+    spans = []
+    for release, names in (("1", ["old"]), ("2", ["old", "fresh"])):
+        root = span("agent", None, {"release": release})
+        spans += [root, *(span(name, parent=root, error="x") for name in names)]
+    server.send(request(project, *spans))
+    [group] = client.spans.failures(project, new_in="release == '2'")["groups"]
+    assert group["name"] == "fresh"
+
+
+def test_stats(server, client, project):
+    spans = []
+    for n, (model, version) in enumerate([("a", 1), ("a", 1), ("a", 2), ("it's", 2)]):
+        root = span("agent", "AGENT", {"version": version}, at=-n * 86_400)
+        used = {"llm.model_name": model, "llm.token_count.prompt": 10, "llm.cost.total": 0.5}
+        spans += [root, span("call", "LLM", used, parent=root, ms=100, error="x" * (n == 0))]
+    server.send(request(project, *spans))
+    client.spans.annotate(spans[0].span_id.hex(), "quality", score=0.25)
+
+    by_model = client.spans.stats(project, "span_kind == 'LLM'", by="llm.model_name")["rows"]
+    assert [(r["key"], r["spans"], r["cost"], r["p50_ms"]) for r in by_model] == [
+        (["a"], 3, 1.5, 100),
+        (["it's"], 1, 0.5, 100),
+    ]
+    assert by_model[0]["failure_interval"] == pytest.approx([0.0615, 0.7923], abs=1e-4)
+
+    first, second = client.spans.stats(project, "version > 0", by="version", scores="quality")[
+        "rows"
+    ]
+    assert (first["failed_spans"], first["failure_rate"], second["failure_rate"]) == (0, 0.5, 0)
+    assert first["scores"] == {"quality": {"mean": 0.25, "count": 1}}
+
+    values = ["day", "hour", "signals", "version", "latency_ms > 50", "end_time", "total_cost"]
+    for by in ([], ["name", "day"], *([value] for value in values)):
+        rows = client.spans.stats(project, by=by, since=at(-2 * 86_400))["rows"]
+        assert [client.spans.count(project, row["filter"]) for row in rows] == [
+            r["spans"] for r in rows
+        ]
+        assert sum(row["spans"] for row in rows) == client.spans.count(
+            project, since=at(-2 * 86_400)
+        )
+    assert "versoin.x" in client.spans.stats(project, by="versoin.x")["warnings"][0]
 
 
 def test_overview(server, client, project):

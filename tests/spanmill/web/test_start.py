@@ -29,6 +29,17 @@ def test_the_charts_show_volume_errors_latency_and_cost(page, server, project):
     expect(page.locator("#matched")).to_have_text("4 spans")
 
 
+def test_a_split_leads_to_the_spans_of_each_row(page, server, project):
+    calls = [span("call", "LLM", CALL | {"llm.model_name": model}) for model in ("a", "a", "it's")]
+    server.send(request(project, *calls))
+    page.goto(f"/projects/{project}/overview")
+    page.get_by_label("Split by", exact=True).last.fill("llm.model_name")
+    page.get_by_role("button", name="Split").click()
+    expect(page.locator(".split .row-link")).to_have_text(["a", "it's"])
+    page.get_by_role("link", name="it's").click()
+    expect(page.locator("#matched")).to_have_text("1 span")
+
+
 def test_an_unknown_price_is_not_shown_as_free(page, server, project):
     server.send(request(project, span("call", "LLM", CALL | {"llm.model_name": "home-made"})))
     page.goto(f"/projects/{project}/overview")
