@@ -14,7 +14,8 @@ SECTIONS = {
     },
     "Find failures": {
         "projects": ("find.projects:projects", "List the projects."),
-        "failures": ("find.failures:failures", "Group a project's failed spans by signature."),
+        "failures": ("find.failures:failures", "Show what goes wrong in a project, by cause."),
+        "stats": ("find.stats:stats", "Split failures, latency and cost by any values."),
         "query": ("find.query:query", "Find spans with a filter."),
         "trace": ("find.trace:trace", "Show one trace as a tree."),
         "annotate": ("find.annotate:annotate", "Label or score spans."),

@@ -1,6 +1,8 @@
 """The replies of `Client.spans`. Times are ISO 8601 text, and costs are US dollars or None."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
 
 from collector.contract.reports import TokenUsage
 

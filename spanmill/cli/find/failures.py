@@ -65,6 +65,7 @@ def failures(
         project, where, limit, sort=sort, new_in=new_in, since=since, until=until
     )
     warn(found["warnings"])
+    traces = counted(found["traces"], "trace")
     if as_json:
         print_json(found)
     else:
@@ -75,12 +76,10 @@ def failures(
                 "No group is new in those traces." if new_in else "No failure began at these spans."
             )
         if found["failed_traces"]:
-            say(
-                f"{percent(found['failure_rate'])} of {counted(found['traces'], 'trace')} went wrong, "
-                f"and {percent(found['exception_rate'])} raised an exception."
-            )
+            failed, raised = percent(found["failure_rate"]), percent(found["exception_rate"])
+            say(f"{failed} of {traces} went wrong, and {raised} raised an exception.")
         else:
-            say(f"No failures in {counted(found['traces'], 'trace')} of {project}.")
+            say(f"No failures in {traces} of {project}.")
     if found["truncated"]:
         note("There are more groups. Raise --limit to see them.")
 
