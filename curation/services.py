@@ -8,6 +8,7 @@ from curation.experiments.service import Experiments
 from curation.playground.service import Playground
 from curation.promotion.promoter import Promoter
 from curation.prompts.service import Prompts
+from curation.review.service import Reviews
 from curation.rules.service import Rules
 
 
@@ -15,6 +16,7 @@ from curation.rules.service import Rules
 class Services:
     finder: SpanFinder
     datasets: Datasets
+    reviews: Reviews
     promoter: Promoter
     rules: Rules
     experiments: Experiments

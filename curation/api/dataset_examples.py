@@ -2,11 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 
 from collector.api.wire import Json, node_key, one, page
 from collector.contract.base import One, Page
-from collector.errors import InvalidInputError
 from curation.api.dataset_requests import (
     Cursor,
     Limit,
@@ -15,6 +14,7 @@ from curation.api.dataset_requests import (
     dataset_router,
     next_cursor,
     version_of,
+    write_context,
 )
 from curation.api.dataset_wire import (
     change_json,
@@ -29,15 +29,15 @@ from curation.contract.datasets import (
     BulkEdit,
     DatasetChange,
     DatasetExample,
+    DatasetWrite,
     ExampleDeletion,
     ExampleEdit,
     ExampleListing,
     ExampleSource,
     LinkedExample,
+    NewExample,
 )
-from curation.contract.review import ReviewRequest
-from curation.datasets.edits import Chosen
-from curation.datasets.examples import Selection
+from curation.datasets.content import new_content
 from curation.datasets.model import Example
 from curation.datasets.service import Datasets
 
@@ -60,12 +60,16 @@ def example_routes(datasets: Datasets) -> APIRouter:
         return one(with_status([datasets.examples.get(version, example_ref(example))])[0])
 
     @router.patch("/{dataset:name}/examples/{example:path}")
-    def edit_example(dataset: str, example: str, body: ExampleEdit) -> Json[One[DatasetChange]]:
-        return edit_examples(dataset, BulkEdit(examples=[example], **dict(body)))
+    def edit_example(
+        request: Request, dataset: str, example: str, body: ExampleEdit
+    ) -> Json[One[DatasetChange]]:
+        return edit_examples(request, dataset, BulkEdit(examples=[example], **dict(body)))
 
     @router.delete("/{dataset:name}/examples/{example:path}")
-    def delete_example(dataset: str, example: str) -> Json[One[DatasetChange]]:
-        return delete_examples(dataset, ExampleDeletion(examples=[example]))
+    def delete_example(
+        request: Request, dataset: str, example: str, write: Annotated[DatasetWrite, Query()]
+    ) -> Json[One[DatasetChange]]:
+        return delete_examples(request, dataset, ExampleDeletion(examples=[example], **dict(write)))
 
     @router.get("/{dataset:name}/examples")
     def list_examples(
@@ -91,30 +95,33 @@ def example_routes(datasets: Datasets) -> APIRouter:
         return page(data, next_cursor(found, limit, lambda e: e.id) if limit else None)
 
     @router.patch("/{dataset:name}/examples")
-    def edit_examples(dataset: str, body: BulkEdit) -> Json[One[DatasetChange]]:
+    def edit_examples(request: Request, dataset: str, body: BulkEdit) -> Json[One[DatasetChange]]:
         """Replace the given parts of each example."""
-        parts = {name: value for name, value in body if name != "examples"}
+        parts = {name: getattr(body, name) for name in ("input", "output", "metadata", "splits")}
+        by = write_context(datasets, dataset, request, body)
         dataset_id = version_of(datasets, dataset).dataset_id
-        change = datasets.edits.edit(dataset_id, map(example_ref, body.examples), **parts)
+        change = datasets.edits.edit(dataset_id, map(example_ref, body.examples), **parts, by=by)
         return one(change_json(change))
 
     @router.post("/{dataset:name}/examples/delete")
-    def delete_examples(dataset: str, body: ExampleDeletion) -> Json[One[DatasetChange]]:
+    def delete_examples(
+        request: Request, dataset: str, body: ExampleDeletion
+    ) -> Json[One[DatasetChange]]:
         dataset_id = version_of(datasets, dataset).dataset_id
-        return one(change_json(datasets.edits.delete(dataset_id, map(example_ref, body.examples))))
+        by = write_context(datasets, dataset, request, body)
+        return one(
+            change_json(datasets.edits.delete(dataset_id, map(example_ref, body.examples), by))
+        )
 
-    @router.post("/{dataset:name}/review")
-    def review_examples(dataset: str, body: ReviewRequest) -> Json[One[DatasetChange]]:
-        """Accept, correct, reject or reopen the `examples`, or all that are `pending`."""
-        if (body.examples is None) == (body.pending is None):
-            raise InvalidInputError("Give either `examples` or `pending`.")
-        version = version_of(datasets, dataset)
-        which: Chosen = map(example_ref, body.examples or ())
-        if body.pending:
-            datasets.examples.check_splits(version, body.pending.splits)
-            which = Selection(body.pending.splits, "needs_review", body.pending.search)
-        change = datasets.edits.review(version.dataset_id, which, body.decision, body.output)
-        return one(change_json(change))
+    @router.post("/{dataset:name}/examples")
+    def add_example(request: Request, dataset: str, body: NewExample) -> Json[One[DatasetChange]]:
+        """One whose input the dataset has already is refused. An upload would update it."""
+        content = new_content(
+            body.input, body.output or {}, body.metadata or {}, splits=body.splits or ()
+        )
+        by = write_context(datasets, dataset, request, body)
+        dataset_id = version_of(datasets, dataset).dataset_id
+        return one(change_json(datasets.edits.add(dataset_id, content, by)))
 
     @router.get("/{dataset:name}/sources")
     def list_example_sources(

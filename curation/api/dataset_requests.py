@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, Query, Request
 
+from collector.api.author import author_of
 from curation.api.dataset_wire import dataset_ref, version_ref
+from curation.contract.datasets import DatasetWrite
 from curation.datasets.examples import Selection
-from curation.datasets.model import Review, Version
+from curation.datasets.model import Review, Version, WriteContext
 from curation.datasets.service import Datasets
 
 T = TypeVar("T")
@@ -37,6 +39,13 @@ Selected = Annotated[Selection, Depends(_selection)]
 def version_of(datasets: Datasets, dataset: str, version: str | None = None) -> Version:
     found = datasets.get(dataset_ref(dataset))
     return datasets.version(found.id, version_ref(version)) if version else found.latest
+
+
+def write_context(
+    datasets: Datasets, dataset: str, request: Request, body: DatasetWrite
+) -> WriteContext:
+    base = version_of(datasets, dataset, body.base_version) if body.base_version else None
+    return WriteContext(author_of(request, body.reviewer), base)
 
 
 def next_cursor(fetched: Sequence[T], limit: int, key: Callable[[T], int]) -> str | None:

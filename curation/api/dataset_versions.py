@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 
 from collector.api.wire import Json, one, page
 from collector.contract.base import One, Page
@@ -13,6 +13,7 @@ from curation.api.dataset_requests import (
     dataset_router,
     next_cursor,
     version_of,
+    write_context,
 )
 from curation.api.dataset_wire import (
     change_json,
@@ -26,11 +27,13 @@ from curation.contract.datasets import (
     VersionChoice,
     VersionDiff,
     VersionRestore,
+    VersionUndo,
 )
 from curation.datasets.service import Datasets
+from curation.review.service import Reviews
 
 
-def version_routes(datasets: Datasets) -> APIRouter:
+def version_routes(datasets: Datasets, reviews: Reviews) -> APIRouter:
     router = dataset_router()
 
     @router.get("/{dataset:name}/versions")
@@ -94,15 +97,21 @@ def version_routes(datasets: Datasets) -> APIRouter:
         return page(data, next_cursor(diff.differences, limit, lambda d: d.example_id))
 
     @router.post("/{dataset:name}/restore")
-    def restore_dataset_version(dataset: str, body: VersionRestore) -> Json[One[DatasetChange]]:
+    def restore_dataset_version(
+        request: Request, dataset: str, body: VersionRestore
+    ) -> Json[One[DatasetChange]]:
         """Make a new version in which the examples, by default all, are as they were."""
         version = version_of(datasets, dataset, body.version)
         examples = None if body.examples is None else map(example_ref, body.examples)
-        return one(change_json(datasets.history.restore(version, examples)))
+        by = write_context(datasets, dataset, request, body)
+        return one(change_json(datasets.history.restore(version, examples, by)))
 
     @router.post("/{dataset:name}/undo")
-    def undo_dataset_version(dataset: str, body: VersionChoice) -> Json[One[DatasetChange]]:
+    def undo_dataset_version(
+        request: Request, dataset: str, body: VersionUndo
+    ) -> Json[One[DatasetChange]]:
         """Make a new version that takes back what one version did, by default the latest."""
-        return one(change_json(datasets.history.undo(version_of(datasets, dataset, body.version))))
+        by = write_context(datasets, dataset, request, body)
+        return one(change_json(reviews.undo(version_of(datasets, dataset, body.version), by)))
 
     return router

@@ -76,6 +76,7 @@ def version_json(version: Version) -> DatasetVersion:
         "updated": version.updated,
         "removed": version.removed,
         "linked": version.linked,
+        "author": version.author,
         "tags": list(version.tags),
     }
 
@@ -108,6 +109,7 @@ def example_json(example: Example) -> DatasetExample:
         "span_count": example.span_count,
         "splits": list(example.splits),
         "review": example.review,
+        "reviewed_by": example.reviewed_by,
     }
 
 

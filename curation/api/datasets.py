@@ -4,10 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from collector.api.author import Author
 from collector.api.wire import Json, one, page
 from collector.contract.base import One, Page
 from curation.api.dataset_examples import example_routes, link_routes
-from curation.api.dataset_files import file_routes
+from curation.api.dataset_exports import export_routes
 from curation.api.dataset_requests import (
     Cursor,
     Limit,
@@ -16,16 +17,26 @@ from curation.api.dataset_requests import (
     next_cursor,
     version_of,
 )
+from curation.api.dataset_uploads import upload_routes
 from curation.api.dataset_versions import version_routes
 from curation.api.dataset_wire import dataset_json, dataset_ref, version_json
+from curation.api.review import review_routes
 from curation.contract.datasets import DatasetInfo, DatasetSummary, DatasetUpdate, NewDataset
 from curation.datasets.service import Datasets
+from curation.review.service import Reviews
 
 
-def routers(datasets: Datasets) -> list[APIRouter]:
+def routers(datasets: Datasets, reviews: Reviews) -> list[APIRouter]:
     # A name can hold slashes, so a route is tried before any other whose path its own extends.
-    groups = link_routes, example_routes, version_routes, file_routes, _dataset_routes
-    return [routes(datasets) for routes in groups]
+    return [
+        link_routes(datasets),
+        example_routes(datasets),
+        review_routes(datasets, reviews),
+        version_routes(datasets, reviews),
+        upload_routes(datasets),
+        export_routes(datasets),
+        _dataset_routes(datasets),
+    ]
 
 
 def _dataset_routes(datasets: Datasets) -> APIRouter:
@@ -46,9 +57,11 @@ def _dataset_routes(datasets: Datasets) -> APIRouter:
         return page([dataset_json(dataset) for dataset in found[:limit]], following)
 
     @router.post("")
-    def create_dataset(body: NewDataset) -> Json[One[DatasetInfo]]:
+    def create_dataset(body: NewDataset, author: Author) -> Json[One[DatasetInfo]]:
         """An empty one."""
-        return one(dataset_json(datasets.create(body.name, body.description, body.metadata)))
+        return one(
+            dataset_json(datasets.create(body.name, body.description, body.metadata, author))
+        )
 
     @router.get("/{dataset:name}/summary")
     def summarise_dataset(

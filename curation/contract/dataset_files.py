@@ -6,13 +6,14 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from collector.contract.base import Request
-from curation.contract.datasets import DatasetChange
+from curation.contract.datasets import DatasetChange, DatasetWrite
 
 T = TypeVar("T")
 
 UploadAction = Literal["create", "append", "update"]
 """`create` refuses a name that is in use. `update` also deletes examples that no row matches."""
 ExportFormat = Literal["jsonl", "csv", "parquet", "openai"]
+ColumnRole = Literal["input", "output", "metadata", "id", "split", "span_id", "review"]
 
 # A length constraint also makes pydantic refuse lone surrogates, which no store can hold.
 _Text = Annotated[str, Field(max_length=1_000_000)]
@@ -20,7 +21,7 @@ _Text = Annotated[str, Field(max_length=1_000_000)]
 _Each = Annotated[list[T], Field(fail_fast=True)]
 
 
-class Upload(Request, extra="ignore"):
+class Upload(DatasetWrite, extra="ignore"):
     """Unknown fields are ignored, since the Phoenix clients send some that mean nothing here."""
 
     name: _Text
@@ -40,7 +41,17 @@ class JsonUpload(Upload):
     example_ids: _Each[str | int | None] | None = None
 
 
-class FileUpload(Upload):
+class FileOptions(Request, extra="ignore"):
+    format: str | None = Field(None, description="By default it follows from the file's name.")
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class FileInspection(FileOptions):
+    name: str | None = Field(None, description="The dataset that the file is meant for.")
+
+
+class FileUpload(Upload, FileOptions):
     """With no input keys, the file's own column names say what is what, as in an export."""
 
     input_keys: list[str] = Field([], alias="input_keys[]")
@@ -50,13 +61,58 @@ class FileUpload(Upload):
     split_key: str | None = None
     span_id_key: str | None = None
     example_id_key: str | None = None
-    format: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
+    review_key: str | None = None
+    match_keys: list[str] = Field(
+        [],
+        alias="match_keys[]",
+        description="Input or metadata columns whose values say which example a row updates.",
+    )
+
+
+class PreviewColumn(TypedDict):
+    name: str
+    role: ColumnRole | None
+    """What its name suggests."""
+
+
+class FilePreview(TypedDict):
+    columns: list[PreviewColumn]
+    rows: list[list[str]]
+    """The first few, with long cells cut short."""
+    sheets: list[str]
+    """Of a workbook, starting with the one that is shown."""
+
+
+class PlannedChange(TypedDict):
+    """What an upload would do to one example. Each text is cut to one line."""
+
+    change: Literal["added", "updated", "removed"]
+    fields: list[str]
+    input: str
+    old_output: str
+    new_output: str
+
+
+class UploadPlan(TypedDict):
+    num_created_examples: int
+    num_updated_examples: int
+    num_deleted_examples: int
+    num_skipped_rows: int
+    notes: list[str]
+    examples: list[PlannedChange]
+    """The first few of each kind."""
+
+
+class UploadPreview(UploadPlan):
+    num_rows: int
+    base_version: str | None
+    """Upload with it, and nothing happens to an example that has changed since this preview."""
 
 
 class UploadResult(DatasetChange):
     num_rows: int
+    num_bad_span_ids: int
+    """Rows that were taken without their link."""
     notes: list[str]
     """What was left out or looks wrong, in sentences."""
 

@@ -6,13 +6,24 @@ version is its id, its number (`v3`) or a tag.
 
 from typing import Any, Literal, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
-from collector.contract.base import Request
+from collector.contract.base import Request, Reviewer
 
 ReviewState = Literal["needs_review", "accepted", "corrected", "rejected"]
 SourceStatus = Literal["stored", "gone", "unknown"]
 """`gone`: the span was deleted. `unknown`: it was not stored when linked, and is not now."""
+
+
+class DatasetWrite(Request):
+    """What every request that makes a version may say."""
+
+    base_version: str | None = Field(
+        default=None,
+        description="The version that you saw. If the examples have changed since, you get a 409.",
+    )
+    reviewer: Reviewer | None = Field(default=None, description="Your name, if you have no key.")
 
 
 class NewDataset(Request):
@@ -29,7 +40,14 @@ class DatasetUpdate(Request):
     metadata: dict[str, Any] | None = None
 
 
-class ExampleEdit(Request):
+class NewExample(DatasetWrite):
+    input: dict[str, Any]
+    output: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+    splits: list[str] | None = None
+
+
+class ExampleEdit(DatasetWrite):
     """Each part that is given replaces the old one."""
 
     input: dict[str, Any] | None = None
@@ -42,7 +60,7 @@ class BulkEdit(ExampleEdit):
     examples: list[str]
 
 
-class ExampleDeletion(Request):
+class ExampleDeletion(DatasetWrite):
     examples: list[str]
 
 
@@ -51,7 +69,11 @@ class VersionChoice(Request):
     """By default the latest."""
 
 
-class VersionRestore(Request):
+class VersionUndo(VersionChoice, DatasetWrite):
+    pass
+
+
+class VersionRestore(DatasetWrite):
     version: str
     examples: list[str] | None = None
     """By default all."""
@@ -82,6 +104,7 @@ class DatasetVersion(TypedDict):
     removed: int
     linked: int
     """Spans newly linked to examples that were there already."""
+    author: str | None
     tags: list[str]
 
 
@@ -135,6 +158,7 @@ class DatasetExample(TypedDict):
     splits: list[str]
     review: ReviewState | None
     """None if it never needed review."""
+    reviewed_by: str | None
 
 
 class ExampleListing(TypedDict):

@@ -17,7 +17,7 @@ from curation.datasets.links import is_same_span
 from curation.datasets.model import Content, Link, Version
 from curation.datasets.near_keys import NearKeys
 from curation.datasets.revisions import Head, ever_had, heads, removals
-from curation.datasets.versions import Draft
+from curation.datasets.versions import VersionWriter
 
 Dedupe = bool | Literal["near"]
 Disposition = Literal["added", "joined", "present", "deleted", "rejected", "over_limit"]
@@ -95,7 +95,7 @@ class Admitter:
     ) -> None:
         self._db, self._dataset_id = db, dataset_id
         self._candidates, self._dedupe = candidates, dedupe
-        self.writer = Draft(db, dataset_id)
+        self.writer = VersionWriter(db, dataset_id)
         self._near = NearKeys(db, dataset_id)
         self._near_keys: dict[int, str] = {}
         """By the `id` of a candidate's content, which equal spans share."""

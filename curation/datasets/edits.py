@@ -1,4 +1,4 @@
-"""What people do to examples: edit, delete and review them."""
+"""What people do to examples: add, edit and delete them."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -6,17 +6,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from collector.errors import ConflictError, InvalidInputError
-from curation.contract.review import ReviewDecision
 from curation.database import Database
-from curation.datasets.content import checked_splits, input_hash, is_blank, json_text
+from curation.datasets.conflicts import check_unchanged
+from curation.datasets.content import canonical, checked_splits, input_hash, is_blank, json_text
 from curation.datasets.examples import Examples, Selection
-from curation.datasets.model import Change, Content, Ref, Removal
-from curation.datasets.review import accepted, with_output
-from curation.datasets.revisions import Head, example_ids, heads
-from curation.datasets.versions import Draft, find_version
+from curation.datasets.labels import signed, with_output
+from curation.datasets.model import ANONYMOUS, Change, Content, Ref, Removal, WriteContext
+from curation.datasets.revisions import Head, ever_had, example_ids, heads
+from curation.datasets.versions import VersionWriter, find_version
 
 Chosen = Iterable[Ref] | Selection
-"""A selection is made in the same transaction as the change, from the latest version."""
+"""A selection is made from the version that the author saw, or else from the latest."""
 
 
 class Edits:
@@ -24,6 +24,27 @@ class Edits:
 
     def __init__(self, database: Database, examples: Examples) -> None:
         self._database, self._examples = database, examples
+
+    def add(self, dataset_id: int, content: Content, by: WriteContext = ANONYMOUS) -> Change:
+        """Add one example. Unlike an upload, it never changes another that has the same input."""
+        if is_blank(content.input):
+            raise InvalidInputError("An example needs an input.")
+        with self._database.write() as db:
+            similar = ever_had(db, dataset_id, "input_hash", [content.input_hash])
+            for head in heads(db, dataset_id, similar.get(content.input_hash, ())).values():
+                if canonical(head.content.input_json) != canonical(content.input_json):
+                    continue
+                if head.removal is None:
+                    raise ConflictError(
+                        "Nothing was saved: an example with this input exists. Edit that one."
+                    )
+                if head.removal == "rejected":
+                    raise ConflictError(
+                        "Nothing was saved: an example with this input was rejected. Reopen it."
+                    )
+            writer = VersionWriter(db, dataset_id)
+            writer.add(content)
+            return writer.commit("Added an example", by.author)
 
     def edit(
         self,
@@ -34,6 +55,7 @@ class Edits:
         output: Mapping[str, Any] | None = None,
         metadata: Mapping[str, Any] | None = None,
         splits: Iterable[str] | None = None,
+        by: WriteContext = ANONYMOUS,
     ) -> Change:
         """Replace the parts that are given. Unlike an upload, it can blank a label."""
         parts: dict[str, Any] = {}
@@ -44,48 +66,32 @@ class Edits:
         if splits is not None:
             parts["splits"] = checked_splits(splits)
 
-        def edited(content: Content) -> Content:
+        def edited(head: Head) -> Content:
+            content = present(head)
             changed = replace(content, **parts)
             if changed.input_json == content.input_json:
                 changed = replace(changed, input_hash=content.input_hash)
-            return changed if output is None else with_output(changed, json_text(output))
+            elif is_blank(input):
+                raise InvalidInputError("An example needs an input.")
+            if output is not None:
+                changed = with_output(changed, json_text(output))
+            return signed(content, changed, by.author)
 
-        return self._apply(dataset_id, examples, "Edited", _if_present(edited))
+        return self._apply(dataset_id, examples, "Edited", edited, by)
 
-    def delete(self, dataset_id: int, examples: Chosen) -> Change:
+    def delete(self, dataset_id: int, examples: Chosen, by: WriteContext = ANONYMOUS) -> Change:
         """Older versions keep them, and no promotion brings them back."""
-        return self._apply(dataset_id, examples, "Deleted", lambda _: "deleted")
+        return self._apply(dataset_id, examples, "Deleted", lambda _: "deleted", by)
 
-    def review(
-        self,
-        dataset_id: int,
-        examples: Chosen,
-        decision: ReviewDecision,
-        output: Mapping[str, Any] | None = None,
-    ) -> Change:
-        """`reopen` brings a removed example back as it was, and sends another back for review."""
-        if decision == "correct" and is_blank(output):
-            raise InvalidInputError("To correct an example, give its expected output.")
-        if decision != "correct" and output is not None:
-            raise InvalidInputError(f"An output goes with `correct`, not with `{decision}`.")
-
-        def corrected(content: Content) -> Content:
-            return replace(content, output_json=json_text(output), review="corrected")
-
-        def reopened(head: Head) -> Content:
-            if head.removal:
-                return head.content
-            return replace(head.content, output_json="{}", review="needs_review")
-
-        match decision:
-            case "accept":
-                return self._apply(dataset_id, examples, "Accepted", _if_present(accepted))
-            case "correct":
-                return self._apply(dataset_id, examples, "Corrected", _if_present(corrected))
-            case "reject":
-                return self._apply(dataset_id, examples, "Rejected", lambda _: "rejected")
-            case "reopen":
-                return self._apply(dataset_id, examples, "Reopened", reopened)
+    def load(self, dataset_id: int, examples: Chosen, by: WriteContext) -> dict[int, Head]:
+        """Read the examples that a write is about to change. A stale write is refused."""
+        with self._database.read() as db:
+            if isinstance(examples, Selection):
+                ids = self._examples.ids(by.base or find_version(db, dataset_id), examples)
+            else:
+                ids = example_ids(db, dataset_id, examples)
+            check_unchanged(db, by.base, ids)
+            return heads(db, dataset_id, ids)
 
     def _apply(
         self,
@@ -93,23 +99,19 @@ class Edits:
         examples: Chosen,
         description: str,
         change: Callable[[Head], Content | Removal],
+        by: WriteContext,
     ) -> Change:
         with self._database.write() as db:
-            draft = Draft(db, dataset_id)
-            if isinstance(examples, Selection):
-                ids = self._examples.ids(find_version(db, dataset_id), examples)
-            else:
-                ids = example_ids(db, dataset_id, examples)
-            for example_id, head in heads(db, dataset_id, ids).items():
-                draft.move(example_id, head, change(head))
-            return draft.commit(description)
+            writer = VersionWriter(db, dataset_id)
+            for example_id, head in self.load(dataset_id, examples, by).items():
+                writer.move(example_id, head, change(head))
+            return writer.commit(description, by.author)
 
 
-def _if_present(change: Callable[[Content], Content]) -> Callable[[Head], Content]:
-    def checked(head: Head) -> Content:
-        if head.removal:
-            name = f"The example {head.content.key!r}" if head.content.key else "An example"
-            raise ConflictError(f"{name} was {head.removal}. Reopen it first.")
-        return change(head.content)
-
-    return checked
+def present(head: Head) -> Content:
+    """The content of an example that the latest version must hold."""
+    if head.removal:
+        name = f"The example {head.content.key!r}" if head.content.key else "The example"
+        how = "rejected" if head.removal == "rejected" else "deleted"
+        raise ConflictError(f"{name} was {how}. Reopen it first.")
+    return head.content

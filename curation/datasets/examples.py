@@ -8,7 +8,7 @@ from typing import Any
 
 from collector.errors import NotFoundError, not_found
 from curation.database import Database
-from curation.datasets.content import json_text
+from curation.datasets.blocks import BlockReader
 from curation.datasets.model import REVIEWED, Example, Link, Ref, Review, Version
 from curation.datasets.revisions import (
     CONTENT,
@@ -18,15 +18,24 @@ from curation.datasets.revisions import (
     each,
     example_ids,
     listed,
+    revisions_at,
 )
+from curation.datasets.search import search_condition
 
 _CHUNK = 2_000
+_SAMPLE = 50
 _LINKS = "example_links WHERE example_id = r.example_id AND since <= :number AND role != 'cause'"
 # A rejected example is in no later version, so it is shown as it was when it left.
 _REJECTED = """r.dataset_id = :dataset AND r.removal = 'rejected' AND r.until <= :number
-    AND NOT EXISTS (SELECT 1 FROM example_revisions INDEXED BY revisions_in_order
+    AND r.since < r.until AND NOT EXISTS (SELECT 1 FROM example_revisions
+        INDEXED BY revisions_in_order
         WHERE dataset_id = :dataset AND example_id = r.example_id
           AND since > r.since AND since <= :number)"""
+
+_AS_REJECTED = CONTENT.replace("r.review,", "'rejected',").replace(
+    "r.reviewed_by",
+    "(SELECT author FROM dataset_versions WHERE dataset_id = :dataset AND number = r.until)",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class Selection:
     """Those in any of these. `reviewed` narrows the choice instead of widening it."""
     review: Review | None = None
     search: str = ""
-    """Text in the id, input, output or metadata, in any letter case."""
+    """Text in the id, or in a value of the input, output or metadata, in any letter case."""
     ids: Collection[int] | None = None
 
 
@@ -65,9 +74,9 @@ class Examples:
             where, bound = _condition(db, version, selection)
             # Given a range as well as a list of ids, SQLite would scan the range.
             where += f" AND {'' if selection.ids is None else '+'}r.example_id > :after"
-            review = "'rejected'" if selection.review == "rejected" else "r.review"
+            columns = _AS_REJECTED if selection.review == "rejected" else CONTENT
             rows = db.execute(
-                f"""SELECT {CONTENT.replace("r.review", review)}, r.example_id, r.created_at,
+                f"""SELECT {columns}, r.example_id, r.created_at,
                         k.span_id, k.trace_id, k.project,
                         CASE WHEN k.rowid IS NULL THEN 0 ELSE (SELECT count(*) FROM {_LINKS}) END
                     FROM {REVISIONS} LEFT JOIN example_links AS k
@@ -76,7 +85,8 @@ class Examples:
                 bound | {"after": after, "limit": limit},
             )
             rows.row_factory = None
-            return [_example(row) for row in rows]
+            blocks = BlockReader(db)
+            return [_example(row, blocks) for row in rows]
 
     def stream(
         self, version: Version, selection: Selection = EVERYTHING
@@ -97,14 +107,20 @@ class Examples:
         raise NotFoundError(f"Version {version.number} of the dataset does not hold that example.")
 
     def ids(
-        self, version: Version, selection: Selection = EVERYTHING, offset: int = 0, limit: int = -1
+        self,
+        version: Version,
+        selection: Selection = EVERYTHING,
+        offset: int = 0,
+        limit: int = -1,
+        after: int = 0,
     ) -> list[int]:
         with self._database.read() as db:
             where, bound = _condition(db, version, selection)
             rows = db.execute(
                 f"""SELECT r.example_id FROM {REVISIONS} WHERE {where}
+                    {"AND r.example_id > :after" if after else ""}
                     ORDER BY r.example_id LIMIT :limit OFFSET :offset""",
-                bound | {"offset": offset, "limit": limit},
+                bound | {"offset": offset, "after": after, "limit": limit},
             )
             return [row[0] for row in rows]
 
@@ -158,26 +174,42 @@ class Examples:
         review["rejected"] = self.count(version, Selection(review="rejected"))
         return Summary(dict(sorted(splits.items())), review)
 
+    def keys(self, version: Version) -> dict[str, list[str]]:
+        """The keys that the first examples have in each section."""
+        first = self.page(version, limit=_SAMPLE)
+        return {
+            section: list({key: None for e in first for key in getattr(e, section)})
+            for section in ("input", "output", "metadata")
+        }
+
     def same_in_both(self, first: Version, second: Version) -> set[int]:
         """The examples whose input, output and metadata are equal in two versions of a dataset."""
         with self._database.read() as db:
             rows = db.execute(
-                f"""SELECT r.example_id FROM {REVISIONS}
-                    CROSS JOIN example_revisions AS s INDEXED BY revisions_in_order
+                f"""SELECT r.example_id, r.rowid, s.rowid, r.since = s.since
+                        OR (r.input, r.output, r.metadata) = (s.input, s.output, s.metadata)
+                    FROM {REVISIONS} CROSS JOIN example_revisions AS s INDEXED BY revisions_in_order
                     WHERE {IN_VERSION} AND s.dataset_id = :other AND s.example_id = r.example_id
-                      AND s.since <= :second AND s.until > :second AND (r.since = s.since
-                        OR (r.input, r.output, r.metadata) = (s.input, s.output, s.metadata))""",
+                      AND s.since <= :second AND s.until > :second""",
                 {"dataset": first.dataset_id, "number": first.number}
                 | {"other": second.dataset_id, "second": second.number},
-            )
-            return {row[0] for row in rows}
+            ).fetchall()
+            # Equal texts can be stored in two places, so the others are compared as text.
+            unsure = [row for row in rows if not row[3]]
+            sides = (revisions_at(db, [row[side] for row in unsure]) for side in (1, 2))
+            equal = (row for row, a, b in zip(unsure, *sides, strict=True) if a.texts == b.texts)
+            return {row[0] for row in rows if row[3]} | {row[0] for row in equal}
 
 
-def _example(row: tuple[Any, ...]) -> Example:
-    key, digest, review, splits, input, output, metadata, id_, time, span, trace, project, n = row
-    source = Link(span, trace, project) if span else None
+def _example(row: tuple[Any, ...], blocks: BlockReader) -> Example:
+    key, digest, review, splits, i, o, m, by, example_id, time, span, trace, project, spans = row
+    text = blocks.text
     return Example(
-        key, digest, review, decode_splits(splits), input, output, metadata, id_, time, source, n
+        *(key, digest, review, decode_splits(splits), text(i), text(o), text(m), by),
+        id=example_id,
+        updated_at=time,
+        source=Link(span, trace, project) if span else None,
+        span_count=spans,
     )
 
 
@@ -198,10 +230,7 @@ def _condition(
         conditions.append(f"r.example_id IN {each('ids')}")
         bound["ids"] = listed(selection.ids)
     if selection.search:
-        # SQLite folds only ASCII letters, but much faster than a call into Python.
-        fold = "lower" if selection.search.isascii() else "casefold"
-        db.create_function("casefold", 1, str.casefold, deterministic=True)
-        text = "coalesce(r.key, '') || char(10) || r.input || r.output || r.metadata"
-        conditions.append(f"instr({fold}({text}), :search)")
-        bound["search"] = json_text(selection.search)[1:-1].casefold()
+        condition, searched = search_condition(db, selection.search)
+        conditions.append(condition)
+        bound |= searched
     return " AND ".join(conditions), bound

@@ -4,13 +4,16 @@ import sqlite3
 from bisect import bisect_right
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from collector.errors import ConflictError, InvalidInputError, NotFoundError
 from curation.database import Database
+from curation.datasets.blocks import erase_texts
+from curation.datasets.conflicts import check_unchanged
 from curation.datasets.content import checked_name
 from curation.datasets.examples import Examples, Selection
-from curation.datasets.model import Change, Example, Ref, Version
+from curation.datasets.model import ANONYMOUS, Change, Content, Example, Ref, Version, WriteContext
 from curation.datasets.revisions import (
     IN_VERSION,
     OPEN,
@@ -19,8 +22,9 @@ from curation.datasets.revisions import (
     example_ids,
     heads,
     listed,
+    revisions_at,
 )
-from curation.datasets.versions import LATEST, NUMBER, Draft, select_versions
+from curation.datasets.versions import LATEST, NUMBER, VersionWriter, select_versions
 
 _FIELDS = {
     "id": "key",
@@ -30,7 +34,6 @@ _FIELDS = {
     "splits": "splits",
     "review": "review",
 }
-_COMPARED = "({0}.key, {0}.input, {0}.output, {0}.metadata, {0}.splits, {0}.review)"
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,11 @@ class Difference:
         """The parts of an updated example that differ."""
         if self.before is None or self.after is None:
             return []
-        old, new = self.before, self.after
-        return [name for name, part in _FIELDS.items() if getattr(old, part) != getattr(new, part)]
+        return changed_fields(self.before, self.after)
+
+
+def changed_fields(old: Content, new: Content) -> list[str]:
+    return [name for name, part in _FIELDS.items() if getattr(old, part) != getattr(new, part)]
 
 
 @dataclass(frozen=True)
@@ -119,7 +125,9 @@ class History:
         differences = [Difference(i, was.get(i), now.get(i)) for i in ids]
         return Diff(len(added), len(updated), len(removed), differences)
 
-    def restore(self, version: Version, examples: Iterable[Ref] | None = None) -> Change:
+    def restore(
+        self, version: Version, examples: Iterable[Ref] | None = None, by: WriteContext = ANONYMOUS
+    ) -> Change:
         """A new version in which these examples, or all, are as they were. Links are kept."""
         dataset_id = version.dataset_id
         with self._database.write() as db:
@@ -127,9 +135,9 @@ class History:
                 ids = set().union(*_changed(db, dataset_id, version.number, OPEN - 1))
             else:
                 ids = set(example_ids(db, dataset_id, examples))
-            return _revert(db, dataset_id, ids, version.number, f"Restored v{version.number}")
+            return _revert(db, dataset_id, ids, version.number, f"Restored v{version.number}", by)
 
-    def undo(self, version: Version) -> Change:
+    def undo(self, version: Version, by: WriteContext = ANONYMOUS) -> Change:
         """A new version that takes back what this one did, and keeps what later ones did."""
         dataset_id, number = version.dataset_id, version.number
         with self._database.write() as db:
@@ -139,7 +147,7 @@ class History:
                     f"v{number} cannot be undone: a later version changed the same examples. "
                     "Undo that one first, or restore a version."
                 )
-            return _revert(db, dataset_id, ids, number - 1, f"Undid v{number}")
+            return _revert(db, dataset_id, ids, number - 1, f"Undid v{number}", by)
 
     def erase(self, ids: Collection[int]) -> int:
         """Remove examples from every version, with their links and whatever refers to them.
@@ -160,6 +168,12 @@ class History:
                    WHERE dataset_id = ? AND number >= ? AND number < ?""",
                 map(tuple, ranges.fetchall()),
             )
+            texts = db.execute(
+                f"""SELECT input, output, metadata FROM ({chosen}) AS e CROSS JOIN {REVISIONS}
+                    ON r.dataset_id = e.dataset_id AND r.example_id = e.id""",
+                {"ids": listed(ids)},
+            )
+            erase_texts(db, chain.from_iterable(texts))
             db.executemany(
                 f"DELETE FROM {REVISIONS} WHERE dataset_id = ? AND example_id = ?", pairs
             )
@@ -182,22 +196,24 @@ def _changed(
 
     was, now = only_in(old, new), only_in(new, old)
     # An example that was changed and changed back has two equal revisions.
-    updated = db.execute(
-        f"""SELECT a.example_id FROM json_each(?) AS pair
-            CROSS JOIN example_revisions AS a ON a.rowid = json_extract(pair.value, '$[0]')
-            CROSS JOIN example_revisions AS b ON b.rowid = json_extract(pair.value, '$[1]')
-            WHERE {_COMPARED.format("a")} IS NOT {_COMPARED.format("b")}""",
-        [listed((was[i], now[i]) for i in sorted(was.keys() & now.keys()))],
-    )
-    return now.keys() - was.keys(), {row[0] for row in updated}, was.keys() - now.keys()
+    both = sorted(was.keys() & now.keys())
+    sides = (revisions_at(db, [side[i] for i in both]) for side in (was, now))
+    updated = {i for i, a, b in zip(both, *sides, strict=True) if changed_fields(a, b)}
+    return now.keys() - was.keys(), updated, was.keys() - now.keys()
 
 
 def _revert(
-    db: sqlite3.Connection, dataset_id: int, ids: set[int], number: int, description: str
+    db: sqlite3.Connection,
+    dataset_id: int,
+    ids: set[int],
+    number: int,
+    description: str,
+    by: WriteContext,
 ) -> Change:
-    draft = Draft(db, dataset_id)
+    check_unchanged(db, by.base, ids)
+    writer = VersionWriter(db, dataset_id)
     past = heads(db, dataset_id, ids, number)
     for example_id, head in heads(db, dataset_id, ids).items():
         then = past.get(example_id)
-        draft.move(example_id, head, "undone" if then is None else then.removal or then.content)
-    return draft.commit(description)
+        writer.move(example_id, head, "undone" if then is None else then.removal or then.content)
+    return writer.commit(description, by.author)

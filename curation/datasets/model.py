@@ -1,16 +1,21 @@
-"""What the dataset services take and return. Those made by the hundred thousand are structs."""
+"""Datasets, versions and examples as the services hold them.
+
+The types that are made by the hundred thousand are msgspec structs, which are cheap to build.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
 
+from curation.contract.datasets import ReviewState
+
 REVIEWED = "reviewed"
 """The built-in split: it leaves out the examples that need review."""
 OBSERVED_OUTPUT = "observed_output"
 """The metadata key for what a failed span really gave. Accepting makes it the expected output."""
 
-Review = Literal["needs_review", "accepted", "corrected", "rejected"]
+Review = ReviewState
 Removal = Literal["deleted", "rejected", "replaced", "undone"]
 """`replaced`: a replacing upload had no row for it. `undone`: a restore went back to before it.
 Only these two may a promotion add again."""
@@ -36,7 +41,23 @@ class Version:
     removed: int
     linked: int
     """Spans newly linked to examples that were there already."""
+    author: str | None = None
     tags: tuple[str, ...] = ()
+
+    @property
+    def stamp(self) -> str:
+        """Names it in an export. Unlike its id, this fits no version on another server."""
+        return f"v{self.number}-{self.created_at:x}"
+
+
+@dataclass(frozen=True)
+class WriteContext:
+    author: str | None = None
+    base: Version | None = None
+    """The version that the author saw. If their examples have changed since, the write fails."""
+
+
+ANONYMOUS = WriteContext()
 
 
 @dataclass(frozen=True)
@@ -75,6 +96,12 @@ class Content(msgspec.Struct, frozen=True, gc=False):
     input_json: str
     output_json: str
     metadata_json: str
+    reviewed_by: str | None = None
+    """Who accepted, corrected or rejected it."""
+
+    @property
+    def texts(self) -> tuple[str, str, str]:
+        return self.input_json, self.output_json, self.metadata_json
 
     @property
     def input(self) -> dict[str, Any]:
@@ -89,7 +116,7 @@ class Content(msgspec.Struct, frozen=True, gc=False):
         return _decode_object(self.metadata_json)
 
 
-class Example(Content, frozen=True, gc=False):
+class Example(Content, frozen=True, gc=False, kw_only=True):
     """An example as one version holds it."""
 
     id: int
@@ -110,6 +137,8 @@ class Change:
     linked: int = 0
     skipped: int = 0
     """Uploaded rows that were left out because a person rejected their example."""
+    notes: tuple[str, ...] = ()
+    """What else the author of an upload should know."""
 
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode

@@ -2,12 +2,13 @@
 
 import functools
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from collector.errors import NotFoundError
+from curation.datasets.blocks import BlockReader
 from curation.datasets.model import Content, Ref, Removal
 
 OPEN = 2**31 - 1
@@ -15,7 +16,7 @@ OPEN = 2**31 - 1
 
 REVISIONS = "example_revisions AS r INDEXED BY revisions_in_order"
 IN_VERSION = "r.dataset_id = :dataset AND r.since <= :number AND r.until > :number"
-CONTENT = "r.key, r.input_hash, r.review, r.splits, r.input, r.output, r.metadata"
+CONTENT = "r.key, r.input_hash, r.review, r.splits, r.input, r.output, r.metadata, r.reviewed_by"
 
 
 class Head(NamedTuple):
@@ -43,7 +44,7 @@ def decode_splits(text: str) -> tuple[str, ...]:
 def heads(
     db: sqlite3.Connection, dataset_id: int, example_ids: Iterable[int], number: int = OPEN - 1
 ) -> dict[int, Head]:
-    """Examples that were made after version `number` are left out."""
+    """Read examples as they stood in version `number`. Those made after it are left out."""
     # SQLite takes the other columns from the row that has the maximum.
     rows = db.execute(
         f"""SELECT example_id, CASE WHEN until <= :number THEN removal END, {CONTENT}
@@ -53,10 +54,32 @@ def heads(
                 GROUP BY example_id))""",
         {"dataset": dataset_id, "ids": listed(example_ids), "number": number},
     )
+    text = BlockReader(db).text
     return {
-        example_id: Head(Content(key, digest, review, decode_splits(splits), *texts), removal)
-        for example_id, removal, key, digest, review, splits, *texts in rows
+        example_id: Head(
+            Content(key, digest, review, decode_splits(splits), text(i), text(o), text(m), by),
+            removal,
+        )
+        for example_id, removal, key, digest, review, splits, i, o, m, by in rows
     }
+
+
+def revisions_at(db: sqlite3.Connection, rowids: Iterable[int]) -> Iterator[Content]:
+    """In the order given."""
+    rows = db.execute(
+        f"""SELECT {CONTENT} FROM json_each(?) AS wanted
+            CROSS JOIN example_revisions AS r ON r.rowid = wanted.value""",
+        [listed(rowids)],
+    )
+    text = BlockReader(db).text
+    for key, digest, review, splits, i, o, m, by in rows:
+        yield Content(key, digest, review, decode_splits(splits), text(i), text(o), text(m), by)
+
+
+def present_ids(db: sqlite3.Connection, dataset_id: int) -> list[int]:
+    """The examples of the latest version."""
+    query = f"SELECT example_id FROM {REVISIONS} WHERE dataset_id = ? AND until = {OPEN}"
+    return [row[0] for row in db.execute(query, [dataset_id])]
 
 
 def removals(

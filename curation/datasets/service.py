@@ -11,6 +11,7 @@ import msgspec
 
 from collector.errors import ConflictError, NotFoundError, not_found
 from collector.store.interface import SpanStore
+from curation.contract.dataset_files import UploadAction, UploadPlan
 from curation.database import Database
 from curation.datasets.admission import (
     Admission,
@@ -20,14 +21,17 @@ from curation.datasets.admission import (
     Disposition,
     known_spans,
 )
+from curation.datasets.conflicts import check_unchanged
 from curation.datasets.content import checked_name, json_text
 from curation.datasets.edits import Edits
 from curation.datasets.examples import Examples
 from curation.datasets.history import History
 from curation.datasets.links import Links
-from curation.datasets.model import Change, Dataset, Link, Ref, Version
-from curation.datasets.upload import Action, Row, merge
-from curation.datasets.versions import Draft, find_version, select_versions
+from curation.datasets.model import ANONYMOUS, Change, Dataset, Link, Ref, Version, WriteContext
+from curation.datasets.upload.merging import UploadMerge
+from curation.datasets.upload.preview import plan_of
+from curation.datasets.upload.rows import ParsedUpload
+from curation.datasets.versions import VersionWriter, find_version, select_versions
 
 _NO_DATASET = 0
 
@@ -82,13 +86,17 @@ class Datasets:
         raise NotFoundError("There is no dataset version with that id.")
 
     def create(
-        self, name: str, description: str | None = None, metadata: Mapping[str, Any] | None = None
+        self,
+        name: str,
+        description: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        author: str | None = None,
     ) -> Dataset:
         """An empty dataset."""
         with self.database.write() as db:
             self._check_unused(name)
             dataset_id = self._id_for_writing(db, name)
-            Draft(db, dataset_id).commit("Created")
+            VersionWriter(db, dataset_id).commit("Created", author)
             return self.update(dataset_id, description=description, metadata=metadata)
 
     def update(
@@ -117,25 +125,39 @@ class Datasets:
     def upload(
         self,
         dataset: Ref,
-        rows: Sequence[Row],
-        action: Action = "append",
+        upload: ParsedUpload,
+        action: UploadAction = "append",
         *,
         description: str | None = None,
         message: str = "Uploaded",
+        by: WriteContext = ANONYMOUS,
     ) -> Change:
         """A name that is not in use makes a dataset. `message` describes the version."""
-        named = [Link(span) for span in {row.span_id for row in rows} if span]
-        links = {link.span_id: link for link in self.links.completed(named)}
+        links = self._links_of(upload)
         with self.database.write() as db:
             if action == "create":
                 self._check_unused(dataset)
             dataset_id = self._id_for_writing(db, dataset)
-            draft = Draft(db, dataset_id)
-            skipped = merge(db, dataset_id, draft, rows, links, replace_all=action == "update")
-            change = draft.commit(message)
+            merge = UploadMerge(db, dataset_id, action == "update", by.author)
+            merge.plan(upload, links)
+            check_unchanged(db, by.base, merge.writer.closed.keys() | merge.writer.written.keys())
+            change = merge.writer.commit(message, by.author)
             if description:
                 self.update(dataset_id, description=description)
-            return replace(change, skipped=skipped)
+            return replace(change, skipped=merge.skipped, notes=tuple(merge.notes))
+
+    def preview_upload(
+        self, dataset: Ref, upload: ParsedUpload, action: UploadAction
+    ) -> tuple[Version | None, UploadPlan]:
+        """What `upload` would do now, and the version that it would do it to."""
+        if action == "create":
+            self._check_unused(dataset)
+        found = self._find_for_writing(dataset)
+        dataset_id, links = found.id if found else _NO_DATASET, self._links_of(upload)
+        with self.database.read() as db:
+            merge = UploadMerge(db, dataset_id, action == "update", None)
+            merge.plan(upload, links)
+            return found.latest if found else None, plan_of(db, dataset_id, merge)
 
     def add(
         self,
@@ -146,20 +168,18 @@ class Datasets:
         dedupe: Dedupe = True,
         max_added: int | None = None,
         dry_run: bool = False,
+        author: str | None = None,
     ) -> Admission:
         """Add promoted spans. A name that is not in use makes a dataset."""
         if dry_run:
             with self.database.read() as db:
-                if isinstance(dataset, int):
-                    found: Dataset | None = self.get(dataset)
-                else:
-                    found = self.find(checked_name("dataset name", dataset))
+                found = self._find_for_writing(dataset)
                 admitter = Admitter(db, found.id if found else _NO_DATASET, candidates, dedupe)
                 return replace(admitter.admit(max_added), version=found.latest if found else None)
         with self.database.write() as db:
             admitter = Admitter(db, self._id_for_writing(db, dataset), candidates, dedupe)
             admission = admitter.admit(max_added)
-            admission.version = admitter.writer.commit(description).version
+            admission.version = admitter.writer.commit(description, author).version
             admitter.save()
             return admission
 
@@ -171,6 +191,16 @@ class Datasets:
     def linked_span_ids(self, name: str) -> Collection[str]:
         """The spans that the dataset's latest version links to. Raises `NotFoundError`."""
         return self.links.span_ids(self.get(name).id)
+
+    def _links_of(self, upload: ParsedUpload) -> dict[str, Link]:
+        named = [Link(span) for span in {row.span_id for row in upload.rows} if span]
+        return {link.span_id: link for link in self.links.completed(named)}
+
+    def _find_for_writing(self, ref: Ref) -> Dataset | None:
+        """None for a name that a write would make a dataset of."""
+        return (
+            self.get(ref) if isinstance(ref, int) else self.find(checked_name("dataset name", ref))
+        )
 
     def _check_unused(self, name: Ref) -> None:
         if self.find(name):

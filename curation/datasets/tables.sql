@@ -20,6 +20,7 @@ CREATE TABLE IF NOT EXISTS dataset_versions (
     updated INTEGER NOT NULL,
     removed INTEGER NOT NULL,
     linked INTEGER NOT NULL,
+    author TEXT,
     UNIQUE (dataset_id, number)
 );
 
@@ -50,9 +51,10 @@ CREATE TABLE IF NOT EXISTS example_revisions (
     input_hash TEXT NOT NULL,
     review TEXT,
     splits TEXT NOT NULL,
-    input TEXT NOT NULL,
+    input TEXT NOT NULL,  -- This and the next two hold JSON, or its place in a block.
     output TEXT NOT NULL,
-    metadata TEXT NOT NULL
+    metadata TEXT NOT NULL,
+    reviewed_by TEXT
 );
 -- Wide enough to choose and count a version's examples without reading their content.
 CREATE INDEX IF NOT EXISTS revisions_in_order
@@ -60,6 +62,15 @@ CREATE INDEX IF NOT EXISTS revisions_in_order
 CREATE INDEX IF NOT EXISTS revisions_by_input ON example_revisions (dataset_id, input_hash);
 CREATE INDEX IF NOT EXISTS revisions_by_key
     ON example_revisions (dataset_id, key) WHERE key IS NOT NULL;
+
+-- See blocks.py.
+CREATE TABLE IF NOT EXISTS example_blocks (
+    id INTEGER PRIMARY KEY,
+    dataset_id INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED,
+    size INTEGER NOT NULL,  -- before compression
+    zstd BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS blocks_by_dataset ON example_blocks (dataset_id);
 
 -- A link shows from version `since` on. Only the span's id is known if it was not stored then.
 CREATE TABLE IF NOT EXISTS example_links (

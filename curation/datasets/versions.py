@@ -4,7 +4,7 @@ import functools
 import re
 import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -12,8 +12,9 @@ from msgspec.structs import astuple
 
 from collector.errors import NotFoundError, not_found
 from curation.database import insert_rows
+from curation.datasets.blocks import LONG_TEXT, BlockWriter, StoredText
 from curation.datasets.model import Change, Content, Link, Ref, Removal, Version
-from curation.datasets.revisions import OPEN, REVISIONS, Head, listed
+from curation.datasets.revisions import OPEN, REVISIONS, Head, each, listed
 
 LATEST = "latest"
 NUMBER = re.compile(r"[vV]?([0-9]{1,18})")
@@ -61,8 +62,8 @@ def find_version(db: sqlite3.Connection, dataset_id: int, ref: Ref | None = None
     )
 
 
-class Draft:
-    """The changes that will make up the next version. Use it inside `Database.write`.
+class VersionWriter:
+    """Collects changes, and writes them as the next version. Use it inside `Database.write`.
 
     This is the only code that writes revisions and links. Give it each example at most once.
     """
@@ -73,19 +74,22 @@ class Draft:
         self._latest = found[0] if found else None
         used = db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'dataset_examples'")
         self._first_new_id = self._next_id = int((used.fetchone() or [0])[0]) + 1
-        self._written: dict[int, Content] = {}
-        self._closed: dict[int, Removal | None] = {}
+        self.written: dict[int, Content] = {}
+        """The examples that the version adds or updates."""
+        self.closed: dict[int, Removal | None] = {}
+        """Those that it removes, and why, and with None those that it updates."""
+        self._replaced: dict[int, Content] = {}
         self._links: list[tuple[int, Link]] = []
 
     def add(self, content: Content, example_id: int | None = None) -> int:
         """A new example or, given its id, one that was removed."""
         if example_id is None:
             example_id, self._next_id = self._next_id, self._next_id + 1
-        self._written[example_id] = content
+        self.written[example_id] = content
         return example_id
 
     def remove(self, example_id: int, why: Removal) -> None:
-        self._closed[example_id] = why
+        self.closed[example_id] = why
 
     def move(self, example_id: int, head: Head, to: Content | Removal) -> None:
         """Whatever it takes, if anything, to get an example from where it stands to `to`."""
@@ -95,45 +99,47 @@ class Draft:
         elif head.removal:
             self.add(to, example_id)
         elif to != head.content:
-            self._closed[example_id] = None
-            self._written[example_id] = to
+            self.closed[example_id] = None
+            self.written[example_id], self._replaced[example_id] = to, head.content
 
     def link(self, example_id: int, link: Link) -> None:
         self._links.append((example_id, link))
 
-    def commit(self, description: str) -> Change:
+    def commit(self, description: str, author: str | None = None) -> Change:
         """A new dataset gets its first version even if that is empty."""
-        if self._latest and not (self._written or self._closed or self._links):
+        if self._latest and not (self.written or self.closed or self._links):
             return Change(self._latest)
         number, now = self._latest.number + 1 if self._latest else 1, time.time_ns()
         self._write_examples(number, now)
 
-        added_ids = self._written.keys() - self._closed.keys()
+        added_ids = self.written.keys() - self.closed.keys()
         added = len(added_ids)
-        updated = len(self._written) - added
-        removed = len(self._closed) - updated
+        updated = len(self.written) - added
+        removed = len(self.closed) - updated
         linked = sum(i not in added_ids and link.role != "cause" for i, link in self._links)
         count = (self._latest.example_count if self._latest else 0) + added - removed
+        counts = added, updated, removed, linked
         self._db.execute(
-            "INSERT INTO dataset_versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (self._dataset_id, number, description, now, count, added, updated, removed, linked),
+            "INSERT INTO dataset_versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (self._dataset_id, number, description, now, count, *counts, author),
         )
-        return Change(find_version(self._db, self._dataset_id), added, updated, removed, linked)
+        return Change(find_version(self._db, self._dataset_id), *counts)
 
     def _write_examples(self, number: int, now: int) -> None:
         db, dataset_id = self._db, self._dataset_id
         new_ids = range(self._first_new_id, self._next_id)
         insert_rows(db, "dataset_examples", f"?, {dataset_id}", zip(new_ids))
+        revisions = self._revision_rows(self._unchanged_texts())
         db.executemany(
             f"""UPDATE {REVISIONS} SET until = {number}, removal = ?2
                 WHERE dataset_id = {dataset_id} AND example_id = ?1 AND until = {OPEN}""",
-            self._closed.items(),
+            self.closed.items(),
         )
         insert_rows(
             db,
             "example_revisions",
-            f"{dataset_id}, ?, {number}, {OPEN}, NULL, {now}, ?, ?, ?, ?, ?, ?, ?",
-            ((example_id, *_columns(content)) for example_id, content in self._written.items()),
+            f"{dataset_id}, ?, {number}, {OPEN}, NULL, {now}, ?, ?, ?, ?, ?, ?, ?, ?",
+            revisions,
         )
         insert_rows(
             db,
@@ -142,7 +148,25 @@ class Draft:
             ((example_id, *astuple(link)) for example_id, link in self._links),
         )
 
+    def _unchanged_texts(self) -> dict[int, dict[str, StoredText]]:
+        """Where updated examples have their long texts now, so that a new label copies no input."""
+        ids = (i for i, old in self._replaced.items() if max(map(len, old.texts)) >= LONG_TEXT)
+        rows = self._db.execute(
+            f"""SELECT example_id, input, output, metadata FROM {REVISIONS}
+                WHERE dataset_id = :dataset AND example_id IN {each("ids")} AND until = {OPEN}""",
+            {"dataset": self._dataset_id, "ids": listed(ids)},
+        )
+        return {i: dict(zip(self._replaced[i].texts, stored, strict=True)) for i, *stored in rows}
 
-def _columns(content: Content) -> tuple[str | None, ...]:
-    texts = content.input_json, content.output_json, content.metadata_json
-    return content.key, content.input_hash, content.review, _encode_splits(content.splits), *texts
+    def _revision_rows(
+        self, known: Mapping[int, Mapping[str, StoredText]]
+    ) -> Iterator[tuple[object, ...]]:
+        blocks = BlockWriter(self._db, self._dataset_id)
+        for example_id, c in self.written.items():
+            if stored := known.get(example_id):
+                texts = [stored.get(text) or blocks.store(text) for text in c.texts]
+            else:
+                texts = list(map(blocks.store, c.texts))
+            splits = _encode_splits(c.splits)
+            yield example_id, c.key, c.input_hash, c.review, splits, *texts, c.reviewed_by
+        blocks.flush()

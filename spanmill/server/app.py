@@ -63,7 +63,7 @@ def _add_the_rest(app: FastAPI, services: FullNode) -> None:
         *span_routes.routers(services.finder, services.ingest),
         *promotions.routers(services.promoter, services.rules),
         *playground.routers(services.playground),
-        *datasets.routers(services.datasets),
+        *datasets.routers(services.datasets, services.reviews),
         *prompts.routers(services.prompts),
         key_router(services.keys),
         sign_in_router(services.policy),

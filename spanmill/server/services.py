@@ -13,6 +13,7 @@ from curation.experiments.service import Experiments
 from curation.playground.service import Playground
 from curation.promotion.promoter import Promoter
 from curation.prompts.service import Prompts
+from curation.review.service import Reviews
 from curation.rules.service import Rules
 from curation.services import Services
 from spanmill.server.access.keys import Keys
@@ -81,6 +82,7 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
             keys=keys,
             finder=finder,
             datasets=datasets,
+            reviews=Reviews(datasets),
             promoter=promoter,
             rules=rules,
             experiments=experiments,

@@ -15,8 +15,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from collector.errors import SpanmillError
-from curation.datasets.files.columns import Columns
-from curation.datasets.files.reading import File, read_file
+from curation.datasets.files.columns import ColumnChoice
+from curation.datasets.files.reading import UploadedFile, read_file
 from tests.fuzz.odd import NUMBERS, TEXTS, damaged, with_odd_part
 from tests.support.corpus import CORPUS
 from tests.support.traffic import send_traffic
@@ -135,7 +135,7 @@ def damaged_inside(rng, archive):
 @pytest.mark.parametrize("kind", ["csv", "json", "parquet", "xlsx"])
 def test_an_odd_file_is_read_or_refused(rng, kind):
     good = written(kind, RECORDS)
-    columns = Columns(["q"], ["a"], [], ["split"], "span", "id")
+    columns = ColumnChoice(["q"], ["a"], [], ["split"], "span", "id")
     outcomes = set()
     for _ in range(300):
         data = damaged(rng, good)
@@ -146,7 +146,7 @@ def test_an_odd_file_is_read_or_refused(rng, kind):
         elif rng.random() < 0.1:
             data = damaged(rng, gzip.compress(good, mtime=0))
         try:
-            read_file(File(data, f"odd.{kind}"), columns, str)
+            read_file(UploadedFile(data, f"odd.{kind}"), columns, str)
             outcomes.add("read")
         except SpanmillError:
             outcomes.add("refused")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, Self
@@ -11,6 +11,8 @@ from collector.errors import InvalidInputError, TooLargeError, nearest
 
 SECTIONS = ("input", "output", "metadata")
 JSON_MARK = ":json"
+EXPORTED_FROM = "exported_from"
+"""The column in which an export names its version."""
 MAX_COLUMNS = 1_000
 
 _SELF_DESCRIBING = re.compile(r"(input|output|metadata)(?:\.(.+?))?(:json)?", re.I | re.S)
@@ -18,7 +20,7 @@ _SHOWN_COLUMNS = 30
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnChoice:
     """The columns that the user names. With no inputs, the file's own names say what is what."""
 
     inputs: Sequence[str] = ()
@@ -28,11 +30,13 @@ class Columns:
     span_id: str | None = None
     example_id: str | None = None
     review: str | None = None
+    match: Sequence[str] = ()
+    """Input or metadata columns whose values say which example a row updates."""
 
     def recognise(self, header: Sequence[str]) -> int:
         completed = self.completed(header)
-        needed = set(map(_folded, completed.names()))
-        return len(needed) if completed.inputs and needed <= set(map(_folded, header)) else 0
+        needed = set(map(folded, completed.names()))
+        return len(needed) if completed.inputs and needed <= set(map(folded, header)) else 0
 
     def names(self) -> list[str]:
         single = filter(None, (self.span_id, self.example_id, self.review))
@@ -41,15 +45,15 @@ class Columns:
     def completed(self, header: Sequence[str]) -> Self:
         if self.inputs:
             return self
-        named = set(map(_folded, self.names()))
-        free = [name.strip() for name in header if _folded(name) not in named]
+        named = set(map(folded, self.names()))
+        free = [name.strip() for name in header if folded(name) not in named]
         sections: dict[str, list[str]] = {section: [] for section in SECTIONS}
         for name in dict.fromkeys(free):
             if described := _SELF_DESCRIBING.fullmatch(name):
                 sections[described[1].casefold()].append(name)
 
         def called(*wanted: str) -> list[str]:
-            return [name for name in free if _folded(name) in wanted]
+            return [name for name in free if folded(name) in wanted]
 
         return replace(
             self,
@@ -64,7 +68,9 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Field:
+class ColumnTarget:
+    """Where one column's values go in the input, the output or the metadata."""
+
     column: str
     path: tuple[str, ...]
     """Its place in the section. Empty for a column that holds the whole section."""
@@ -73,55 +79,64 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Layout:
-    """`Columns`, with the names as the file spells them."""
+class ColumnLayout:
+    """`ColumnChoice`, with the names as the file spells them."""
 
-    sections: dict[str, list[Field]]
+    sections: dict[str, list[ColumnTarget]]
     splits: list[str]
     span_id: str | None
     example_id: str | None
     review: str | None
+    exported_from: str | None
+    match: list[tuple[str, ...]]
+    """The section, and the path in it, of each value that identifies a row."""
     unused: list[str]
     exported: bool
     """It is laid out like an export, whose text cells are escaped for spreadsheets."""
 
     @classmethod
-    def of(cls, asked: Columns, header: Sequence[str]) -> Self:
+    def of(
+        cls, asked: ColumnChoice, header: Sequence[str], dataset_keys: Mapping[str, Sequence[str]]
+    ) -> Self:
+        """`dataset_keys` are the keys, by section, that the dataset has already."""
         columns = asked.completed(header)
         if not columns.inputs:
-            raise InvalidInputError(
-                f"Say which columns are the input (`--input COLUMN`). {_listing(header)}"
-            )
+            raise InvalidInputError(f"Say which columns are the input. {_listing(header)}")
         if len(columns.names()) > MAX_COLUMNS:
             raise TooLargeError(f"An upload can use at most {MAX_COLUMNS:,} columns.")
         spellings: dict[str, list[str]] = {}
         for name in header:
-            spellings.setdefault(_folded(name), []).append(name)
+            spellings.setdefault(folded(name), []).append(name)
         found = {name: _column(name, spellings, header) for name in columns.names()}
         chosen = zip(SECTIONS, (columns.inputs, columns.outputs, columns.metadata), strict=True)
         sections = {
-            section: _checked([_field(section, name, found[name]) for name in dict.fromkeys(names)])
+            section: _respelled(
+                _checked([_field(section, name, found[name]) for name in dict.fromkeys(names)]),
+                dataset_keys.get(section, ()),
+            )
             for section, names in chosen
         }
-        used = set(found.values())
+        used = {*found.values(), EXPORTED_FROM}
         return cls(
             sections,
             [found[name] for name in columns.splits],
             found.get(columns.span_id or ""),
             found.get(columns.example_id or ""),
             found.get(columns.review or ""),
+            EXPORTED_FROM if EXPORTED_FROM in header else None,
+            [_place(_column(name, spellings, header), sections) for name in asked.match],
             unused=[name for name in header if name not in used],
             exported="id" in header and any(f.cells != "text" for f in sections["input"]),
         )
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """Headers match whatever their letter case and spacing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def _column(name: str, spellings: dict[str, list[str]], header: Sequence[str]) -> str:
-    matches = spellings.get(_folded(name), [])
+    matches = spellings.get(folded(name), [])
     if name in matches:
         return name
     if len(matches) == 1:
@@ -137,15 +152,39 @@ def _listing(header: Sequence[str]) -> str:
     return f"Its columns are {shown}{', …' if len(header) > _SHOWN_COLUMNS else '.'}"
 
 
-def _field(section: str, name: str, column: str) -> Field:
+def _field(section: str, name: str, column: str) -> ColumnTarget:
     described = _SELF_DESCRIBING.fullmatch(name)
     if not described or not (described[2] or described[1].casefold() == section):
-        return Field(column, (name,), "text")
+        return ColumnTarget(column, (name,), "text")
     path = tuple(described[2].split(".")) if described[2] else ()
-    return Field(column, path, "json" if described[3] else "text or structure" if path else "text")
+    return ColumnTarget(
+        column, path, "json" if described[3] else "text or structure" if path else "text"
+    )
 
 
-def _checked(fields: list[Field]) -> list[Field]:
+def _place(column: str, sections: Mapping[str, Sequence[ColumnTarget]]) -> tuple[str, ...]:
+    for section in ("input", "metadata"):
+        for field in sections[section]:
+            if field.column == column:
+                return section, *field.path
+    raise InvalidInputError(
+        f"To identify a row, the column {column!r} must be part of the input or the metadata."
+    )
+
+
+def _respelled(fields: list[ColumnTarget], keys: Sequence[str]) -> list[ColumnTarget]:
+    """The column `question` fills the dataset's key `Question`, and starts no key beside it."""
+    filled = {field.path[0] for field in fields if field.path}
+    free = {folded(key): key for key in keys if key not in filled}
+    return [
+        replace(field, path=(free.pop(folded(field.path[0]), field.path[0]),))
+        if field.cells == "text" and len(field.path) == 1 and field.path[0] not in keys
+        else field
+        for field in fields
+    ]
+
+
+def _checked(fields: list[ColumnTarget]) -> list[ColumnTarget]:
     """Beside others, a column named `input` is one more key. No two may claim the same place."""
     if len(fields) > 1:
         fields = [

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -9,8 +10,8 @@ from collector.errors import InvalidInputError
 from curation.datasets.files.table import (
     HEADER_ROWS,
     MAX_TEXT,
-    Recogniser,
-    Table,
+    FileTable,
+    HeaderMatcher,
     check_values,
     filled,
     grid_table,
@@ -25,15 +26,17 @@ _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 csv.field_size_limit(MAX_TEXT)
 
 
-def read_delimited(text: str, usual_separator: str, recognise: Recogniser) -> Table:
+def read_delimited(text: str, usual_separator: str, recognise: HeaderMatcher) -> FileTable:
     """The separator is the one that splits a row into the needed columns."""
     separators = dict.fromkeys(usual_separator + _SEPARATORS)
     tops = {separator: _top(text, separator) for separator in separators}
     places = {separator: header_place(top, recognise) for separator, top in tops.items()}
     headers = {separator: place for separator, place in places.items() if place is not None}
-    headers = headers or {separator: likely_header(top) for separator, top in tops.items() if top}
+    if not tops[usual_separator]:
+        return FileTable([], [])
     if not headers:
-        return Table([], [])
+        fitting = [separator for separator, top in tops.items() if _splits_evenly(top)]
+        headers = {s: likely_header(tops[s]) for s in fitting or [usual_separator]}
     separator = max(headers, key=lambda s: filled(tops[s][headers[s]]))
     top, place = tops[separator], headers[separator]
 
@@ -43,6 +46,12 @@ def read_delimited(text: str, usual_separator: str, recognise: Recogniser) -> Ta
     rows = _numbered(text, separator, spaced)
     top = [cells for _, cells in islice(rows, place + 1)]
     return grid_table(top, place, _of_width(rows, top[place], separator))
+
+
+def _splits_evenly(top: list[list[str]]) -> bool:
+    """Whether most rows have the same number of cells, and more than one."""
+    widths = Counter(len(cells) for cells in top if filled(cells))
+    return any(width > 1 and 2 * count > widths.total() for width, count in widths.items())
 
 
 def _lines(text: str, separator: str) -> Iterator[str]:

@@ -4,18 +4,18 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from collector.errors import InvalidInputError, UnsupportedMediaError
-from curation.datasets.files.columns import Columns, Layout
+from curation.datasets.files.columns import ColumnChoice, ColumnLayout
 from curation.datasets.files.delimited import read_delimited
 from curation.datasets.files.records import read_json, read_parquet
 from curation.datasets.files.rows import rows_from
-from curation.datasets.files.table import MAX_UPLOAD_BYTES, Table, check_size
+from curation.datasets.files.table import MAX_UPLOAD_BYTES, FileTable, HeaderMatcher, check_size
 from curation.datasets.model import Ref
-from curation.datasets.upload import Row
+from curation.datasets.upload.rows import ParsedUpload
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 
@@ -30,7 +30,7 @@ _MEDIA_TYPES = {
 
 
 @dataclass(frozen=True)
-class File:
+class UploadedFile:
     data: bytes
     """It may be gzipped."""
     name: str = ""
@@ -42,17 +42,19 @@ class File:
 
 
 def read_file(
-    file: File, columns: Columns, example_ref: Callable[[str], Ref]
-) -> tuple[list[Row], list[str]]:
-    """The rows, and notes on what was left out. `example_ref` recognises the server's own ids."""
-    table = _table(file, columns)
-    if not table.columns:
-        raise InvalidInputError("The file is empty.")
-    layout = Layout.of(columns, table.columns)
-    notes = list(table.notes)
-    if layout.unused:
-        notes.append(f"These columns were left out: {', '.join(map(repr, layout.unused))}.")
-    return rows_from(table, layout, example_ref), notes
+    file: UploadedFile,
+    columns: ColumnChoice,
+    example_ref: Callable[[str], Ref],
+    dataset_keys: Mapping[str, Sequence[str]] | None = None,
+) -> ParsedUpload:
+    """`example_ref` recognises the server's own ids.
+
+    `dataset_keys` are the keys, by section, of the dataset that the file is meant for.
+    """
+    table = read_table(file, columns.recognise)
+    return rows_from(
+        table, ColumnLayout.of(columns, table.columns, dataset_keys or {}), example_ref
+    )
 
 
 def decoded(data: bytes, encoding: str | None = None) -> str:
@@ -63,7 +65,7 @@ def decoded(data: bytes, encoding: str | None = None) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise InvalidInputError(
             f"Line {line} is not {error.encoding.upper()} text. Save the file as UTF-8, or name "
-            "its encoding with `--encoding` (Excel on Windows often writes cp1252)."
+            "its encoding (Excel on Windows often writes cp1252)."
         ) from error
     except (LookupError, ValueError) as error:
         raise InvalidInputError(
@@ -71,21 +73,28 @@ def decoded(data: bytes, encoding: str | None = None) -> str:
         ) from error
 
 
-def _table(file: File, columns: Columns) -> Table:
+def read_table(file: UploadedFile, recognise: HeaderMatcher) -> FileTable:
+    table = _parse(file, recognise)
+    if not table.columns:
+        raise InvalidInputError("The file is empty.")
+    return table
+
+
+def _parse(file: UploadedFile, recognise: HeaderMatcher) -> FileTable:
     data, kind = _decompressed(file.data), _format(file)
     if kind == "parquet":
         return read_parquet(data)
     if kind == "xlsx":
         from curation.datasets.files.workbook import read_workbook
 
-        return read_workbook(data, file.sheet, columns.recognise)
+        return read_workbook(data, file.sheet, recognise)
     text = decoded(data, file.encoding).removeprefix("\ufeff")
     if kind in ("json", "jsonl"):
-        return read_json(text, kind == "jsonl", columns.recognise)
-    return read_delimited(text, "\t" if kind == "tsv" else ",", columns.recognise)
+        return read_json(text, kind == "jsonl", recognise)
+    return read_delimited(text, "\t" if kind == "tsv" else ",", recognise)
 
 
-def _format(file: File) -> str:
+def _format(file: UploadedFile) -> str:
     suffix = PurePath(file.name.lower().removesuffix(".gz")).suffix[1:]
     by_media_type = _MEDIA_TYPES.get(file.media_type.partition(";")[0].strip(), "")
     for kind in [file.format.lower()] if file.format else [suffix, by_media_type]:
@@ -93,7 +102,7 @@ def _format(file: File) -> str:
             return known
     raise UnsupportedMediaError(
         f"{file.format or file.name!r} is not a known kind of file. Save it as one of "
-        f"{', '.join(FORMATS)}, or name one of these with `--format`."
+        f"{', '.join(FORMATS)}, or name one of these as its format."
     )
 
 

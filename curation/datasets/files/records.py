@@ -14,8 +14,8 @@ from curation.datasets.files.table import (
     MAX_TEXT,
     MAX_UPLOAD_BYTES,
     MAX_VALUES,
-    Recogniser,
-    Table,
+    FileTable,
+    HeaderMatcher,
     check_rows,
     check_size,
     check_values,
@@ -61,7 +61,7 @@ def _check_texts(whole: Any) -> None:
             raise text_too_long()
 
 
-def read_json(text: str, one_per_line: bool, recognise: Recogniser) -> Table:
+def read_json(text: str, one_per_line: bool, recognise: HeaderMatcher) -> FileTable:
     """Objects in an array, in an array under one key, or one after another."""
     records = []
     for record in json_values(text):
@@ -78,10 +78,10 @@ def read_json(text: str, one_per_line: bool, recognise: Recogniser) -> Table:
         if not isinstance(record, dict):
             raise InvalidInputError(f"Row {number} is not a JSON object.")
     columns = list(dict.fromkeys(name for _, record in records for name in record))
-    return Table(columns, records, typed=True)
+    return FileTable(columns, records, typed=True)
 
 
-def _unwrapped(whole: dict[str, Any], recognise: Recogniser) -> Any:
+def _unwrapped(whole: dict[str, Any], recognise: HeaderMatcher) -> Any:
     values = list(whole.values())
     if not recognise(list(whole)):
         arrays = [v for v in values if v and isinstance(v, list) and isinstance(v[0], dict)]
@@ -94,7 +94,7 @@ def _unwrapped(whole: dict[str, Any], recognise: Recogniser) -> Any:
     return whole
 
 
-def read_parquet(data: bytes) -> Table:
+def read_parquet(data: bytes) -> FileTable:
     import pyarrow.parquet as pq
 
     records: list[dict[str, Any]] = []
@@ -123,7 +123,7 @@ def read_parquet(data: bytes) -> Table:
         RecursionError,
     ) as error:
         raise InvalidInputError(f"The file cannot be read as Parquet: {error}") from error
-    return Table(file.schema_arrow.names, enumerate(records, 1), typed=True)
+    return FileTable(file.schema_arrow.names, enumerate(records, 1), typed=True)
 
 
 def _text_bytes(data: bytes, file: Any) -> int:

@@ -17,25 +17,27 @@ MAX_VALUES = 5_000_000
 HEADER_ROWS = 30
 """How far down a header is looked for."""
 
-Recogniser = Callable[[Sequence[str]], int]
+HeaderMatcher = Callable[[Sequence[str]], int]
 """How many columns the upload needs, if a row's cells name all of them. Otherwise 0."""
 
 
 @dataclass(frozen=True)
-class Unusable:
+class UnusableCell:
     """A cell that is an error only if its column is used."""
 
     why: str
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     columns: list[str]
     records: Iterable[tuple[int, dict[str, Any]]]
     """Each with its number as the file's author counts: the row in a sheet, the line in JSONL."""
     typed: bool = False
     """False when every cell is text."""
     notes: list[str] = field(default_factory=list)
+    sheets: list[str] = field(default_factory=list)
+    """Of a workbook: the visible ones, starting with the one that was read."""
 
 
 def check_size(size: int, what: str = "The upload", limit: int = MAX_UPLOAD_BYTES) -> None:
@@ -68,7 +70,7 @@ def filled(cells: Sequence[Any]) -> int:
     return sum(map(_has_value, cells))
 
 
-def header_place(top: Sequence[Sequence[Any]], recognise: Recogniser) -> int | None:
+def header_place(top: Sequence[Sequence[Any]], recognise: HeaderMatcher) -> int | None:
     """The first row that names the needed columns, which may stand under a title."""
     widest = 0
     for place, cells in enumerate(top):
@@ -81,13 +83,18 @@ def header_place(top: Sequence[Sequence[Any]], recognise: Recogniser) -> int | N
 
 
 def likely_header(top: Sequence[Sequence[Any]]) -> int:
-    """The row to quote when the needed columns are nowhere."""
-    return max(range(len(top)), key=lambda place: filled(top[place]), default=0)
+    """The first of the fullest rows, for when no row names the needed columns."""
+
+    def fullness(place: int) -> tuple[int, bool]:
+        # The first cell is not counted, since pandas leaves its index column without a name.
+        return filled(top[place][1:]), filled(top[place]) > 0
+
+    return max(range(len(top)), key=fullness, default=0)
 
 
 def grid_table(
     top: Sequence[Sequence[Any]], place: int, rows: Iterable[tuple[int, Sequence[Any]]]
-) -> Table:
+) -> FileTable:
     """`rows` are those under the header. Empty ones, and columns without a name, are left out."""
     names = [cell if isinstance(cell, str) else "" for cell in (top[place] if top else ())]
     columns = [name for name in dict.fromkeys(names) if name.strip()]
@@ -98,14 +105,14 @@ def grid_table(
         values = dict(zip(names, cells, strict=False))
         for i, name in repeated:
             if cells[i] != values[name]:
-                values[name] = Unusable("two columns have this name, and their values differ")
+                values[name] = UnusableCell("two columns have this name, and their values differ")
         return values
 
     notes = []
     if any(map(filled, top[:place])):
         notes.append(f"The header is in row {place + 1}. What stands above it was left out.")
     records = ((number, record(cells)) for number, cells in rows if any(map(_has_value, cells)))
-    return Table(columns, records, notes=notes)
+    return FileTable(columns, records, notes=notes)
 
 
 def _has_value(cell: Any) -> bool:

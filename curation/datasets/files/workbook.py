@@ -2,10 +2,12 @@
 
 import datetime
 import io
+import posixpath
 import re
 import zipfile
 import zlib
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 from python_calamine import (
@@ -20,24 +22,27 @@ from python_calamine import (
 from collector.errors import InvalidInputError, TooLargeError
 from curation.datasets.files.table import (
     HEADER_ROWS,
-    Recogniser,
-    Table,
-    Unusable,
+    FileTable,
+    HeaderMatcher,
+    UnusableCell,
     check_size,
+    filled,
     grid_table,
     header_place,
     likely_header,
 )
+from curation.datasets.upload.rows import rows_in_words
 
 MAX_CELLS = 10_000_000
 
 _CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]{1,18})["']""")
+_HIDDEN_ROW = re.compile(rb"""<(?:\w{1,20}:)?row\s[^<>]*?\bhidden=["'](?:1|true)["'][^<>]*>""")
 _SHARED_TEXT = re.compile(rb"<(?:\w{1,20}:)?si[\s/>]")
 _SHARED_USE = re.compile(rb"""\st=["']s["'][^<]{0,500}<[\w:]{0,20}v>([0-9]{1,18})<""")
 _BROKEN = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
-def read_workbook(data: bytes, sheet_name: str | None, recognise: Recogniser) -> Table:
+def read_workbook(data: bytes, sheet_name: str | None, recognise: HeaderMatcher) -> FileTable:
     """Without a name, the one visible sheet that has the needed columns."""
     try:
         _check_extent(data)
@@ -62,15 +67,40 @@ def read_workbook(data: bytes, sheet_name: str | None, recognise: Recogniser) ->
     fitting = {name: place for name, place in places.items() if place is not None}
     if len(fitting) > 1:
         raise InvalidInputError(
-            f"The sheets {list(fitting)} all have these columns. Name one with `--sheet`."
+            f"The sheets {list(fitting)} all have these columns. Name the sheet to read."
         )
     if fitting:
         [(name, place)] = fitting.items()
-        grid = grids[name]
+    elif grids:
+        name = max(grids, key=lambda name: len(grids[name]))
+        place = likely_header(grids[name][:HEADER_ROWS])
     else:
-        grid = max(grids.values(), key=len, default=[])
-        place = likely_header(grid[:HEADER_ROWS])
-    return grid_table(grid[: place + 1], place, enumerate(grid[place + 1 :], place + 2))
+        return FileTable([], [])
+    grid = grids[name]
+    table = grid_table(grid[: place + 1], place, enumerate(grid[place + 1 :], place + 2))
+    table.sheets.extend(dict.fromkeys([name, *visible]))
+    under_header = (n for n in _hidden_rows(data, name) if place + 1 < n <= len(grid))
+    if hidden := [number for number in under_header if filled(grid[number - 1])]:
+        table.notes.append(
+            f"Hidden or filtered out in the sheet, but read: {rows_in_words(hidden)}."
+        )
+    return table
+
+
+def _hidden_rows(data: bytes, sheet_name: str) -> list[int]:
+    """Their numbers, which the reader does not give (ECMA-376, part 1, 18.3.1.73)."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+            sheet = next(one for one in sheets if one.get("name") == sheet_name)
+            link = next(value for name, value in sheet.items() if name.endswith("}id"))
+            parts = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+            target = next(part.attrib["Target"] for part in parts if part.get("Id") == link)
+            cells = archive.read(posixpath.join("xl", target).lstrip("/"))
+    except (*_BROKEN, ElementTree.ParseError, LookupError, StopIteration) as error:
+        raise InvalidInputError(f"The file cannot be read as an xlsx workbook: {error}") from error
+    addresses = (_CELL_ADDRESS.search(row) for row in _HIDDEN_ROW.findall(cells))
+    return [int(address[2]) for address in addresses if address]
 
 
 def _check_extent(data: bytes) -> None:
@@ -123,7 +153,7 @@ def _grid(sheet: CalamineSheet) -> list[list[Any]]:
     return grid
 
 
-def _text(cell: Any) -> str | Unusable:
+def _text(cell: Any) -> str | UnusableCell:
     match cell:
         case str():
             return cell
@@ -135,5 +165,5 @@ def _text(cell: Any) -> str | Unusable:
         case datetime.date() | datetime.time():
             return cell.isoformat()
         case CellError():
-            return Unusable(f"the cell holds the spreadsheet error {cell.value}")
+            return UnusableCell(f"the cell holds the spreadsheet error {cell.value}")
     return str(cell)

@@ -17,7 +17,7 @@ MAX_JSON_VALUES = 250_000
 MAX_LOGGED_VALUES = 2_000_000
 """For spans in Phoenix's JSON, which may carry embeddings."""
 
-_UPLOAD_PATH = "/v1/datasets/upload"
+_UPLOAD_PATHS = tuple(f"/v1/datasets/upload{step}" for step in ("", "/preview", "/columns"))
 _SIGN_IN_BYTES = 16 * 1024
 _UNCOUNTED_BYTES = MIB
 
@@ -26,7 +26,7 @@ class BodyLimit:
     def __init__(self, app: ASGIApp, request_bytes: int, upload_bytes: int) -> None:
         self._app, self._request_bytes = app, request_bytes
         # Anybody can reach the sign-in form, with or without a key.
-        self._by_path = {"/sign-in": _SIGN_IN_BYTES, _UPLOAD_PATH: upload_bytes}
+        self._by_path = {"/sign-in": _SIGN_IN_BYTES} | dict.fromkeys(_UPLOAD_PATHS, upload_bytes)
         self._large_bodies = Budget(upload_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -70,7 +70,7 @@ class _Body:
         self._check(self._size)
         if self._size > _UNCOUNTED_BYTES:
             await self._lease.grow_async(len(chunk))
-        if path != _UPLOAD_PATH:  # which counts its file's values after decompression
+        if path not in _UPLOAD_PATHS:  # which count their file's values after decompression
             self._chunks.append(chunk)
         if not message.get("more_body"):
             body, self._chunks, self._is_complete = b"".join(self._chunks), [], True

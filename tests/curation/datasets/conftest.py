@@ -4,6 +4,7 @@ from collector.query.prices import Prices
 from collector.store.duckdb.store import DuckDbStore
 from curation.database import Database
 from curation.datasets.service import Datasets
+from curation.review.service import Reviews
 
 
 @pytest.fixture(scope="module")
@@ -15,6 +16,11 @@ def datasets(tmp_path_factory):
     yield Datasets(database, spans)
     spans.close()
     database.close()
+
+
+@pytest.fixture(scope="module")
+def reviews(datasets):
+    return Reviews(datasets)
 
 
 @pytest.fixture

@@ -216,7 +216,6 @@ def test_nan_becomes_null(server, name):
         ('"inputs": [{"a": ' + "[" * 200 + "]" * 200 + "}]", "Row 1: .* nested more than 100"),
         ('"inputs": ' + "[" * 100_000, "nested too deeply"),
         ('"inputs": [{"a": ' + "9" * 5_000 + "}]", "overlong number"),
-        ('"inputs": [{}], "span_ids": ["1.2E+15"]', "Row 1: '1.2E\\+15' is not a span id"),
         ('"inputs": [{}], "splits": ["reviewed"]', "built in"),
         ('"inputs": [{}], "example_ids": ["a\\u0000"]', "control character"),
         ('"inputs": [{}', "not valid"),

@@ -19,12 +19,12 @@ from collector.errors import InvalidInputError, SpanmillError, TooLargeError
 from curation.api.dataset_wire import example_node_id, example_ref
 from curation.datasets.content import canonical, new_content
 from curation.datasets.examples import EVERYTHING
-from curation.datasets.files.columns import Columns
-from curation.datasets.files.exports import export
-from curation.datasets.files.reading import File, read_file
-from curation.datasets.upload import Row
+from curation.datasets.exports.writing import export
+from curation.datasets.files.columns import ColumnChoice
+from curation.datasets.files.reading import UploadedFile, read_file
+from curation.datasets.upload.rows import ParsedUpload, UploadRow
 
-COLUMNS = Columns(["question"], ["answer"])
+COLUMNS = ColumnChoice(["question"], ["answer"])
 CLEAN = 'question,answer\n"Var är det, då?",007\nNA,\n'
 EXPECTED = [
     ({"question": "Var är det, då?"}, {"answer": "007"}),
@@ -36,7 +36,7 @@ FIRST, SECOND = (json.dumps(input | output) for input, output in EXPECTED)
 
 def read(name, data, columns=COLUMNS, **options):
     data = data.encode() if isinstance(data, str) else data
-    rows, _ = read_file(File(data, name, **options), columns, example_ref)
+    rows = read_file(UploadedFile(data, name, **options), columns, example_ref).rows
     return [(row.content.input, row.content.output) for row in rows]
 
 
@@ -100,7 +100,7 @@ BROKEN = {
     "cut.csv": (CLEAN + "only half", "Row 4 has 1 cell,"),
     "open-quote.csv": (CLEAN + '"never,closed\nx,y\n', "Row 4 has a quote"),
     "inner-quote.csv": (CLEAN + '"a "b" c",d\n', "Row 4 has a quote"),
-    "cp1252.csv": (CLEAN.encode("cp1252"), "Line 2 is not UTF-8.*--encoding"),
+    "cp1252.csv": (CLEAN.encode("cp1252"), "Line 2 is not UTF-8.*name its encoding"),
     "typo.csv": ("qestion;answer\na;b\n", "no column 'question'. Did you mean 'qestion'"),
     "twice.csv": ("question,answer,answer\na,b,c\n", "Row 2: .*two columns have this name"),
     "cases.csv": ("Question,QUESTION,answer\na,b,c\n", "could be any of"),
@@ -109,7 +109,7 @@ BROKEN = {
     "lacking.json": (f'[{FIRST}, {{"answer": 1}}]', "Row 2: It has no 'question'"),
     "columns.json": ('{"question": {"0": "a"}, "answer": {"0": "b"}}', "column by column"),
     "error.xlsx": (workbook([*GRID, ["a", "#DIV/0!"]]), "Row 4: .*#DIV/0!"),
-    "sheets.xlsx": (workbook(GRID, GRID), "Sheet1.*Sheet2.*--sheet"),
+    "sheets.xlsx": (workbook(GRID, GRID), "Sheet1.*Sheet2.*Name the sheet"),
     "text.xlsx": (CLEAN, "cannot be read as an xlsx"),
     "cut.parquet": (parquet({"question": ["a"]})[:-9], "cannot be read as Parquet"),
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-9], "damaged"),
@@ -132,16 +132,18 @@ def test_options_settle_what_is_ambiguous():
 
 def test_a_value_is_not_taken_for_the_header():
     with pytest.raises(InvalidInputError, match=r"Say which columns .* 'kind', 'text'"):
-        read("a.csv", "kind,text\ninput,hello\noutput,bye\n", Columns())
+        read("a.csv", "kind,text\ninput,hello\noutput,bye\n", ColumnChoice())
 
 
 def test_a_column_can_be_added_beside_a_whole_section():
     data = 'input:json,input.b,output:json,output.queue\n"{""a"": 1}",x,,billing\n'
-    assert read("a.csv", data, Columns()) == [({"a": 1, "b": "x"}, {"queue": "billing"})]
+    assert read("a.csv", data, ColumnChoice()) == [({"a": 1, "b": "x"}, {"queue": "billing"})]
 
 
 def test_what_was_left_out_is_reported():
-    _, notes = read_file(File(b"Title\nquestion,answer,x\na,b,c", "a.csv"), COLUMNS, example_ref)
+    _, notes, _ = read_file(
+        UploadedFile(b"Title\nquestion,answer,x\na,b,c", "a.csv"), COLUMNS, example_ref
+    )
     assert "header is in row 2" in notes[0]
     assert "left out: 'x'" in notes[1]
 
@@ -162,7 +164,7 @@ def test_parquet_keeps_its_types():
         "at": pa.array([1], pa.timestamp("ns")),
         "map": pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8())),
     }
-    [(input, _)] = read("a.parquet", parquet(values), Columns(list(values)))
+    [(input, _)] = read("a.parquet", parquet(values), ColumnChoice(list(values)))
     at = "1970-01-01T00:00:00.000000001"
     assert list(input.values()) == [["a", "b"], 2**63 - 1, None, 1.5, at, {"k": 1}]
 
@@ -171,7 +173,7 @@ def test_small_files_that_would_fill_memory_are_refused():
     with pytest.raises(TooLargeError, match="10,000,000 cells"):
         read("a.xlsx", workbook(GRID, cell="XFD1048576"))
     with pytest.raises(TooLargeError, match="1,000 columns"):
-        read("a.json", json.dumps([{f"input.{i}": 1} for i in range(1_001)]), Columns())
+        read("a.json", json.dumps([{f"input.{i}": 1} for i in range(1_001)]), ColumnChoice())
     with pytest.raises(TooLargeError, match="500,000 rows"):
         read("a.parquet", parquet({"question": pa.nulls(1_000_001)}))
 
@@ -183,11 +185,15 @@ def exported(datasets, version, kind):
 
 def test_a_csv_export_is_easy_to_label_and_holds_no_formula(datasets, name):
     rows = [
-        Row(1, new_content({"q": "=1+1", "n": -3}, {"a": "@x"}, {}, key="+k"), "1234567890e12345"),
-        Row(2, new_content({"q": "b", "n": "7"}, {}, {}, key="k2", splits=["test"])),
+        UploadRow(
+            1, new_content({"q": "=1+1", "n": -3}, {"a": "@x"}, {}, key="+k"), "1234567890e12345"
+        ),
+        UploadRow(2, new_content({"q": "b", "n": "7"}, {}, {}, key="k2", splits=["test"])),
     ]
-    text = exported(datasets, datasets.upload(name, rows).version, "csv").decode("utf-8-sig")
-    assert list(csv.reader(io.StringIO(text))) == [
+    text = exported(datasets, datasets.upload(name, ParsedUpload(rows)).version, "csv").decode(
+        "utf-8-sig"
+    )
+    assert [row[:-1] for row in csv.reader(io.StringIO(text))] == [
         [
             "id",
             "input.q",
@@ -202,7 +208,9 @@ def test_a_csv_export_is_easy_to_label_and_holds_no_formula(datasets, name):
         ["k2", "b", '"7"', "", "", "test", "", ""],
     ]
     labelled = text.replace('"""7""",', '"""7""",billing')
-    change = datasets.upload(name, read_file(File(labelled.encode(), "a.csv"), Columns(), str)[0])
+    change = datasets.upload(
+        name, read_file(UploadedFile(labelled.encode(), "a.csv"), ColumnChoice(), str)
+    )
     assert (change.added, change.updated) == (0, 1)
     assert datasets.examples.get(change.version, "k2").output == {"a": "billing"}
 
@@ -232,14 +240,14 @@ def test_an_export_imports_again_unchanged(datasets, examples):
         ]
 
     rows = [
-        Row(i, new_content(*sections, key=key, splits=splits), f"{i:016x}" if i else None)
+        UploadRow(i, new_content(*sections, key=key, splits=splits), f"{i:016x}" if i else None)
         for i, (*sections, key, splits) in enumerate(examples)
     ]
-    version = datasets.upload(f"exported-{next(NUMBERS)}", rows).version
+    version = datasets.upload(f"exported-{next(NUMBERS)}", ParsedUpload(rows)).version
     for kind in ("jsonl", "csv", "parquet"):
-        file = File(exported(datasets, version, kind), f"a.{kind}")
-        again, notes = read_file(file, Columns(), example_ref)
-        assert notes == []
+        file = UploadedFile(exported(datasets, version, kind), f"a.{kind}")
+        again = read_file(file, ColumnChoice(), example_ref)
+        assert not any("left out" in note for note in again.notes)
         assert datasets.upload(version.dataset_id, again, "update").version == version
         assert held(datasets.upload(f"copy-{next(NUMBERS)}", again).version) == held(version)
 

@@ -9,7 +9,7 @@ from collector.errors import ConflictError, InvalidInputError
 from curation.datasets.admission import Candidate
 from curation.datasets.content import input_hash, new_content
 from curation.datasets.examples import EVERYTHING, Selection
-from curation.datasets.files.exports import export
+from curation.datasets.exports.writing import export
 from curation.datasets.files.rows import rows_from_lists
 from curation.datasets.model import OBSERVED_OUTPUT, Link
 
@@ -41,9 +41,9 @@ def test_inputs_are_equal_whatever_their_whitespace_and_key_order():
     assert len({input_hash({"a": v}) for v in ("x y", "xy", "X y", 1, "1", True, None)}) == 7
 
 
-def test_every_span_gets_an_outcome(datasets, queue):
+def test_every_span_gets_an_outcome(datasets, reviews, queue):
     datasets.edits.delete(queue, ["b"])
-    datasets.edits.review(queue, ["c"], "reject")
+    reviews.decide(queue, ["c"], "reject")
     spans = [("a", 0), (" a ", 3), ("b", 1), ("b ", 4), ("c", 5), ("d", 6), ("d ", 7), ("e", 8)]
     candidates = [failed(*given) for given in spans]
     expected = [
@@ -85,31 +85,31 @@ def test_a_promotion_that_was_undone_can_be_repeated(datasets, queue):
     assert datasets.examples.get(datasets.version(queue), "d").span_count == 1
 
 
-def test_decisions_and_progress(datasets, queue):
+def test_decisions_and_progress(datasets, reviews, queue):
     assert states(datasets, queue, Selection(["reviewed"])) == {}
-    datasets.edits.review(queue, ["a"], "accept")
-    datasets.edits.review(queue, ["b"], "correct", {"a": "right"})
+    reviews.decide(queue, ["a"], "accept")
+    reviews.decide(queue, ["b"], "correct", {"a": "right"})
     reviewed = {"a": ("accepted", {"a": "saw a"}), "b": ("corrected", {"a": "right"})}
     assert states(datasets, queue, Selection(["reviewed", "s"])) == reviewed
 
-    rejection = datasets.edits.review(queue, Selection(review="needs_review"), "reject")
+    rejection = reviews.decide(queue, Selection(review="needs_review"), "reject")
     assert states(datasets, queue) == reviewed
     assert states(datasets, queue, Selection(review="rejected")) == {"c": ("rejected", {})}
-    progress = datasets.examples.summary(rejection.version).review
+    progress = datasets.examples.summary(rejection.change.version).review
     assert progress == {"needs_review": 0, "accepted": 1, "corrected": 1, "rejected": 1}
     with pytest.raises(ConflictError, match="'c' was rejected"):
-        datasets.edits.review(queue, ["c"], "accept")
+        reviews.decide(queue, ["c"], "accept")
 
-    datasets.edits.review(queue, ["a", "c"], "reopen")
+    reviews.decide(queue, ["a", "c"], "reopen")
     assert [*states(datasets, queue, Selection(review="needs_review"))] == ["a", "c"]
     assert states(datasets, queue, Selection(review="rejected")) == {}
 
 
-def test_accepting_keeps_a_correction_and_correcting_needs_an_output(datasets, queue):
-    datasets.edits.review(queue, ["a"], "correct", {"a": "right"})
-    assert datasets.edits.review(queue, ["a"], "accept").updated == 0
+def test_accepting_keeps_a_correction_and_correcting_needs_an_output(datasets, reviews, queue):
+    reviews.decide(queue, ["a"], "correct", {"a": "right"})
+    assert reviews.decide(queue, ["a"], "accept").change.updated == 0
     with pytest.raises(InvalidInputError, match="give its expected output"):
-        datasets.edits.review(queue, ["b"], "correct", {"a": ""})
+        reviews.decide(queue, ["b"], "correct", {"a": ""})
 
 
 @pytest.mark.parametrize("by", [{"id": ["a"]}, {"span_id": ["0" * 16]}, {}])
@@ -122,8 +122,8 @@ def test_uploading_an_output_corrects_an_example(datasets, queue, by):
 
 
 @pytest.mark.parametrize("by", [{"id": ["a"]}, {"span_id": ["0" * 16]}])
-def test_an_upload_leaves_a_rejected_example_out(datasets, queue, by):
-    datasets.edits.review(queue, ["a"], "reject")
+def test_an_upload_leaves_a_rejected_example_out(datasets, reviews, queue, by):
+    reviews.decide(queue, ["a"], "reject")
     change = upload(datasets, queue, input=[{"q": "a"}], output=[{"a": "right"}], **by)
     assert (change.skipped, change.version.example_count) == (1, 2)
 
@@ -134,8 +134,8 @@ def test_decisions_can_be_typed_into_an_exported_file(datasets, queue):
     assert states(datasets, queue) == {"a": ("accepted", {"a": "saw a"}), "c": ("needs_review", {})}
 
 
-def test_a_fine_tuning_file_holds_only_reviewed_answers(datasets, queue):
-    datasets.edits.review(queue, ["a"], "accept")
+def test_a_fine_tuning_file_holds_only_reviewed_answers(datasets, reviews, queue):
+    reviews.decide(queue, ["a"], "accept")
     call = {"id": "c1", "function": {"name": "find", "arguments": {"n": 1}}}
     tools = [{"type": "function", "function": {"name": "find"}}]
     asked = {"role": "user", "content": "Hi"}

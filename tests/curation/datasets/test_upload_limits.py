@@ -9,8 +9,8 @@ import pytest
 
 from collector.errors import TooLargeError
 from curation.datasets.content import input_hash
-from curation.datasets.files.columns import Columns
-from curation.datasets.files.reading import File, read_file
+from curation.datasets.files.columns import ColumnChoice
+from curation.datasets.files.reading import UploadedFile, read_file
 
 MIB = 2**20
 
@@ -56,7 +56,7 @@ def workbook_of_one_text():
 )
 def test_a_file_that_unpacks_past_a_limit_is_refused(name, data, limit):
     with pytest.raises(TooLargeError, match=limit):
-        read_file(File(data(), name), Columns(["q"]), str)
+        read_file(UploadedFile(data(), name), ColumnChoice(["q"]), str)
 
 
 def test_whitespace_in_a_long_input_does_not_change_its_hash():

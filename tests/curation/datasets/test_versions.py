@@ -17,7 +17,8 @@ from curation.datasets.admission import Candidate
 from curation.datasets.content import new_content
 from curation.datasets.examples import Selection
 from curation.datasets.model import OBSERVED_OUTPUT, Link
-from curation.datasets.upload import Row
+from curation.datasets.upload.rows import ParsedUpload, UploadRow
+from curation.review.service import Reviews
 
 # Few values, so that operations keep meeting the same examples.
 INPUTS = st.sampled_from([{"q": "a"}, {"q": " a"}, {"q": "b"}, {"q": "c"}])
@@ -56,11 +57,11 @@ class Editing(RuleBasedStateMachine):
     @rule(rows=st.lists(ROWS, min_size=1, max_size=3), action=st.sampled_from(["append", "update"]))
     def upload(self, rows, action):
         made = [
-            Row(i, new_content(input, output, {}, key=key, splits=splits), span, None, True)
+            UploadRow(i, new_content(input, output, {}, key=key, splits=splits), span, None, True)
             for i, (input, output, key, splits, span) in enumerate(rows)
         ]
         with suppress(InvalidInputError):
-            self.datasets.upload(self.id, made, action)
+            self.datasets.upload(self.id, ParsedUpload(made), action)
 
     @rule(spans=st.lists(st.tuples(INPUTS, SPANS), min_size=1, max_size=3), dedupe=st.booleans())
     def promote(self, spans, dedupe):
@@ -75,13 +76,13 @@ class Editing(RuleBasedStateMachine):
 
     @rule(pick=PICK, input=st.none() | INPUTS, output=st.none() | OUTPUTS, splits=SPLITS)
     def edit(self, pick, **parts):
-        with suppress(NotFoundError, ConflictError):
+        with suppress(NotFoundError, ConflictError, InvalidInputError):
             self.datasets.edits.edit(self.id, self.example(pick), **parts)
 
     @rule(pick=PICK, decision=st.sampled_from(["accept", "reject", "reopen"]))
     def review(self, pick, decision):
         with suppress(NotFoundError, ConflictError):
-            self.datasets.edits.review(self.id, self.example(pick), decision)
+            Reviews(self.datasets).decide(self.id, self.example(pick), decision)
 
     @rule(pick=PICK)
     def delete(self, pick):
@@ -127,7 +128,12 @@ def test_no_sequence_of_operations_changes_an_old_version(datasets):
 
 
 def rows(count):
-    return [Row(i, new_content({"n": i}, {}, {}, key=f"k{i}"), f"{i:016x}") for i in range(count)]
+    return ParsedUpload(
+        [
+            UploadRow(i, new_content({"n": i}, {}, {}, key=f"k{i}"), f"{i:016x}")
+            for i in range(count)
+        ]
+    )
 
 
 def test_versions_are_ordered_by_a_counter_not_the_clock(datasets, name, monkeypatch):
@@ -149,8 +155,8 @@ def test_storage_grows_with_the_changes(datasets, name):
 
 
 def test_erasure_reaches_every_version(datasets, name):
-    secret = Row(9, new_content({"q": "secret"}, {}, {}, key="secret"), "e" * 16)
-    dataset_id = datasets.upload(name, [*rows(2), secret]).version.dataset_id
+    secret = UploadRow(9, new_content({"q": "secret"}, {}, {}, key="secret"), "e" * 16)
+    dataset_id = datasets.upload(name, ParsedUpload([*rows(2).rows, secret])).version.dataset_id
     secret_id = max(datasets.examples.ids(datasets.version(dataset_id)))
     datasets.edits.edit(dataset_id, ["secret"], output={"a": 1})
     datasets.edits.delete(dataset_id, ["secret"])
@@ -163,7 +169,7 @@ def test_erasure_reaches_every_version(datasets, name):
     assert "e" * 16 not in datasets.links.all_linked().span_ids
 
 
-def test_small_operations_do_not_walk_the_dataset(datasets, name):
+def test_small_operations_do_not_walk_the_dataset(datasets, reviews, name):
     version = datasets.upload(name, rows(3_000)).version
     new = Candidate(new_content({"n": -1}, {}, {}, key="new"), Link("f" * 16))
     thousands_of_steps = []
@@ -171,7 +177,7 @@ def test_small_operations_do_not_walk_the_dataset(datasets, name):
         db.set_progress_handler(lambda: thousands_of_steps.append(1), 1_000)
         datasets.add(name, [new])
         datasets.upload(name, rows(1))
-        datasets.edits.review(version.dataset_id, ["k7"], "accept")
+        reviews.decide(version.dataset_id, ["k7"], "accept")
         datasets.examples.get(version, "k2999")
         datasets.links.holders(["0" * 16])
         db.set_progress_handler(None, 0)

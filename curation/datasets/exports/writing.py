@@ -14,8 +14,8 @@ from collector.analysis.spreadsheet import escape
 from curation.contract.dataset_files import ExportFormat
 from curation.datasets.content import json_text
 from curation.datasets.examples import Examples, Selection
-from curation.datasets.files.columns import JSON_MARK, SECTIONS
-from curation.datasets.files.finetuning import conversation
+from curation.datasets.exports.finetuning import conversation
+from curation.datasets.files.columns import EXPORTED_FROM, JSON_MARK, SECTIONS
 from curation.datasets.files.rows import parsed_cell
 from curation.datasets.model import Example, Version
 
@@ -49,11 +49,15 @@ def export(
 ) -> Exported:
     """Memory stays flat. `public_id` names the examples that have no key."""
 
+    stamp = {EXPORTED_FROM: version.stamp}
+
     def chunks() -> Iterator[list[Example]]:
         return examples.stream(version, selection)
 
     def records(embed: Callable[[str], Any]) -> Iterator[list[dict[str, Any]]]:
-        return ([_record(example, public_id, embed) for example in chunk] for chunk in chunks())
+        return (
+            [_record(example, public_id, embed) | stamp for example in chunk] for chunk in chunks()
+        )
 
     match kind:
         case "openai":
@@ -99,9 +103,8 @@ def _write_parquet(chunks: Iterable[list[dict[str, Any]]], out: IO[bytes]) -> No
 
     def schema(section: pa.DataType) -> pa.Schema:
         text, sections = pa.string(), dict.fromkeys(SECTIONS, section)
-        return pa.schema(
-            {"id": text, **sections, "splits": pa.list_(text), "span_id": text, "review": text}
-        )
+        last = dict.fromkeys(("span_id", "review", EXPORTED_FROM), text)
+        return pa.schema({"id": text, **sections, "splits": pa.list_(text), **last})
 
     with pq.ParquetWriter(out, schema(pa.json_()), compression="zstd") as writer:
         for chunk in chunks:
@@ -136,7 +139,9 @@ def _write_csv(records: Callable[[], Iterator[dict[str, Any]]], out: IO[bytes]) 
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
     text = io.TextIOWrapper(out, "utf-8-sig", newline="")
     writer = csv.writer(text)
-    writer.writerow(["id", *(column.name for column in columns), "splits", "span_id", "review"])
+    writer.writerow(
+        ["id", *(column.name for column in columns), "splits", "span_id", "review", EXPORTED_FROM]
+    )
     for record in records():
         cells = [
             record["id"],
@@ -144,6 +149,7 @@ def _write_csv(records: Callable[[], Iterator[dict[str, Any]]], out: IO[bytes]) 
             _splits_cell(record["splits"]),
             _span_cell(record["span_id"] or ""),
             record["review"] or "",
+            record[EXPORTED_FROM],
         ]
         writer.writerow(map(escape, cells))
     text.detach()
@@ -152,16 +158,20 @@ def _write_csv(records: Callable[[], Iterator[dict[str, Any]]], out: IO[bytes]) 
 def _csv_columns(records: Iterable[dict[str, Any]]) -> list[_CsvColumn]:
     """A column for each key, so that people can label in a spreadsheet."""
     texts: dict[str, Counter[str]] = {section: Counter() for section in SECTIONS}
-    total = 0
+    total, has_odd_messages = 0, set()
     for record in records:
         total += 1
         for section, counts in texts.items():
             if len(counts) <= _MAX_COLUMNS_PER_SECTION:
                 for key, value in record[section].items():
                     counts[key] += _is_plain(value)
+            # An import would read these as the text of a message.
+            if not isinstance(record[section].get("messages", []), list):
+                has_odd_messages.add(section)
     columns = []
     for section, counts in texts.items():
-        if 0 < len(counts) <= _MAX_COLUMNS_PER_SECTION and all(map(_suits_a_header, counts)):
+        fits = 0 < len(counts) <= _MAX_COLUMNS_PER_SECTION and section not in has_odd_messages
+        if fits and all(map(_suits_a_header, counts)):
             columns += [_CsvColumn(section, key, count == total) for key, count in counts.items()]
         else:
             columns.append(_CsvColumn(section))

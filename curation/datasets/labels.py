@@ -1,4 +1,4 @@
-"""How a person's decision changes an example."""
+"""How giving an example a label changes its review state."""
 
 from msgspec.structs import replace
 
@@ -23,3 +23,10 @@ def with_output(content: Content, output_json: str) -> Content:
     if content.review is None:
         return changed
     return replace(changed, review="needs_review" if is_blank(changed.output) else "corrected")
+
+
+def signed(old: Content, new: Content, author: str | None) -> Content:
+    """`new`, with `author` as its reviewer if its label is not that of `old`."""
+    if (new.review, new.output_json) == (old.review, old.output_json):
+        return new
+    return replace(new, reviewed_by=author if new.review in ("accepted", "corrected") else None)

@@ -1,0 +1,1 @@
+"""Writes a version of a dataset as a file."""

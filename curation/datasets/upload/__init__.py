@@ -1,0 +1,1 @@
+"""Merges uploaded rows into a dataset."""

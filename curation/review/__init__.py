@@ -1,0 +1,1 @@
+"""Reviewing examples as a team: decisions, the queue, second opinions and agreement."""
