@@ -37,6 +37,8 @@ class Origins(msgspec.Struct, array_like=True):
     copies: set[tuple[str, str, int]] = set()
     """The trace id, span id and start of spans whose trace id other requests used too."""
     example_ids: set[int] = set()
+    annotation_ids: set[int] = set()
+    """Of those on a session that the erasure names, which may have no span."""
 
 
 @dataclass(frozen=True)

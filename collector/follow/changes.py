@@ -103,9 +103,13 @@ class ChangeReader:
         """The condition for the spans whose own, trace's or session's annotations changed."""
         condition = None
         for target, column in _TARGET_COLUMNS.items():
-            annotations = self.store.annotations(target, updated_after=after)
-            if ids := {each.target_id for each in annotations if each.updated_at <= until}:
-                own = expr("column in ids", column=expr(column), ids=ids)
+            changed = self.store.annotations(target, updated_after=after, project=self.project)
+            by_project: dict[str, set[str]] = {}
+            for each in changed:
+                if each.project and each.updated_at <= until:
+                    by_project.setdefault(each.project, set()).add(each.target_id)
+            for name, ids in by_project.items():
+                own = expr("project == p and key in ids", p=name, key=expr(column), ids=ids)
                 condition = expr("own or other", own=own, other=condition) if condition else own
         return condition
 

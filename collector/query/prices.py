@@ -54,7 +54,7 @@ class Prices:
 
     def _rows(self, price_key: str) -> Iterable[tuple[Any, ...]]:
         """A span's `price_key` is its provider, a bar and its model."""
-        provider, _, model = price_key.partition("|") if "|" in price_key else ("", "", price_key)
+        provider, _, model = price_key.partition("|")
         price = self._overrides.get(f"{provider}/{model}") or self._overrides.get(model)
         if price := price or (_FREE if _is_local(provider, model) else None):
             return [(*(_LEAST, _GREATEST) * len(_MEASURES), *_per_token(price.model_dump()))]

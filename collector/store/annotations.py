@@ -192,11 +192,8 @@ def _places(annotation: Annotation, homes: Homes) -> list[Annotation]:
     return placed or [replace(annotation, waiting=True, id=0)]
 
 
-def _key(each: Annotation) -> object:
-    """An evaluator replaces its own result, whichever key it is run with."""
-    person = each.author if each.annotator_kind == "HUMAN" else None
-    target = each.project, each.target, each.target_id, each.position
-    return target, each.name, each.identifier, each.annotator_kind, person
+def _key(annotation: Annotation) -> object:
+    return annotation.project, annotation.slot
 
 
 def _rows(annotations: Iterable[Annotation]) -> pa.Table:

@@ -69,6 +69,13 @@ class Annotation(msgspec.Struct, frozen=True, gc=False):
     created_at: int = 0
     updated_at: int = 0
 
+    @property
+    def slot(self) -> tuple[object, ...]:
+        """A project keeps one annotation in each. Only people have a slot for each author."""
+        person = self.author if self.annotator_kind == "HUMAN" else None
+        named = self.name, self.identifier, self.annotator_kind, person
+        return self.target, self.target_id, self.position, *named
+
 
 class SpanStore(Protocol):
     """Safe to call from any thread.

@@ -49,7 +49,7 @@ class Names:
         They join the catalog at once, so that no query meets a stored key that the catalog lacks.
         """
         projects = spans["project"].unique().to_pylist()
-        named = spans.select(["attribute_keys", "events", "resource", "model_name"])
+        named = spans.select(["attribute_keys", "events", "resource", "price_key"])
         for project in projects:
             own = named if len(projects) == 1 else named.filter(pc.equal(spans["project"], project))
             for kind, names in _names_in(own).items():
@@ -90,5 +90,5 @@ def _names_in(spans: pa.Table) -> dict[str, set[str]]:
             key for text in distinct(spans["resource"]) for key in decode_exact(text)
         },
         "event_keys": set() if event_keys is None else distinct(event_keys),
-        "models": distinct(spans["model_name"]),
+        "models": distinct(spans["price_key"]),
     }

@@ -12,5 +12,6 @@ class Catalog:
     resource_keys: frozenset[str] = frozenset()
     event_keys: frozenset[str] = frozenset()
     models: frozenset[str] = frozenset()
+    """As values of the column `price_key`."""
     annotation_names: frozenset[str] = frozenset()
-    """Of every target and project, since an annotation can arrive before its span."""
+    """Of every target, and of those that wait for their project."""

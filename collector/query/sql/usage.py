@@ -88,7 +88,7 @@ def rate_condition(rates: str, span: str) -> str:
     ranges = (
         f"{sql} BETWEEN {rates}.first_{n} AND {rates}.last_{n}" for n, sql in measures.items()
     )
-    return " AND ".join([f"{rates}.model = {span}.model_name", *ranges])
+    return " AND ".join([f"{rates}.model = {span}.price_key", *ranges])
 
 
 def _of(row: str, columns: Sequence[str]) -> dict[str, str]:

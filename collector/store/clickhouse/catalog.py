@@ -24,7 +24,7 @@ _OF_A_SPAN = {
     "attribute_keys": "CAST(attribute_keys AS Array(String))",
     "resource_keys": "JSONExtractKeys(CAST(resource AS String))",
     "event_keys": "arrayFlatten(events.attribute_keys)",
-    "models": "if(model_name IS NULL, [], [assumeNotNull(model_name)])",
+    "models": "if(price_key IS NULL, [], [assumeNotNull(price_key)])",
 }
 
 

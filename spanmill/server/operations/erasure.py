@@ -103,7 +103,7 @@ class Erasures:
         for record_id, pending in rows:
             scope = self._scopes.following(msgspec.json.decode(pending, type=Origins))
             # Annotations go first, since only the spans tell their sessions.
-            self._store.delete_annotations(scope.annotation_ids)
+            self._store.delete_annotations(scope.annotations)
             self._delete_spans(scope)
             # Examples go last, when no promotion can read the spans any more.
             with self._database.write() as db:
@@ -153,7 +153,7 @@ def _result(scope: ErasureScope, matched_traces: int) -> ErasureResult:
         counts=ErasureCounts(
             traces=len({span.trace_id for span in scope.stored_spans}),
             spans=len(scope.stored_spans),
-            annotations=len(scope.annotation_ids),
+            annotations=len(set(scope.annotations.values())),
             examples=sum(examples.values()),
             runs=scope.derived.runs,
             evaluations=scope.derived.evaluations,

@@ -18,7 +18,8 @@ class ErasureScope:
     origins: Origins
     stored_spans: list[SpanIds]
     deleted_spans: list[SpanIds]
-    annotation_ids: list[int]
+    annotations: dict[int, object]
+    """By id. One on a trace of several projects has a copy in each, and those are equal here."""
     derived: Derived
 
 
@@ -51,6 +52,8 @@ class ScopeFinder:
             self._store, None, among("trace_id", trace_ids), "trace_id"
         )
         origins.span_ids |= span_ids
+        on_sessions = self._store.annotations("session", named.by_kind["session"])
+        origins.annotation_ids = {a.id for a in on_sessions if a.project in (project, None)}
         origins.trace_ids |= trace_ids | self._lineage.linked_traces(project, span_ids)
         return origins, len({span.trace_id for span in stored})
 
@@ -80,17 +83,21 @@ class ScopeFinder:
         stored = span_ids_of(self._store, None, among("trace_id", trace_ids))
         return stored, self._deleted.of_traces(trace_ids)
 
-    def _annotations(self, origins: Origins, stored: list[SpanIds]) -> list[int]:
+    def _annotations(self, origins: Origins, stored: list[SpanIds]) -> dict[int, object]:
         traces = origins.trace_ids | {trace_id for trace_id, _, _ in origins.copies}
-        owners = {span.session for span in stored}
-        sessions = distinct(self._store, None, among("trace_id", traces), "session_id")
         targets: dict[Target, set[str]] = {
             "span": origins.span_ids,
             "document": origins.span_ids,
             "trace": traces,
-            "session": {session for session in sessions if digest(session) in owners},
         }
-        return [a.id for kind, ids in targets.items() for a in self._store.annotations(kind, ids)]
+        found = [a for kind, ids in targets.items() for a in self._store.annotations(kind, ids)]
+        # Another project's session of the same id is somebody else's.
+        owners = {(span.project, span.session) for span in stored}
+        sessions = distinct(self._store, None, among("trace_id", traces), "session_id")
+        on_sessions = self._store.annotations("session", sessions)
+        found += [a for a in on_sessions if (a.project, digest(a.target_id)) in owners]
+        named: dict[int, object] = {id_: id_ for id_ in origins.annotation_ids}
+        return named | {annotation.id: annotation.slot for annotation in found}
 
 
 def _copy(span: SpanIds) -> tuple[str, str, int]:

@@ -39,8 +39,7 @@ class Retention:
         self._thread = threading.Thread(target=self._keep_sweeping, name="retention", daemon=True)
 
     def start(self) -> None:
-        if self._settings.is_on:
-            self._thread.start()
+        self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -70,10 +69,16 @@ class Retention:
     def _keep_sweeping(self) -> None:
         logged = set[str]()
         while not self._stopping.is_set():
-            for warning in set(self.warnings()) - logged:
-                log.warning("%s", warning)
-                logged.add(warning)
-            for project in self._store.projects():
+            try:
+                for warning in set(self.warnings()) - logged:
+                    log.warning("%s", warning)
+                    logged.add(warning)
+                self._store.expire_waiting()
+                projects = self._store.projects() if self._settings.is_on else []
+            except SpanmillError as error:
+                log.warning("Retention has to wait: %s", error)
+                projects = []
+            for project in projects:
                 try:
                     if not self._stopping.is_set() and (removed := self.sweep(project.name)):
                         log.info("Retention removed %d spans of %r.", removed, project.name)

@@ -47,7 +47,7 @@ def router(finder: SpanFinder) -> APIRouter:
             project=project,
             session=session,
             turns=session_turns(finder, shown),
-            annotations=finder.store.annotations("session", [id]),
+            annotations=finder.store.annotations("session", [id], project=project),
             skip=skip,
             page_size=_PAGE_SIZE,
         )

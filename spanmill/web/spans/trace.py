@@ -1,6 +1,7 @@
 """The Trace page: a waterfall beside one span's details."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter
@@ -46,7 +47,7 @@ def router(finder: SpanFinder, links: Links) -> APIRouter:
     def details(project: str, trace_id: str, span_id: str, tab: Tab) -> dict[str, Any]:
         span, cost = _span_and_cost(finder, project, trace_id, span_id)
         lists = indexed_lists(span.attributes)
-        annotations = finder.store.annotations
+        annotations = partial(finder.store.annotations, project=project)
         return {
             "span": span,
             "tab": tab,
@@ -87,7 +88,7 @@ def router(finder: SpanFinder, links: Links) -> APIRouter:
             "spans/trace.html",
             project=project,
             tree=tree,
-            steps=_waterfall(tree, finder, links),
+            steps=_waterfall(project, tree, finder, links),
             session_id=next((step.session_id for step in tree.steps if step.session_id), None),
             **details(project, trace_id, span or tree.steps[0].span_id, tab),
         )
@@ -125,13 +126,15 @@ def _span_and_cost(
     raise NotFoundError(f"This trace has no span {span_id!r}.")
 
 
-def _waterfall(tree: TraceTree, finder: SpanFinder, links: Links) -> list[dict[str, Any]]:
+def _waterfall(
+    project: str, tree: TraceTree, finder: SpanFinder, links: Links
+) -> list[dict[str, Any]]:
     """What waterfall.js draws. Places are percentages of the trace's length."""
     start = tree.summary.start_time
     length = max(tree.summary.end_time - start, 1)
     ids = [step.span_id for step in tree.steps]
     held = links.holders(ids)
-    annotated = {annotation.target_id for annotation in finder.store.annotations("span", ids)}
+    annotated = {each.target_id for each in finder.store.annotations("span", ids, project=project)}
     return [
         {
             "id": step.span_id,

@@ -92,7 +92,7 @@ def test_projects_and_catalogs_outlast_a_restart(reopen):
             "attribute_keys": {"llm.model_name"},
             "resource_keys": {"service.name", "openinference.project.name"},
             "event_keys": {"exception.type", "exception.message"},
-            "models": {"tiny"},
+            "models": {"|tiny"},
             "annotation_names": {"mood"},
         }
         assert store.catalog(None).attribute_keys == {"llm.model_name", "other"}

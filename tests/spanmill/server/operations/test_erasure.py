@@ -319,3 +319,18 @@ def test_reused_ids_cost_other_users_nothing(server, client, project):
     assert inputs(client, project) == ["ada", "eve"]
     assert client.spans.count(project, "'bob' in llm.input_messages[0].message.content") == 0
     assert client.spans.count(project) == 4
+
+
+def test_waiting_annotations_are_erased_and_another_projects_session_is_not(tmp_path):
+    with open_services(Settings(data_dir=tmp_path)) as services:
+        store = services.finder.store
+        for project in ("shop", "bank"):
+            services.ingest.export(request(project, *conversation("42", "Hi")).SerializeToString())
+            store.annotate([Annotation("session", "42", "mood", project, project=project)])
+        store.annotate(
+            [Annotation("session", "43", "n", "l"), Annotation("span", "ab" * 8, "n", "l")]
+        )
+        for where in ("user.id == '42'", "session.id == '43'", f"span_id == '{'ab' * 8}'"):
+            assert services.erasures.erase("shop", where, True)["counts"]["annotations"] == 1
+        assert [each.label for each in store.annotations("session")] == ["bank"]
+        assert store.annotations("span") == []
