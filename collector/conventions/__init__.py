@@ -4,7 +4,8 @@ Each convention's module reads a span into `Facts`. The facts are merged, field 
 `openinference.py` writes them out.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 
 from collector.conventions import (
     adk,
@@ -22,7 +23,7 @@ from collector.conventions import (
     spring,
     vercel,
 )
-from collector.conventions.facts import Facts, Sent
+from collector.conventions.facts import AttributeKeys, Facts, SentSpan
 from collector.model.span import Event
 from collector.model.values import Value
 
@@ -41,24 +42,26 @@ _FOREIGN_PREFIXES = (
 )
 _FOREIGN_KEYS = {"error.type", "exception.type", claude_code.KEY, *logfire.KEYS}
 
-# Each reader with the first key segments that call for it. Where two readers know a field the
-# earlier wins, so a library's own attributes come before the general ones, and those
-# before its older forms.
-_READERS = (
-    (langfuse.read, {"langfuse"}),
-    (langsmith.read, {"langsmith"}),
-    (mlflow.read, {"mlflow"}),
-    (claude_code.read, {"span"}),
-    (vercel.read, {"ai"}),
-    (adk.read, {"gcp", "error"}),
-    (spring.read, {"spring"}),
-    (openllmetry.read, {"traceloop"}),
-    (genai.read, {"gen_ai"}),
-    (openllmetry_legacy.read, {"gen_ai"}),
-    (logfire.read, {"logfire", "pydantic_ai"}),
-    (failure.read, {"error"}),
-    (failure.read_requested_model, {"llm"}),
+_Reader = Callable[[SentSpan], Facts | None]
+
+# Each reader with the key prefixes that call for it. Where two readers know a field the earlier
+# wins, so a library's own attributes come before the general ones, and those before older forms.
+_READERS: tuple[tuple[_Reader, tuple[str, ...]], ...] = (
+    (langfuse.read, ("langfuse.",)),
+    (langsmith.read, ("langsmith.",)),
+    (mlflow.read, ("mlflow.",)),
+    (claude_code.read, (claude_code.KEY,)),
+    (vercel.read, ("ai.",)),
+    (adk.read, ("gcp.", "error.")),
+    (spring.read, ("spring.",)),
+    (openllmetry.read, ("traceloop.",)),
+    (genai.read, ("gen_ai.",)),
+    (openllmetry_legacy.read, openllmetry_legacy.PREFIXES),
+    (logfire.read, ("logfire.", "pydantic_ai.")),
+    (failure.read, ("error.",)),
+    (failure.read_requested_model, ("llm.invocation_parameters",)),
 )
+_MOST_CACHED_KEY_CHARACTERS = 4096
 
 
 def is_foreign(key: str) -> bool:
@@ -71,16 +74,23 @@ def is_foreign(key: str) -> bool:
 
 def derive(name: str, attributes: Mapping[str, Value], events: Sequence[Event]) -> dict[str, Value]:
     """The flat OpenInference attributes that the span lacks. Never raises, whatever the values."""
-    span = Sent(name, attributes, events, {key.partition(".")[0] for key in attributes})
-    return openinference.missing_attributes(_facts_of(span), span)
+    keys = tuple(attributes)
+    is_small = len("".join(keys)) <= _MOST_CACHED_KEY_CHARACTERS
+    known_keys, readers = _cached_plan(keys) if is_small else _plan(keys)
+    span = SentSpan(name, attributes, events, known_keys)
+    facts = None
+    for read in (*readers, genai_events.read) if events else readers:
+        if facts is None:
+            facts = read(span)
+        elif other := read(span):
+            facts.fill_from(other)
+    return openinference.missing_attributes(facts or Facts(), span)
 
 
-def _facts_of(span: Sent) -> Facts:
-    readers = [read for read, wanted in _READERS if not wanted.isdisjoint(span.namespaces)]
-    if span.events:
-        readers.append(genai_events.read)
-    found = [facts for read in readers if (facts := read(span))]
-    best, *others = found or [Facts()]
-    for other in others:
-        best.fill_from(other)
-    return best
+def _plan(keys: tuple[str, ...]) -> tuple[AttributeKeys, tuple[_Reader, ...]]:
+    """Which readers a span with these keys needs."""
+    readers = (read for read, wanted in _READERS if any(key.startswith(wanted) for key in keys))
+    return AttributeKeys(keys), tuple(readers)
+
+
+_cached_plan = lru_cache(maxsize=512)(_plan)

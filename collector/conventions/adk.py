@@ -3,11 +3,11 @@
 from typing import Any
 
 from collector.conventions.bodies import read_call
-from collector.conventions.facts import Facts, Sent
+from collector.conventions.facts import Facts, SentSpan
 from collector.model.lenient import as_name
 
 
-def read(span: Sent) -> Facts | None:
+def read(span: SentSpan) -> Facts | None:
     fields = span.under("gcp.vertex.agent.")
     # A `call_llm` span that failed has nothing but its name and `error.type`.
     if span.name == "call_llm" and (fields or len(span.attributes) == 1):
@@ -34,7 +34,7 @@ def _recorded(fields: dict[str, Any], key: str) -> Any:
     return None if fields.get(key) == "{}" else fields.get(key)
 
 
-def _is_inside_call_llm(span: Sent) -> bool:
+def _is_inside_call_llm(span: SentSpan) -> bool:
     """Telemetry schema 1 wraps each `generate_content` in a `call_llm`, which has the content.
 
     Schema 2 has no `call_llm`, and names the provider in `gen_ai.provider.name`.

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from collector.conventions.facts import Facts, Sent, Usage
+from collector.conventions.facts import Facts, SentSpan, Usage
 from collector.conventions.usage import add_cached
 from collector.model.chat.message import Message
 from collector.model.lenient import as_count, as_name, first
@@ -19,7 +19,7 @@ _TOOL_ARGUMENTS = ("full_command", "file_path", "skill_name", "subagent_type")
 _HEADING = re.compile(r"(?:\A|\n+(?:---\n+)?)\[(USER|USER PROMPT|TOOL \w+)(?:: ([^\]\n]*))?\]\n")
 
 
-def read(span: Sent) -> Facts | None:
+def read(span: SentSpan) -> Facts | None:
     if not span.name.startswith("claude_code."):
         return None
     sent = {key: item for key, item in span.attributes.items() if item != _HIDDEN}
@@ -58,7 +58,7 @@ def _read_model_call(sent: Mapping[str, Any]) -> Facts:
     )
 
 
-def _read_tool_run(sent: Mapping[str, Any], span: Sent) -> Facts:
+def _read_tool_run(sent: Mapping[str, Any], span: SentSpan) -> Facts:
     given, returned = _sections(sent.get("tool_input")), _sections(sent.get("new_context"))
     outputs = [event.attributes for event in span.events if event.name == "tool.output"]
     arguments = {key: sent[key] for key in _TOOL_ARGUMENTS if key in sent}

@@ -1,6 +1,6 @@
 """What a span says about a model call or a step, in terms that belong to no convention."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, structs
@@ -13,19 +13,42 @@ Kind = Literal[
 ]
 
 
-class Sent(Struct):
+class AttributeKeys:
+    """What follows from a span's keys alone. Spans from one call site share one of these."""
+
+    def __init__(self, keys: tuple[str, ...]) -> None:
+        self._keys = keys
+        self._by_prefix: dict[str, list[tuple[str, str]]] = {}
+        self._by_table: dict[int, list[str]] = {}
+        self.namespaces = {key.partition(".")[0] for key in keys}
+        """The keys' first segments."""
+
+    def under(self, prefix: str) -> list[tuple[str, str]]:
+        """The keys that start with the prefix, each with its remainder."""
+        if (found := self._by_prefix.get(prefix)) is None:
+            found = [(key, key[len(prefix) :]) for key in self._keys if key.startswith(prefix)]
+            self._by_prefix[prefix] = found
+        return found
+
+    def among(self, table: Collection[str]) -> list[str]:
+        """Those keys of a constant table that the span has, in the table's order."""
+        if (found := self._by_table.get(id(table))) is None:
+            found = self._by_table[id(table)] = [key for key in table if key in self._keys]
+        return found
+
+
+class SentSpan(Struct):
     """A span as it arrived. Any value may be of any type."""
 
     name: str
     attributes: Mapping[str, Any]
     events: Sequence[Event]
-    namespaces: set[str]
-    """The first segments of the attribute keys."""
+    keys: AttributeKeys
 
     def under(self, prefix: str) -> dict[str, Any]:
         """The attributes whose keys start with the prefix, by the rest of their keys."""
-        cut = len(prefix)
-        return {key[cut:]: item for key, item in self.attributes.items() if key.startswith(prefix)}
+        found = self.keys.under(prefix)
+        return {rest: self.attributes[key] for key, rest in found} if found else {}
 
 
 class Document(Struct):

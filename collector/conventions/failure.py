@@ -1,10 +1,10 @@
 """What a failed span lacks, whatever its convention."""
 
-from collector.conventions.facts import Facts, Sent
+from collector.conventions.facts import Facts, SentSpan
 from collector.model.lenient import as_name, as_object
 
 
-def read(span: Sent) -> Facts | None:
+def read(span: SentSpan) -> Facts | None:
     """OpenTelemetry's `error.type`, which many libraries set in place of an exception event."""
     error = as_name(span.attributes.get("error.type"))
     if error is None or any(event.name == "exception" for event in span.events):
@@ -16,7 +16,7 @@ def read(span: Sent) -> Facts | None:
     )
 
 
-def read_requested_model(span: Sent) -> Facts | None:
+def read_requested_model(span: SentSpan) -> Facts | None:
     """OpenInference takes the model's name from the response, which a failed call does not get."""
     parameters = as_object(span.attributes.get("llm.invocation_parameters"))
     model = as_name(parameters.get("model"))

@@ -9,7 +9,7 @@ from typing import Any
 
 from collector.conventions import langsmith
 from collector.conventions.bodies import read_call
-from collector.conventions.facts import Facts, Kind, Sent, Usage
+from collector.conventions.facts import Facts, Kind, SentSpan, Usage
 from collector.model.chat.reading import read_instructions, read_messages
 from collector.model.lenient import as_count, as_list, as_name, as_names, first
 
@@ -39,33 +39,54 @@ _OPERATIONS: dict[str | None, Kind] = {
     "guardrail_check": "GUARDRAIL",
 }
 _TOOL_ARGUMENTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.input", "gen_ai.tool.args")
+# The attributes that hold a name or an id, with the field that each fills. The later one wins.
+_NAMES = {
+    "gen_ai.request.model": "request_model",
+    "gen_ai.response.model": "response_model",
+    "gen_ai.system": "provider",
+    "gen_ai.provider.name": "provider",
+    "gen_ai.session.id": "session_id",
+    "gen_ai.conversation.id": "session_id",
+    "enduser.id": "user_id",
+    "gen_ai.request.user": "user_id",
+    "gen_ai.user": "user_id",
+    "gen_ai.agent.name": "agent_name",
+    "gen_ai.tool.name": "tool_name",
+    "gen_ai.tool.description": "tool_description",
+    "gen_ai.tool.call.id": "tool_call_id",
+}
 
 
-def read(span: Sent) -> Facts:
+def read(span: SentSpan) -> Facts:
+    """Runs for most spans of an application, so it visits only the keys that are there."""
     attributes = span.attributes
-    get = attributes.get
-    parameters = span.under("gen_ai.request.")
-    reasons = as_names(
-        get("gen_ai.response.finish_reasons") or get("gen_ai.response.finish_reason")
-    )
-    facts = read_content_attributes(attributes)
+    has_content = span.keys.among(_CONTENT_KEYS)
+    facts = read_content_attributes(attributes) if has_content else Facts()
     facts.kind = _kind(span)
-    facts.request_model = as_name(parameters.pop("model", None))
-    facts.response_model = as_name(get("gen_ai.response.model"))
-    facts.provider = as_name(get("gen_ai.provider.name") or get("gen_ai.system"))
-    facts.parameters = parameters or None
-    facts.usage = _usage(attributes)
-    facts.finish_reason = reasons[0] if reasons else None
-    facts.session_id = as_name(get("gen_ai.conversation.id") or get("gen_ai.session.id"))
-    facts.user_id = as_name(first(attributes, "gen_ai.user", "gen_ai.request.user", "enduser.id"))
-    facts.agent_name = as_name(get("gen_ai.agent.name"))
+    for key in span.keys.among(_NAMES):
+        if name := as_name(attributes[key]):
+            setattr(facts, _NAMES[key], name)
+    if counts := span.keys.among(_COUNTS):
+        found = {_COUNTS[key]: n for key in counts if (n := as_count(attributes[key])) is not None}
+        facts.usage = Usage(**found) if found else facts.usage
     if facts.kind == "TOOL":
         facts.input = first(attributes, *_TOOL_ARGUMENTS)
         facts.output = first(attributes, "gen_ai.tool.call.result", "gen_ai.tool.output")
-        facts.tool_name = as_name(get("gen_ai.tool.name"))
-        facts.tool_description = as_name(get("gen_ai.tool.description"))
-        facts.tool_call_id = as_name(get("gen_ai.tool.call.id"))
+        return facts
+    parameters = span.under("gen_ai.request.")
+    parameters.pop("model", None)
+    facts.parameters = parameters or facts.parameters
+    sent = first(attributes, "gen_ai.response.finish_reasons", "gen_ai.response.finish_reason")
+    if sent and (reasons := as_names(sent)):
+        facts.finish_reason = reasons[0]
     return facts
+
+
+_CONTENT_KEYS = (
+    *("gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.system_instructions"),
+    *("gen_ai.tool.definitions", "gen_ai.retrieval.query.text", "gen_ai.retrieval.documents"),
+    *("gen_ai.prompt", "gen_ai.completion"),
+)
 
 
 def read_content_attributes(attributes: Mapping[str, Any]) -> Facts:
@@ -92,7 +113,7 @@ def read_content_attributes(attributes: Mapping[str, Any]) -> Facts:
     return facts
 
 
-def _kind(span: Sent) -> Kind | None:
+def _kind(span: SentSpan) -> Kind | None:
     attributes = span.attributes
     if langsmith.KIND_KEY in attributes:
         return None
@@ -144,12 +165,3 @@ _COUNTS = {
     "gen_ai.usage.reasoning_tokens": "reasoning",
     "gen_ai.usage.reasoning.output_tokens": "reasoning",
 }
-
-
-def _usage(attributes: Mapping[str, Any]) -> Usage | None:
-    counts = {
-        field: count
-        for key, field in _COUNTS.items()
-        if key in attributes and (count := as_count(attributes[key])) is not None
-    }
-    return Usage(**counts) if counts else None

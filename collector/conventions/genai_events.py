@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from collector.conventions.facts import Facts, Sent
+from collector.conventions.facts import Facts, SentSpan
 from collector.conventions.genai import read_content_attributes
 from collector.model.chat.message import Message
 from collector.model.chat.parts import result_text
@@ -14,7 +14,7 @@ _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assista
 _CHOICE = "gen_ai.choice"
 
 
-def read(span: Sent) -> Facts | None:
+def read(span: SentSpan) -> Facts | None:
     events = [(event.name, event.attributes) for event in span.events if event.attributes]
     if not events:
         return None

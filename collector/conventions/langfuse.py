@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from collector.conventions.bodies import read_call
-from collector.conventions.facts import Facts, Kind, Sent, Usage
+from collector.conventions.facts import Facts, Kind, SentSpan, Usage
 from collector.conventions.usage import read_usage
 from collector.model.lenient import as_count, as_name, as_names, as_object, decoded, first
 
@@ -24,7 +24,7 @@ _KINDS: dict[str | None, Kind] = {
 }
 
 
-def read(span: Sent) -> Facts:
+def read(span: SentSpan) -> Facts:
     fields = span.under("langfuse.")
     model = as_name(first(fields, "observation.model.name", "observation.model"))
     label = as_name(fields.get("observation.type")) or ("generation" if model else "")
@@ -80,7 +80,7 @@ def _parameters(value: Any) -> dict[str, Any]:
     return {key: item for key, item in as_object(value).items() if item not in (None, "Infinity")}
 
 
-def _metadata(span: Sent, owner: str) -> dict[str, Any]:
+def _metadata(span: SentSpan, owner: str) -> dict[str, Any]:
     key = f"langfuse.{owner}.metadata"
     sent = span.under(f"{key}.")
     entries = {name: decoded(value) for name, value in sent.items()}

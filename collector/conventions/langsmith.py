@@ -7,7 +7,7 @@ It puts any run's inputs and outputs in `gen_ai.prompt` and `gen_ai.completion`,
 from typing import Any
 
 from collector.conventions.bodies import read_call, read_step
-from collector.conventions.facts import Facts, Kind, Sent
+from collector.conventions.facts import Facts, Kind, SentSpan
 from collector.conventions.usage import read_usage
 from collector.model.lenient import as_name, decoded, first
 
@@ -20,7 +20,7 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def read(span: Sent) -> Facts:
+def read(span: SentSpan) -> Facts:
     get = span.attributes.get
     label = as_name(get(KIND_KEY))
     kind = _KINDS.get(label.lower(), "CHAIN") if label else None

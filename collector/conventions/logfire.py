@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from collector.conventions.bodies import read_call
-from collector.conventions.facts import Facts, Kind, Sent
+from collector.conventions.facts import Facts, Kind, SentSpan
 from collector.conventions.genai_events import read_events
 from collector.model.chat.message import Message
 from collector.model.chat.reading import read_messages
@@ -20,7 +20,7 @@ _AGENTS_KINDS: dict[str, Kind] = {
 KEYS = {*_AGENTS_KINDS, "request_data"}
 
 
-def read(span: Sent) -> Facts:
+def read(span: SentSpan) -> Facts:
     attributes = span.attributes
     tags = as_names(attributes.get("logfire.tags"))
     if kind := next((kind for key, kind in _AGENTS_KINDS.items() if key in attributes), None):

@@ -1,7 +1,7 @@
 """MLflow's own `mlflow.*` attributes. Every value is JSON text, even a name."""
 
 from collector.conventions.bodies import read_call, read_step
-from collector.conventions.facts import Facts, Kind, Sent, Usage
+from collector.conventions.facts import Facts, Kind, SentSpan, Usage
 from collector.conventions.usage import read_usage
 from collector.model.chat.reading import read_messages
 from collector.model.lenient import as_list, as_name, as_object, decoded, first
@@ -19,7 +19,7 @@ _KINDS: dict[str | None, Kind] = {
 }
 
 
-def read(span: Sent) -> Facts | None:
+def read(span: SentSpan) -> Facts | None:
     attributes = span.attributes
     fields = {key: item for key, item in span.under("mlflow.").items() if item != "null"}
     if fields.keys().isdisjoint(("spanType", "spanInputs", "spanOutputs")):

@@ -7,7 +7,7 @@ from msgspec import structs
 from openinference.semconv.trace import SpanAttributes as Key
 
 from collector.conventions.bodies import read_documents
-from collector.conventions.facts import Document, Facts, Sent, Usage
+from collector.conventions.facts import Document, Facts, SentSpan, Usage
 from collector.conventions.payloads import input_value, output_value, plain_text
 from collector.conventions.providers import provider_name
 from collector.conventions.usage import reconcile
@@ -34,7 +34,7 @@ _LISTS = (
 _LIST_NAMESPACES = {key.partition(".")[0] for key in _LISTS}
 
 
-def missing_attributes(facts: Facts, span: Sent) -> Flat:
+def missing_attributes(facts: Facts, span: SentSpan) -> Flat:
     sent = span.attributes
     kind = as_name(sent.get(Key.OPENINFERENCE_SPAN_KIND))
     kind = kind.upper() if kind else "CHAIN" if facts.repeats_call else facts.kind
@@ -49,7 +49,8 @@ def missing_attributes(facts: Facts, span: Sent) -> Flat:
         "exception.message": facts.exception_message,
     }
     if kind in _MODEL_CALLS or not facts.repeats_call:
-        _write_model(flat, facts)
+        if facts.response_model or facts.request_model:
+            _write_model(flat, facts)
         if facts.usage:
             _write_usage(flat, facts.usage, span)
     if kind == "LLM":
@@ -69,23 +70,23 @@ def missing_attributes(facts: Facts, span: Sent) -> Flat:
     return _without_sent(flat, span)
 
 
-def _without_sent(flat: Flat, span: Sent) -> Flat:
+def _without_sent(flat: Flat, span: SentSpan) -> Flat:
     sent = span.attributes
     missing = {key: value for key, value in flat.items() if value is not None and key not in sent}
-    if _LIST_NAMESPACES.isdisjoint(span.namespaces):
+    if _LIST_NAMESPACES.isdisjoint(span.keys.namespaces):
         return missing
-    members = [key for key in sent if key.startswith(_LISTS)]
-    taken = tuple(group for group in _LISTS if any(key.startswith(group) for key in members))
+    if not (taken := tuple(filter(span.keys.under, _LISTS))):
+        return missing
     return {key: value for key, value in missing.items() if not key.startswith(taken)}
 
 
 def _write_model(flat: Flat, facts: Facts) -> None:
-    flat[Key.LLM_MODEL_NAME] = model = facts.response_model or facts.request_model
-    if model and facts.provider:
+    flat[Key.LLM_MODEL_NAME] = facts.response_model or facts.request_model
+    if facts.provider:
         flat[Key.LLM_PROVIDER] = provider_name(facts.provider) or None
 
 
-def _write_usage(flat: Flat, usage: Usage, span: Sent) -> None:
+def _write_usage(flat: Flat, usage: Usage, span: SentSpan) -> None:
     reconcile(usage)
     flat[Key.LLM_TOKEN_COUNT_PROMPT] = prompt = usage.prompt
     flat[Key.LLM_TOKEN_COUNT_COMPLETION] = completion = usage.completion
@@ -93,7 +94,7 @@ def _write_usage(flat: Flat, usage: Usage, span: Sent) -> None:
     flat[Key.LLM_TOKEN_COUNT_PROMPT_DETAILS_CACHE_WRITE] = usage.cache_write
     flat[Key.LLM_TOKEN_COUNT_COMPLETION_DETAILS_REASONING] = usage.reasoning
     total = usage.total
-    if "llm" in span.namespaces:
+    if "llm" in span.keys.namespaces:
         # The total must agree with counts that were sent as OpenInference.
         prompt = as_count(span.attributes.get(Key.LLM_TOKEN_COUNT_PROMPT, prompt))
         completion = as_count(span.attributes.get(Key.LLM_TOKEN_COUNT_COMPLETION, completion))
@@ -133,13 +134,12 @@ def _numbered(items: list[Any]) -> Iterable[tuple[int, Any]]:
 
 
 def _write_messages(flat: Flat, key: str, messages: list[Message]) -> None:
-    if sum(map(_item_count, messages)) <= _MAX_ITEMS:
+    items = len(messages)
+    for message in messages:
+        if message.tool_calls or type(message.content) is list:
+            items += len(message.parts) + len(message.tool_calls or ()) - 1
+    if items <= _MAX_ITEMS:
         write_messages(flat, key, messages)
-
-
-def _item_count(message: Message) -> int:
-    parts = len(message.content) if isinstance(message.content, list) else 1
-    return parts + len(message.tool_calls or ())
 
 
 def _write_embedding(flat: Flat, facts: Facts) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from collector.conventions.facts import Facts, Kind, Sent
+from collector.conventions.facts import Facts, Kind, SentSpan
 from collector.model.lenient import as_name, as_object, first
 
 _KINDS: dict[str | None, Kind] = {
@@ -14,7 +14,7 @@ _KINDS: dict[str | None, Kind] = {
 _ENVELOPE = {"inputs", "input_str", "query", "outputs", "output", "tags", "metadata", "kwargs"}
 
 
-def read(span: Sent) -> Facts:
+def read(span: SentSpan) -> Facts:
     get = span.attributes.get
     properties = span.under("traceloop.association.properties.")
     facts = Facts(

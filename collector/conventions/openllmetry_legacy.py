@@ -2,23 +2,22 @@
 
 from typing import Any
 
-from collector.conventions.facts import Facts, Sent
+from collector.conventions.facts import Facts, SentSpan
 from collector.model.chat.message import Message
 from collector.model.chat.reading import read_messages, text_or_parts
 from collector.model.lenient import as_name, as_object, first
 
-_PROMPT, _COMPLETION, _FUNCTIONS = _NUMBERED = (
+_PROMPT, _COMPLETION, _FUNCTIONS = (
     "gen_ai.prompt.",
     "gen_ai.completion.",
     "llm.request.functions.",
 )
 _PARAMETERS = ("frequency_penalty", "presence_penalty", "top_k")
+PREFIXES = (_PROMPT, _COMPLETION, _FUNCTIONS, "llm.user", *(f"llm.{name}" for name in _PARAMETERS))
 
 
-def read(span: Sent) -> Facts | None:
+def read(span: SentSpan) -> Facts:
     attributes = span.attributes
-    if "llm" not in span.namespaces and not any(key.startswith(_NUMBERED) for key in attributes):
-        return None
     completions = _numbered(span.under(_COMPLETION))
     settings = {name: attributes.get(f"llm.{name}") for name in _PARAMETERS}
     return Facts(

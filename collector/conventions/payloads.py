@@ -7,7 +7,7 @@ escapes. A lone text stays plain text, and a conversation is JSON.
 from typing import Any
 
 from collector.conventions.facts import Facts
-from collector.model.chat.message import Message, media_in
+from collector.model.chat.message import Message, Part, media_in
 from collector.model.lenient import decoded, to_json
 
 Payload = tuple[str | None, str | None]
@@ -43,24 +43,25 @@ def output_value(facts: Facts, kind: str | None) -> Payload:
 
 def plain_text(message: Message) -> str | None:
     """The text of a message that holds nothing else, reasoning aside."""
-    has_media = isinstance(message.content, list) and not all("text" in p for p in message.content)
+    if type(message.content) is str:
+        return None if message.tool_calls else message.content
+    has_media = not all("text" in part for part in message.parts)
     return None if message.tool_calls or has_media else "\n".join(message.texts)
 
 
 def _conversation(messages: list[Message]) -> Payload:
-    text = to_json({"messages": [_without_inline_media(message) for message in messages]})
+    plain = [message.plain() for message in messages]
+    for fields in plain:
+        if type(fields["content"]) is list:
+            fields["content"] = list(map(_without_inline_media, fields["content"]))
+    text = to_json({"messages": plain})
     return text, text and _JSON
 
 
-def _without_inline_media(message: Message) -> dict[str, Any]:
+def _without_inline_media(part: Part) -> Part:
     """Base64 would be stored once more, and would match searches for short words by chance."""
-    fields = message.plain()
-    if isinstance(message.content, list):
-        fields["content"] = [
-            {"type": media[0]} if (media := media_in(part)) and media[1][:5] == "data:" else part
-            for part in message.content
-        ]
-    return fields
+    media = media_in(part)
+    return {"type": media[0]} if media and media[1].startswith("data:") else part
 
 
 def _payload(sent: Any) -> Payload:

@@ -1,12 +1,12 @@
 """What Spring AI adds to the GenAI conventions."""
 
-from collector.conventions.facts import Facts, Kind, Sent
+from collector.conventions.facts import Facts, Kind, SentSpan
 from collector.model.lenient import as_name, first
 
 _KINDS: dict[str | None, Kind] = {"tool_call": "TOOL", "chat_client": "CHAIN", "advisor": "CHAIN"}
 
 
-def read(span: Sent) -> Facts:
+def read(span: SentSpan) -> Facts:
     attributes = span.attributes
     get = attributes.get
     is_search = get("db.operation.name") == "query" and get("spring.ai.kind") == "vector_store"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from collector.conventions.facts import Facts, Kind, Sent, Usage
+from collector.conventions.facts import Facts, Kind, SentSpan, Usage
 from collector.conventions.usage import add_cached
 from collector.model.chat.message import Message
 from collector.model.chat.parts import read_tool_call
@@ -29,7 +29,7 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def read(span: Sent) -> Facts | None:
+def read(span: SentSpan) -> Facts | None:
     attributes = span.attributes
     operation = as_name(attributes.get("ai.operationId")) or span.name
     metadata = span.under("ai.telemetry.metadata.")

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, count
 from typing import Self
 
 import numpy as np
@@ -86,8 +87,9 @@ class Attributes:
 
     def with_derived(self, rows: Indexes, added: Sequence[Mapping[str, Value]]) -> "Attributes":
         """Append attributes, whose keys the rows must not have yet."""
-        key_codes = {key: code for code, key in enumerate(self.keys)}
-        codes = [key_codes.setdefault(key, len(key_codes)) for row in added for key in row]
+        keys = list(chain.from_iterable(added))
+        key_codes = dict(zip(dict.fromkeys(self.keys + keys), count()))
+        codes = list(map(key_codes.__getitem__, keys))
         encoded = [
             ("s", value) if type(value) is str else encode_value(value)
             for row in added

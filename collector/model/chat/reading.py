@@ -48,10 +48,28 @@ def read_messages(value: Any, role: str) -> list[Message] | None:
     messages: list[Message] = []
     for item in value if type(value) is list else (value,):
         if type(item) is dict:
-            _add(messages, item, role)
+            if plain := _plain_message(item):
+                messages.append(plain)
+            else:
+                _add(messages, item, role)
         elif _is_pair(item):
             _add(messages, {"role": item[0], "content": item[1]}, role)
     return messages or None
+
+
+def _plain_message(item: dict[str, Any]) -> Message | None:
+    """A shortcut for the usual message, which has a role and one text and nothing else."""
+    role = item.get("role")
+    if (
+        type(role) is not str
+        or role not in ROLE_NAMES
+        or len(item) - ("finish_reason" in item) != 2
+    ):
+        return None
+    text = item.get("content")
+    if type(parts := item.get("parts")) is list and len(parts) == 1 and type(parts[0]) is dict:
+        text = parts[0].get("content") if parts[0].get("type") == "text" else None
+    return Message(ROLE_NAMES[role], text) if text and type(text) is str else None
 
 
 def _is_pair(item: Any) -> bool:
