@@ -36,6 +36,17 @@ class Recipe(Request):
     root: Annotated[bool, Shown("Take the root span of each trace")] = Field(
         default=False, description="Take the root of each matching span's trace."
     )
+    unit: Annotated[
+        Literal["span", "trajectory", "session"],
+        Shown(
+            "One example for each",
+            choices={"span": "Span", "trajectory": "Turn, with its tool calls", "session": "Session"},
+        ),
+    ] = Field(
+        default="span",
+        description="What becomes an example: the span, its turn with the tool calls in order "
+        "(`trajectory`), or its conversation up to the first failed turn (`session`).",
+    )
     input: Annotated[Paths, Shown("Input", form="KEY=PATH", example="ticket=input.value")] = Field(
         default={}, description="Keys and their paths, in place of the default input."
     )

@@ -80,6 +80,18 @@ class LinkIndex:
         return next((link for i, link in self._of(span) if i == example_id), None)
 
 
+def links_to_traces(
+    db: sqlite3.Connection, trace_ids: Iterable[str]
+) -> Iterator[tuple[int, int, Link]]:
+    """The dataset, the example and the link, for each span of these traces that made an example."""
+    for dataset_id, example_id, *link in db.execute(
+        f"""SELECT dataset_id, example_id, {LINK} FROM example_links AS k
+            WHERE trace_id IN {each("ids")} AND role != 'cause'""",
+        {"ids": listed(trace_ids)},
+    ):
+        yield dataset_id, example_id, Link(*link)
+
+
 def new_marks(marks: str, seen: str | None) -> list[str]:
     known = set((seen or "").split())
     return [mark for mark in marks.split() if mark not in known]

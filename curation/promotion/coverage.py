@@ -70,7 +70,7 @@ def _choices(plan: Plan, promotion: Promotion, items: Iterable[Mapped]) -> Itera
             same = (digest, layout_hash(item.input)) if exact else (near, failure_of(facts))
             identity = callee(facts), same
         if identity not in choices:
-            drawn = draw(promotion.seed, digest if plan.dedupe else step.span_id)
+            drawn = draw(promotion.seed, digest if plan.dedupe else item.target.first.span_id)
             choices[identity] = _Choice(drawn, near)
         choices[identity].arrivals.append(step.arrival)
         choices[identity].groups |= _groups_of(item.target, promotion)

@@ -147,8 +147,11 @@ class _Drafter:
             _json(expected),
             _json(metadata),
         )
+        # These let a later promotion tell a label that it has given, and an input nobody edited.
         if is_label:
             link = replace(link, marks=f"{link.marks} {output_hash(content)}")
+        if target.turns:
+            link = replace(link, marks=f"{link.marks} {digest}")
         return Candidate(content, link, target.further_links(plan), is_label)
 
     def _expected_output(self, item: Mapped, facts: Record) -> tuple[Record, list[str], bool]:

@@ -43,6 +43,12 @@ class Findings(msgspec.Struct, gc=False):
         return sorted({signal.name for _, signal in self.signals})
 
     @property
+    def has_failed(self) -> bool:
+        """Feedback on a whole conversation does not say which of its turns failed."""
+        is_of_session = self.annotations.keys() == {"session_annotations"}
+        return bool(self.signals) or (self.is_doubted and not is_of_session)
+
+    @property
     def review_reasons(self) -> list[str]:
         return ["signal"] * bool(self.signals) + ["annotation"] * self.is_doubted
 
@@ -125,11 +131,10 @@ def findings_of(
             item = found.setdefault(key, Findings())
             item.annotations = {name: some for name, some in said.items() if some}
             item.is_doubted |= any(plan.doubts(a) for some in said.values() for a in some)
-            if not item.signals:  # Bad feedback on a trace gives only its root a signal.
-                item.is_doubted |= any(
-                    marks_bad(a, settings)
-                    for a in (*said["trace_annotations"], *said["annotations"])
-                )
+            # Bad feedback on a trace or a conversation gives only one of its spans a signal.
+            wider = [*said["trace_annotations"], *said["annotations"]]
+            wider += said["session_annotations"] if plan.recipe.unit == "session" else ()
+            item.is_doubted |= not item.signals and any(marks_bad(a, settings) for a in wider)
     return found
 
 

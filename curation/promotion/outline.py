@@ -31,6 +31,7 @@ class Step(msgspec.Struct, frozen=True, gc=False):
     parent_id: str | None
     flags: int
     name: str
+    span_kind: str
     session_id: str | None
     arrival: int
     size: int
@@ -89,20 +90,20 @@ class Outline:
                 entries.setdefault(step.trace_id, [step])
         self.roots = entries | self.roots
 
-    def root_of(self, span: Step | Span) -> Step | None:
+    def root_of(self, step: Step) -> Step | None:
         """None if the root has not arrived."""
-        if span.parent_id is None:
-            return self.steps.get((span.trace_id, span.span_id, span.start_time))
-        return _last_before(self.roots.get(span.trace_id, ()), span.start_time)
+        if step.parent_id is None:
+            return self.steps.get(step.key)
+        return _last_before(self.roots.get(step.trace_id, ()), step.start_time)
+
+    def parent_of(self, step: Step) -> Step | None:
+        namesakes = self._by_id.get((step.trace_id, step.parent_id or ""), ())
+        return _last_before(namesakes, step.start_time)
 
     def ancestors(self, step: Step) -> Iterator[Step]:
         """From its parent up to its root, which counts even if a span between them is missing."""
         seen, last = {step.key}, step
-        while last.parent_id:
-            namesakes = self._by_id.get((last.trace_id, last.parent_id), ())
-            parent = _last_before(namesakes, last.start_time)
-            if parent is None or parent.key in seen:
-                break
+        while (parent := self.parent_of(last)) and parent.key not in seen:
             seen.add(parent.key)
             yield (last := parent)
         if (root := self.root_of(last)) and root.key not in seen:

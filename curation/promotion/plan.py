@@ -35,10 +35,12 @@ class Plan:
 
     @property
     def takes_roots(self) -> bool:
-        return self.recipe.root
+        return self.recipe.root or self.recipe.unit != "span"
 
     @property
     def dedupe(self) -> Dedupe:
+        if self.recipe.unit == "session":
+            return False  # Conversations that are equal so far may go on differently.
         return "near" if self.recipe.dedupe == "near" else bool(self.recipe.dedupe)
 
     @cached_property

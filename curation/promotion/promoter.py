@@ -22,11 +22,11 @@ from curation.promotion.coverage import draw_sample
 from curation.promotion.drafting import Drafts, draft_examples
 from curation.promotion.pins import TracePins
 from curation.promotion.plan import Plan, make_plan
-from curation.promotion.reading import mapped_batches
 from curation.promotion.report import Report
 from curation.promotion.sampling import draw
 from curation.promotion.settings import PromotionSettings
-from curation.promotion.targets import Target, Targets, find_targets
+from curation.promotion.targets import Target, Targets, find_targets, note_findings
+from curation.promotion.units import unit_batches
 
 PREVIEW_SPANS = 500
 _SIGNAL_SECONDS = 45
@@ -150,15 +150,16 @@ class Promoter:
         promotion: Promotion | None = None,
     ) -> Prepared:
         report, items = Report(), targets.items
+        note_findings(self.finder.store, plan, targets)
         passed_over: set[int] = set()
         if promotion and promotion.sample:
             # Known spans take part in the draw, so that the same sample again adds nothing.
-            mapped = chain.from_iterable(mapped_batches(self.finder, plan, items))
+            mapped = chain.from_iterable(unit_batches(self.finder, plan, items))
             sample = draw_sample(plan, promotion, mapped)
             passed_over, report.groups = sample.passed_over, sample.groups
         elif rate < 1:
-            steps = (target.step for target in items)
-            passed_over = {s.arrival for s in steps if draw(plan.recipe.seed, s.span_id) >= rate}
+            seed = plan.recipe.seed
+            passed_over = {t.step.arrival for t in items if draw(seed, t.first.span_id) >= rate}
         known = self._known(plan, dataset_id, items) if dataset_id else {}
         wanted = []
         for place, target in enumerate(items):
@@ -168,9 +169,13 @@ class Promoter:
                 report.count("over_limit", target.matches)
             else:
                 wanted.append(target)
-        drafts = draft_examples(plan, mapped_batches(self.finder, plan, wanted))
+        drafts = draft_examples(plan, unit_batches(self.finder, plan, wanted))
         counts, report.truncated = report.counts, drafts.truncated
         counts["empty"] = drafts.empty
+        if alone := sum(bool(target.turns) and not target.session_id for target in wanted):
+            report.warnings.append(
+                f"{alone:,} of the traces have no session.id, so each is a conversation of one turn."
+            )
         counts["no_root"] = targets.matched - sum(target.matches for target in items)
         # Spans that were deleted after they had matched are not counted.
         counts["matched"] = sum(drafts.matches) + sum(counts.values())  # type: ignore[arg-type]

@@ -1,10 +1,11 @@
-"""From the spans that match to those that become examples: the same ones, or their roots."""
+"""From the spans that match to what becomes an example: each span, its root or its conversation."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
 
+from collector.query.language.parse import expr
 from collector.query.language.tree import Node
 from collector.query.select import Query
 from collector.store.interface import SpanStore
@@ -16,21 +17,34 @@ from curation.promotion.plan import Plan
 
 
 class Target(msgspec.Struct, gc=False):
-    """The span of which one example is to be made."""
+    """What one example is to be made of."""
 
     step: Step
+    """The span whose output is the example's."""
     matches: int = 1
     """How many matching spans it stands for."""
     group: Hashable = None
     """The value that a sample is spread by, if the user named one."""
     findings: Findings | None = None
+    turns: Sequence["Target"] = ()
+    """Of a conversation, in order. `step` is the root of the one at which it is cut."""
+    session_id: str | None = None
+
+    @property
+    def first(self) -> Step:
+        """The span by which its example is known."""
+        return self.turns[0].step if self.turns else self.step
 
     def link(self, plan: Plan) -> Link:
-        return link_to(self.step, plan, "span", self.findings.marks if self.findings else "")
+        marks = self.findings.marks if self.findings else ""
+        if self.turns:
+            marks = f"{marks} turns={len(self.turns)} cut={self.step.span_id}".lstrip()
+        return _link_to(self.first, plan, plan.recipe.unit, marks)
 
     def further_links(self, plan: Plan) -> tuple[Link, ...]:
         causes = self.findings.causes if self.findings else ()
-        return tuple(link_to(step, plan, "cause") for step in causes)
+        turns = (turn.link(plan) for turn in self.turns[1:])
+        return *turns, *(_link_to(step, plan, "cause") for step in causes)
 
 
 @dataclass(frozen=True)
@@ -39,18 +53,18 @@ class Targets:
     """Oldest first."""
     matched: int
 
+    def spans(self) -> Iterator[Target]:
+        """Each turn of a conversation, and each other target."""
+        return (part for target in self.items for part in target.turns or (target,))
+
     @property
     def trace_ids(self) -> set[str]:
-        return {target.step.trace_id for target in self.items}
+        return {target.step.trace_id for target in self.spans()}
 
     @property
     def size(self) -> int:
         """Of their spans, in bytes."""
-        return sum(target.step.size for target in self.items)
-
-
-def link_to(step: Step, plan: Plan, role: Role, marks: str | None = None) -> Link:
-    return Link(step.span_id, step.trace_id, plan.recipe.project, step.start_time, role, marks)
+        return sum(target.step.size for target in self.spans())
 
 
 def find_targets(
@@ -68,11 +82,27 @@ def find_targets(
         target.group = group
     if plan.takes_roots:
         items = _roots(store, project, items)
-    keys, sessions = [t.step.key for t in items], [t.step.session_id for t in items]
-    if findings := findings_of(store, plan, keys, sessions):
-        for target, key in zip(items, keys, strict=True):
-            target.findings = findings.get(key)
+    if plan.recipe.unit == "session":
+        items = _conversations(store, project, items)
     return Targets(items, len(matches))
+
+
+def note_findings(store: SpanStore, plan: Plan, targets: Targets) -> None:
+    """Give each target what is known of how it went, and cut conversations at their failure."""
+    spans = list(targets.spans())
+    keys, sessions = [t.step.key for t in spans], [t.session_id or t.step.session_id for t in spans]
+    if findings := findings_of(store, plan, keys, sessions):
+        for target, key in zip(spans, keys, strict=True):
+            target.findings = findings.get(key)
+    for target in targets.items:
+        if turns := target.turns:
+            failed = (turn for turn in turns if turn.findings and turn.findings.has_failed)
+            cut = next(failed, turns[-1])
+            target.step, target.findings = cut.step, cut.findings
+
+
+def _link_to(step: Step, plan: Plan, role: Role, marks: str | None = None) -> Link:
+    return Link(step.span_id, step.trace_id, plan.recipe.project, step.start_time, role, marks)
 
 
 def _roots(store: SpanStore, project: str, matches: Sequence[Target]) -> list[Target]:
@@ -81,4 +111,38 @@ def _roots(store: SpanStore, project: str, matches: Sequence[Target]) -> list[Ta
     for match in matches:
         if root := outline.root_of(match.step):
             roots.setdefault(root.key, Target(root, 0, match.group)).matches += 1
-    return sorted(roots.values(), key=lambda target: (target.step.start_time, target.step.span_id))
+    return sorted(roots.values(), key=_in_time)
+
+
+def _conversations(store: SpanStore, project: str, roots: Sequence[Target]) -> list[Target]:
+    """A trace without a session is a conversation of one turn."""
+    matched = {root.step.trace_id for root in roots}
+    sessions = _sessions(store, project, expr("trace_id in ids", ids=matched))
+    named = {*sessions.values(), *filter(None, (root.step.session_id for root in roots))}
+    sessions = _sessions(store, project, expr("session_id in ids", ids=named))
+
+    turns: dict[Hashable, list[Target]] = {}
+    for steps in Outline(store, project, {*sessions, *matched}, roots_only=True).roots.values():
+        for step in steps:
+            session = step.session_id or sessions.get(step.trace_id)
+            turns.setdefault(session or step.key, []).append(Target(step, session_id=session))
+    found: dict[Hashable, Target] = {}
+    for root in roots:
+        session = root.step.session_id or sessions.get(root.step.trace_id)
+        if (name := session or root.step.key) not in found:
+            own = sorted(turns.get(name, [root]), key=_in_time)
+            found[name] = Target(own[-1].step, 0, root.group, None, own, session)
+        found[name].matches += root.matches
+    return list(found.values())
+
+
+def _sessions(store: SpanStore, project: str, where: Node) -> dict[str, str]:
+    """By trace id. An app may set the session on any span of a trace."""
+    columns = {"trace_id": expr("trace_id"), "session": expr("arg_min(session_id, start_time)")}
+    named = expr("where and session_id is not None", where=where)
+    rows = store.select(Query(project, named, columns, group_by=["trace_id"]))
+    return dict(zip(rows["trace_id"].to_pylist(), rows["session"].to_pylist(), strict=True))
+
+
+def _in_time(target: Target) -> tuple[int, str]:
+    return target.step.start_time, target.step.span_id
