@@ -40,7 +40,11 @@ class Recipe(Request):
         Literal["span", "trajectory", "session"],
         Shown(
             "One example for each",
-            choices={"span": "Span", "trajectory": "Turn, with its tool calls", "session": "Session"},
+            choices={
+                "span": "Span",
+                "trajectory": "Turn, with its tool calls",
+                "session": "Session",
+            },
         ),
     ] = Field(
         default="span",

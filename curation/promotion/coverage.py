@@ -4,26 +4,29 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
+from collector.analysis.signatures import Grouping, Signature
 from curation.contract.promotions import Promotion, SampledGroup
 from curation.datasets.content import input_hash
 from curation.datasets.identity import callee, failure_of, layout_hash, near_hash
 from curation.promotion.drafting import facts_of
+from curation.promotion.findings import Findings
 from curation.promotion.plan import Plan
 from curation.promotion.reading import Mapped
 from curation.promotion.sampling import draw
-from curation.promotion.targets import Target
 
 _LISTED_GROUPS = 100
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Choice:
     """One example that the sample could take, with all the spans that it would link to."""
 
     draw: float
     near_hash: str
-    groups: dict[str, bool] = field(default_factory=dict)
-    """Those that its spans are in, and whether each is a failure."""
+    group: str
+    """The one that it is in if it has no failure."""
+    failures: set[Signature] = field(default_factory=set)
+    """Those that began at its spans or beneath them."""
     arrivals: list[int] = field(default_factory=list)
 
 
@@ -40,14 +43,15 @@ def draw_sample(plan: Plan, promotion: Promotion, items: Iterable[Mapped]) -> Sa
     The draw is among distinct examples, so that repeats neither crowd it nor lose their link.
     """
     choices = sorted(_choices(plan, promotion, items), key=lambda choice: choice.draw)
-    sizes = Counter(group for choice in choices for group in choice.groups)
+    grouping = Grouping(Counter(failure for choice in choices for failure in choice.failures))
+    groups = {c: {grouping.group_of[one].title for one in c.failures} or {c.group} for c in choices}
+    sizes = Counter(name for names in groups.values() for name in sorted(names))
     members: dict[str, list[_Choice]] = {}
-    for choice in choices:
-        rarest = min(choice.groups, key=lambda name: (not choice.groups[name], sizes[name], name))
-        members.setdefault(rarest, []).append(choice)
+    for choice, names in groups.items():
+        members.setdefault(min(names, key=lambda name: (sizes[name], name)), []).append(choice)
     ordered = _in_turns(members)
     taken = ordered[: promotion.sample]
-    counts = Counter(group for choice in taken for group in choice.groups)
+    counts = Counter(name for choice in taken for name in groups[choice])
     return Sample(
         {arrival for choice in ordered[len(taken) :] for arrival in choice.arrivals},
         [
@@ -71,22 +75,20 @@ def _choices(plan: Plan, promotion: Promotion, items: Iterable[Mapped]) -> Itera
             identity = callee(facts), same
         if identity not in choices:
             drawn = draw(promotion.seed, digest if plan.dedupe else item.target.first.span_id)
-            choices[identity] = _Choice(drawn, near)
+            group = str(item.target.group) if promotion.sample_by else f"{step.name}: no signal"
+            choices[identity] = _Choice(drawn, near, group)
         choices[identity].arrivals.append(step.arrival)
-        choices[identity].groups |= _groups_of(item.target, promotion)
+        if item.target.findings and not promotion.sample_by:
+            choices[identity].failures |= _failures(item.target.findings)
     return choices.values()
 
 
-def _groups_of(target: Target, promotion: Promotion) -> dict[str, bool]:
-    if promotion.sample_by:
-        return {str(target.group): False}
-    signals = target.findings.signals if target.findings else []
-    origins = [(step, signal) for step, signal in signals if signal.origin] or signals
-    groups = {}
-    for step, signal in origins:
-        kind = step.exception_type if signal.name == "exception" else None
-        groups[f"{kind or signal.name} in {step.name}: {signal.pattern}".rstrip(": ")] = True
-    return groups or {f"no signal in {target.step.name}": False}
+def _failures(findings: Findings) -> set[Signature]:
+    origins = [(step, signal) for step, signal in findings.signals if signal.origin]
+    return {
+        Signature(s.name, step.name, step.exception_type if s.name == "exception" else None, s.pattern)
+        for step, s in origins or findings.signals
+    }
 
 
 def _in_turns(members: dict[str, list[_Choice]]) -> list[_Choice]:

@@ -157,7 +157,7 @@ def _annotations(
     store: SpanStore, project: str, target: Target, ids: Collection[str]
 ) -> dict[str, list[Annotation]]:
     by_id: dict[str, list[Annotation]] = {}
-    for annotation in store.annotations(target, ids) if ids else ():
+    for annotation in store.annotations(target, ids, project=project) if ids else ():
         by_id.setdefault(annotation.target_id, []).append(annotation)
     return by_id
 

@@ -31,7 +31,9 @@ class LateSignals:
         # A promotion that is under way may have read these spans before the signal came.
         self._pins.wait_for(changes.trace_ids)
         with self._database.read() as db:
-            linked = {k.trace_id for _, _, k in links_to_traces(db, changes.trace_ids) if k.trace_id}
+            linked = {
+                k.trace_id for _, _, k in links_to_traces(db, changes.trace_ids) if k.trace_id
+            }
         if linked and (found := signals_by_span(changes.store, changes.project, linked)):
             with self._database.write() as db:
                 for dataset_id, gained in _gained(db, changes.project, found).items():

@@ -174,7 +174,7 @@ class Promoter:
         counts["empty"] = drafts.empty
         if alone := sum(bool(target.turns) and not target.session_id for target in wanted):
             report.warnings.append(
-                f"{alone:,} of the traces have no session.id, so each is a conversation of one turn."
+                f"{alone:,} of the traces have no session.id. Each is a conversation of one turn."
             )
         counts["no_root"] = targets.matched - sum(target.matches for target in items)
         # Spans that were deleted after they had matched are not counted.

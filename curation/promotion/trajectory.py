@@ -61,9 +61,8 @@ class Trajectory:
                 self.history = [message.plain() for message in call.messages]
         # The result as the model was given it, which a tool's span often wraps.
         for message in reversed(call.current_turn) if self._not_answered else ():
-            answered = message.role == "tool" and self._not_answered.pop(message.tool_call_id, None)
-            if answered:
-                answered.result = parsed(message.text)
+            if message.role == "tool" and message.tool_call_id in self._not_answered:
+                self._not_answered.pop(message.tool_call_id).result = parsed(message.text)
         asked = call.reply[0].tool_calls or () if call.reply else ()
         for tool_call in asked:
             made = _Call(tool_call.function.name, parsed(tool_call.function.arguments))
