@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter
 
+from collector.api.author import Author
 from collector.api.wire import Json, one
 from collector.contract.base import One
 from curation.api.dataset_wire import dataset_node_id, source_json, version_node_id
@@ -19,9 +20,9 @@ def routers(promoter: Promoter, rules: Rules) -> list[APIRouter]:
     router = APIRouter(tags=["promotions"])
 
     @router.post("/v1/promotions")
-    def promote(promotion: Promotion) -> Json[One[PromotionResult]]:
+    def promote(promotion: Promotion, author: Author) -> Json[One[PromotionResult]]:
         """Turn the matching spans into examples, as one version of the dataset."""
-        return one(report_json(promoter.promote(promotion), promotion))
+        return one(report_json(promoter.promote(promotion, author), promotion))
 
     return [router, rule_router(rules)]
 

@@ -61,18 +61,16 @@ class Admission:
 
 def known_spans(
     db: sqlite3.Connection, dataset_id: int, links: Sequence[Link]
-) -> dict[int, Disposition]:
-    """By place, those of the spans that would change nothing, so that they need not be read."""
+) -> dict[int, Disposition | None]:
+    """By place, the spans that the dataset knows. None for one that has news for its example."""
     index = LinkIndex(db, dataset_id, links)
     removed = removals(db, dataset_id, index.example_ids())
-    known: dict[int, Disposition] = {}
+    known: dict[int, Disposition | None] = {}
     for place, link in enumerate(links if index else ()):
         for example_id in index.examples_of(link):
             removal = removed.get(example_id)
             if removal is None:
-                known.pop(place, None)
-                if not index.is_news(example_id, link):
-                    known[place] = "present"
+                known[place] = None if index.is_news(example_id, link) else "present"
                 break
             if removal == "deleted" or removal == "rejected":
                 known.setdefault(place, removal)

@@ -123,15 +123,18 @@ class Links:
                 found.setdefault(span_id, []).append(Holder(*holder))
         return found
 
-    def span_ids(self, dataset_id: int) -> set[str]:
-        """The spans that the latest version links to."""
+    def span_ids(self, dataset_id: int) -> dict[str, list[int | None]]:
+        """The spans that the latest version links to: by id, their start times."""
+        found: dict[str, list[int | None]] = {}
         with self._database.read() as db:
             rows = db.execute(
-                f"""SELECT k.span_id FROM {REVISIONS} CROSS JOIN example_links AS k
+                f"""SELECT k.span_id, k.start_time FROM {REVISIONS} CROSS JOIN example_links AS k
                     WHERE r.dataset_id = ? AND r.until = {OPEN} AND k.example_id = r.example_id""",
                 [dataset_id],
             )
-            return {row[0] for row in rows}
+            for span_id, start_time in rows:
+                found.setdefault(span_id, []).append(start_time)
+        return found
 
     def all_linked(self) -> Linked:
         """What any version of any dataset links to, and so what retention spares."""

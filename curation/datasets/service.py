@@ -183,12 +183,12 @@ class Datasets:
             admitter.save()
             return admission
 
-    def known_spans(self, dataset_id: int, links: Sequence[Link]) -> dict[int, Disposition]:
-        """By place, those of the spans with which `add` would change nothing, and why."""
+    def known_spans(self, dataset_id: int, links: Sequence[Link]) -> dict[int, Disposition | None]:
+        """By place, what `add` would say of the spans that it knows. None: it must see the span."""
         with self.database.read() as db:
             return known_spans(db, dataset_id, links)
 
-    def linked_span_ids(self, name: str) -> Collection[str]:
+    def linked_span_ids(self, name: str) -> dict[str, list[int | None]]:
         """The spans that the dataset's latest version links to. Raises `NotFoundError`."""
         return self.links.span_ids(self.get(name).id)
 

@@ -86,7 +86,9 @@ def _choices(plan: Plan, promotion: Promotion, items: Iterable[Mapped]) -> Itera
 def _failures(findings: Findings) -> set[Signature]:
     origins = [(step, signal) for step, signal in findings.signals if signal.origin]
     return {
-        Signature(s.name, step.name, step.exception_type if s.name == "exception" else None, s.pattern)
+        Signature(
+            s.name, step.name, step.exception_type if s.name == "exception" else None, s.pattern
+        )
         for step, s in origins or findings.signals
     }
 

@@ -69,10 +69,10 @@ def make_plan(
     def fields(section: str, paths: Mapping[str, str]) -> Fields:
         return Fields(section, {key: finder.value(recipe.project, p) for key, p in paths.items()})
 
-    def dataset_spans(name: str) -> Collection[str]:
+    def dataset_spans(name: str) -> Mapping[str, Collection[int | None]]:
         """`not in_dataset(...)` may name the dataset that this promotion is about to create."""
         is_to_come = name == recipe.dataset and not datasets.find(name)
-        return () if is_to_come else datasets.linked_span_ids(name)
+        return {} if is_to_come else datasets.linked_span_ids(name)
 
     checked_name("dataset name", recipe.dataset)
     checked_splits(recipe.splits)

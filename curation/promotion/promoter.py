@@ -28,7 +28,7 @@ from curation.promotion.settings import PromotionSettings
 from curation.promotion.targets import Target, Targets, find_targets, note_findings
 from curation.promotion.units import unit_batches
 
-PREVIEW_SPANS = 500
+_PREVIEW_SPANS, _PREVIEW_SPANS_OF_SAMPLE = 500, 5000
 _SIGNAL_SECONDS = 45
 _LARGE_BYTES = 24 * 2**20
 
@@ -55,12 +55,12 @@ class Promoter:
         self._large_promotions = ThreadPoolExecutor(1, "large-promotions")
         datasets.links.complete_stored()
 
-    def promote(self, promotion: Promotion, within: Node | None = None) -> Report:
-        """As one version, all or nothing. `within` narrows the match, to a time range for one."""
+    def promote(self, promotion: Promotion, author: str | None = None) -> Report:
+        """As one version, all or nothing."""
         project = self.finder.project(promotion.project).name
         plan, erasures = self.plan(promotion), self._erasures
         behind = self.finder.catch_up(project, _SIGNAL_SECONDS if promotion.examine is None else 2)
-        where = all_of(plan.filter.condition, self._listed_spans(promotion), within)
+        where = all_of(plan.filter.condition, self._listed_spans(promotion))
         group_by = self.finder.value(project, promotion.sample_by) if promotion.sample_by else None
         targets = find_targets(self.finder.store, plan, where, group_by, promotion.examine)
 
@@ -71,7 +71,7 @@ class Promoter:
             about = promotion.description or f"Promoted from {project}"
             # With nothing to add, a dry run gives the same counts and makes no empty dataset.
             dry_run = promotion.dry_run or not prepared.drafts.candidates
-            return self.commit(prepared, dataset_id or promotion.dataset, about, dry_run=dry_run)
+            return self.commit(prepared, dataset_id or promotion.dataset, about, None, dry_run, author)
 
         with self.pins.holding(targets.trace_ids):
             if promotion.examine is None and targets.size > _LARGE_BYTES:
@@ -86,10 +86,11 @@ class Promoter:
         del report.admission.added[promotion.preview :]
         return report
 
-    def preview(self, promotion: Promotion, within: Node | None = None) -> Report:
+    def preview(self, promotion: Promotion) -> Report:
         """A dry run that stays quick however many spans match."""
-        quick = {"dry_run": True, "examine": promotion.examine or PREVIEW_SPANS}
-        return self.promote(promotion.model_copy(update=quick), within)
+        most = _PREVIEW_SPANS_OF_SAMPLE if promotion.sample else _PREVIEW_SPANS
+        quick = {"dry_run": True, "examine": promotion.examine or most}
+        return self.promote(promotion.model_copy(update=quick))
 
     def plan(self, recipe: DatasetRecipe) -> Plan:
         """Raises `InvalidInputError` for a bad filter, path, pattern or name."""
@@ -112,6 +113,7 @@ class Promoter:
         description: str,
         max_added: int | None = None,
         dry_run: bool = False,
+        author: str | None = None,
     ) -> Report:
         """Inside `Database.write` it joins that transaction."""
         plan, drafts, report = prepared.plan, prepared.drafts, prepared.report
@@ -125,6 +127,7 @@ class Promoter:
                 dedupe=plan.dedupe,
                 max_added=max_added,
                 dry_run=dry_run,
+                author=author,
             )
         for place, disposition in enumerate(report.admission.dispositions):
             report.count(disposition, drafts.matches[place])
@@ -185,8 +188,7 @@ class Promoter:
         self, plan: Plan, dataset_id: int, targets: Sequence[Target]
     ) -> dict[int, Disposition | None]:
         """By place, the targets that the dataset knows. None: it has news and must be read."""
-        links = [target.link(plan) for target in targets]
-        known: dict[int, Disposition | None] = {**self.datasets.known_spans(dataset_id, links)}
+        known = self.datasets.known_spans(dataset_id, [target.link(plan) for target in targets])
         for place, disposition in known.items():
             # Only reading it shows whether an annotation has given it an expected output.
             if disposition == "present" and plan.output.labels and targets[place].findings:

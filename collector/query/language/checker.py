@@ -2,7 +2,7 @@
 
 import ast
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
@@ -19,7 +19,8 @@ from collector.query.language.scope import Scope, Variable
 from collector.query.language.syntax import LISTS, FilterText, MisuseError, path_of
 from collector.query.language.tree import TRUE, Column, Constant, Member, Node, Relation, Type
 
-DatasetSpans = Callable[[str], Collection[str]]
+DatasetSpans = Callable[[str], Mapping[str, Collection[int | None]]]
+"""A dataset's spans: by id, their start times. None is a start time that is not known."""
 """From a dataset's name to the hex ids of the spans that it links to, for `in_dataset`."""
 
 _COMPARISONS = {
@@ -210,10 +211,15 @@ class Checker:
         if not self.dataset_spans:
             raise MisuseError("in_dataset only works in a filter.", "Move it to the filter.")
         try:
-            span_ids = tuple(self.dataset_spans(quoted(name)))
+            starts = self.dataset_spans(quoted(name))
         except NotFoundError as error:
             raise MisuseError(str(error), "Run spanmill datasets list to see them.") from None
-        return Member(Type.BOOLEAN, Column(Type.SPAN_ID, 0, "span_id"), span_ids)
+        # An app with a seeded generator sends the same id for different spans.
+        span_id, start = Column(Type.SPAN_ID, 0, "span_id"), Column(Type.TIME, 0, "start_time")
+        times = tuple(time for own in starts.values() for time in own if time is not None)
+        undated = tuple(key for key, own in starts.items() if None in own)
+        fits = [Member(Type.BOOLEAN, start, times), Member(Type.BOOLEAN, span_id, undated)]
+        return operators.combine("and", [Member(Type.BOOLEAN, span_id, tuple(starts)), operators.combine("or", fits)])
 
     def _reduce(self, reducer: str, part: ast.expr) -> Node | None:
         """None if the argument is neither a loop nor a collection."""

@@ -51,7 +51,7 @@ class Project:
     def _dataset_spans(self, name):
         if name not in self.datasets:
             raise not_found("dataset", name, self.datasets)
-        return self.datasets[name]
+        return dict.fromkeys(self.datasets[name], (None,))
 
 
 def usage(prompt, completion, model="gpt-4o-mini", **more):

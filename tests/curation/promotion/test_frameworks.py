@@ -73,6 +73,8 @@ def test_claude_code(bench):
 def test_a_root_without_content_has_the_turn_beneath_it(bench):
     send_case(bench, "root-without-input")
     assert values_of(bench, "question")["invocation"] == ("Is A1 in stock?",)
+    [example] = bench.promote(where="status_code == 'ERROR'", root=True)["examples"]
+    assert example["input"] == {"messages": [{"role": "user", "content": "Is A1 in stock?"}]}
 
 
 def test_a_call_without_arguments_has_an_input(bench):

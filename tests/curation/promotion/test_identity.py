@@ -71,13 +71,15 @@ def test_a_duplicate_or_a_later_annotation_brings_the_expected_output(bench):
 def test_a_duplicates_failure_never_overwrites_a_label(bench, phoenix, label):
     bench.send(ticket("q"))
     if label == "uploaded":
-        phoenix.datasets.create_dataset(name=bench.name, inputs=[{"input": "q"}], outputs=[{"a": 1}])
+        phoenix.datasets.create_dataset(
+            name=bench.name, inputs=[{"input": "q"}], outputs=[{"a": 1}]
+        )
     bench.promote()
     [before] = bench.examples()
     if label == "edited":
         bench.client.datasets.edit(bench.name, before["id"], output={"a": 1})
     elif label == "accepted":
-        bench.client.datasets.accept(bench.name, before["id"])
+        bench.client.datasets.review(bench.name, "accept", before["id"])
     [before] = bench.examples()
 
     bench.send(ticket("q", at=1, error=KeyError("sku")))
@@ -90,7 +92,7 @@ def test_a_duplicates_failure_never_overwrites_a_label(bench, phoenix, label):
 def test_examples_that_a_replacing_upload_removed_come_back_with_their_labels(bench, phoenix):
     bench.send(ticket("kept", error="boom"), ticket("deleted", at=1))
     kept, deleted = bench.promote()["examples"]
-    bench.client.datasets.correct(bench.name, kept["id"], {"a": "right"})
+    bench.client.datasets.review(bench.name, "correct", kept["id"], output={"a": "right"})
     bench.client.datasets.remove(bench.name, deleted["id"])
     phoenix.datasets.create_dataset(name=bench.name, inputs=[{"q": "new"}], outputs=[{}])
     assert len(bench.examples()) == 1
@@ -116,7 +118,13 @@ def test_spans_that_share_their_ids_are_told_apart(bench):
 
 
 def test_near_duplicates_merge_unless_their_words_or_failures_differ(bench):
-    texts = ["Cancel order 5", "cancel ORDER #A-1,200.", "Do not cancel order 5", "取消订单5", "查询订单5"]
+    texts = [
+        "Cancel order 5",
+        "cancel ORDER #A-1,200.",
+        "Do not cancel order 5",
+        "取消订单5",
+        "查询订单5",
+    ]
     bench.send(*(ticket(text, at=n) for n, text in enumerate(texts)))
     assert bench.counts(dataset=f"{bench.name}-exact") == {"added": 5}
     bench.promote(where="input.value == 'Cancel order 5'")

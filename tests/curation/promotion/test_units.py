@@ -30,7 +30,13 @@ def tool(root, at, name, arguments, result, **options):
 
 def turn(session, at, question, answer, **options):
     attributes = {"input.value": question, "output.value": answer}
-    return span("agent", "AGENT", attributes | ({"session.id": session} if session else {}), at=at, **options)
+    return span(
+        "agent",
+        "AGENT",
+        attributes | ({"session.id": session} if session else {}),
+        at=at,
+        **options,
+    )
 
 
 def said(example):
@@ -58,7 +64,9 @@ def test_a_trajectory_has_each_call_once_whether_asked_for_traced_or_both(bench)
     }
     recorded = [item["result"] for item in example["metadata"]["tool_results"]]
     assert recorded == [{"state": "open"}, "fine", {"ok": True}]
-    assert [message["content"] for message in example["input"]["messages"]] == [m[1] for m in history]
+    assert [message["content"] for message in example["input"]["messages"]] == [
+        m[1] for m in history
+    ]
     assert bench.counts(unit="trajectory") == {"already_present": 5}
     assert bench.counts(where="parent_id is None") == {"added": 1}
 
@@ -69,30 +77,40 @@ def test_a_failed_trajectory_is_reviewed_and_its_results_are_masked(bench):
     [example] = bench.promote(unit="trajectory", where="status_code == 'ERROR'")["examples"]
     assert example["metadata"]["tool_results"][0]["error"]["type"] == "KeyError"
     assert key not in json.dumps(example)
-    bench.client.datasets.accept(bench.name, example["id"])
+    bench.client.datasets.review(bench.name, "accept", example["id"])
     assert bench.examples()[0]["output"]["tool_calls"] == [{"name": "sign_in", "arguments": {}}]
 
 
 def test_a_conversation_is_cut_at_its_first_failure_and_links_every_turn(bench):
-    turns = [turn("s", 10 * n, q, a) for n, (q, a) in enumerate([("Hi", "Hello"), ("Bill?", "Oops"), ("Bye", "Bye")])]
+    turns = [
+        turn("s", 10 * n, q, a)
+        for n, (q, a) in enumerate([("Hi", "Hello"), ("Bill?", "Oops"), ("Bye", "Bye")])
+    ]
     failed = span(parent=turns[1], at=11, error="boom")
     bench.send(*turns, failed, turn("t", 0, "Hi", "Hello"), turn(None, 50, "Alone", "Yes"))
     result = bench.promote(unit="session")
     assert (result["added"], result["duplicate"], len(result["warnings"])) == (3, 3, 1)
 
     [cut] = [e for e in bench.examples() if e["metadata"]["session_id"] == "s"]
-    assert (said(cut), cut["review"], cut["span_count"]) == (["Hi", "Hello", "Bill?"], "needs_review", 3)
-    assert cut["metadata"]["observed_output"] == {"messages": [{"role": "assistant", "content": "Oops"}]}
+    assert (said(cut), cut["review"], cut["span_count"]) == (
+        ["Hi", "Hello", "Bill?"],
+        "needs_review",
+        3,
+    )
+    assert cut["metadata"]["observed_output"] == {
+        "messages": [{"role": "assistant", "content": "Oops"}]
+    }
     assert bench.counts(unit="session") == {"already_present": 6}
 
-    erasure = {"project": bench.name, "where": "input.value == 'Bye'"}
-    bench.server.http.post("/v1/erasures", json=erasure).raise_for_status()
+    bench.client.admin.erase(bench.name, "input.value == 'Bye'", confirm=True)
     assert len(bench.examples()) == 2
 
 
 def test_a_conversation_that_goes_on_grows_until_someone_labels_it(bench):
     bench.send(turn("s", 0, "Hi", "Hello"))
-    bench.client.rules.create(bench.name, bench.name, project=bench.name, unit="session", backfill=True)
+    bench.client.rules.create(
+        bench.name, bench.name, project=bench.name, unit="session", backfill=True
+    )
     bench.client.rules.wait(bench.name)
     bench.send(turn("s", 1, "Bill?", "Paid"))
     bench.client.rules.wait(bench.name)
@@ -100,7 +118,7 @@ def test_a_conversation_that_goes_on_grows_until_someone_labels_it(bench):
     [example] = bench.examples()
     assert said(example) == ["Hi", "Hello", "Bill?", "Paid"]
 
-    bench.client.datasets.accept(bench.name, example["id"])
+    bench.client.datasets.review(bench.name, "accept", example["id"])
     bench.send(turn("s", 2, "Thanks", "Welcome"))
     assert bench.counts(unit="session") == {"already_present": 3}
     [example] = bench.examples()

@@ -1,0 +1,61 @@
+"""Which examples need review, when they are promoted and afterwards."""
+
+import pytest
+
+from tests.curation.promotion.conftest import ticket
+from tests.support.otlp import span
+
+KEY = "sk-proj-" + "a1B2" * 10
+
+
+def reasons(result):
+    return {e["input"]["input"]: e["metadata"].get("review_reasons") for e in result["examples"]}
+
+
+def test_an_output_that_is_missing_or_masked_needs_review(bench):
+    outputs = {"fine": "Yes", "masked": f"Use {KEY}", f"asks with {KEY}": "No"}
+    made = [span("a", "AGENT", {"input.value": q, "output.value": a}) for q, a in outputs.items()]
+    bench.send(*made, span("a", "AGENT", {"input.value": "missing"}))
+    result = bench.promote()
+    doubted = {question: why for question, why in reasons(result).items() if why}
+    assert doubted == {"masked": ["masked_output"], "missing": ["no_output"]}
+    assert (result["needs_review"], result["unreviewed"]) == (2, 2)
+    assert KEY not in str(bench.examples())
+    assert bench.promote(f"{bench.name}-2", review="none")["unreviewed"] == 4
+
+
+def test_a_failure_beneath_a_span_counts_and_one_beside_it_does_not(bench):
+    root = ticket("root")
+    inner, beside = ticket("inner", parent=root, at=1), ticket("beside", parent=root, at=2)
+    orphan = span("tool", parent=span(parent=root), at=3, error="its parent never came")
+    bench.send(root, inner, beside, span("tool", parent=inner, at=1, error="boom"), orphan)
+    result = bench.promote(where="name == 'triage'")
+    assert reasons(result) == {"root": ["signal"], "inner": ["signal"], "beside": None}
+    metadata = result["examples"][0]["metadata"]
+    assert (metadata["signals"], metadata["cause"]["error"]["message"]) == (["exception"], "boom")
+
+
+@pytest.mark.parametrize("root", [False, True])
+def test_a_filter_on_an_annotation_not_known_to_be_good_sends_to_review(bench, root):
+    verdicts = {"odd": {"label": "off-brand"}, "high": {"score": 0.9}, "good": {"label": "good"}}
+    for question, verdict in verdicts.items():
+        top = ticket(question)
+        judged = span(parent=top) if root else top
+        bench.send(top, judged)
+        bench.annotate(judged, "tone", **verdict)
+    result = bench.promote(where="annotations['tone'] is not None", root=root)
+    assert reasons(result) == {"odd": ["annotation"], "high": ["annotation"], "good": None}
+    assert bench.promote(f"{bench.name}-all", root=root)["needs_review"] == 0
+
+
+def test_a_sample_takes_from_every_failure_group_and_says_so(bench):
+    common = [ticket(f"slow {n}", error=TimeoutError(f"after {n} ms")) for n in range(30)]
+    root = ticket("deep")
+    bench.send(*common, ticket("fine"), root, span("find", parent=root, error=KeyError("sku")))
+    groups = bench.promote(sample=3, root=True)["groups"]
+    assert sorted((group["available"], group["sampled"]) for group in groups) == [
+        (1, 1),
+        (1, 1),
+        (30, 1),
+    ]
+    assert "find: KeyError: 'sku'" in [group["name"] for group in groups]
