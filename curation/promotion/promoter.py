@@ -71,7 +71,9 @@ class Promoter:
             about = promotion.description or f"Promoted from {project}"
             # With nothing to add, a dry run gives the same counts and makes no empty dataset.
             dry_run = promotion.dry_run or not prepared.drafts.candidates
-            return self.commit(prepared, dataset_id or promotion.dataset, about, None, dry_run, author)
+            return self.commit(
+                prepared, dataset_id or promotion.dataset, about, None, dry_run, author
+            )
 
         with self.pins.holding(targets.trace_ids):
             if promotion.examine is None and targets.size > _LARGE_BYTES:

@@ -46,7 +46,7 @@ def migrate_spans(settings: Settings, on_progress: Callable[[int, int], None]) -
 
         migration = Migration(source, target)
         migration.wait_for_clock()
-        total, done, copied = SpanFinder(source, lambda _: ()).count(None), 0, 0
+        total, done, copied = SpanFinder(source, lambda _: {}).count(None), 0, 0
         on_progress(done, total)
         for step in migration.copy_spans():
             done, copied = done + step.spans, copied + step.copied

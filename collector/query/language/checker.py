@@ -215,11 +215,13 @@ class Checker:
         except NotFoundError as error:
             raise MisuseError(str(error), "Run spanmill datasets list to see them.") from None
         # An app with a seeded generator sends the same id for different spans.
-        span_id, start = Column(Type.SPAN_ID, 0, "span_id"), Column(Type.TIME, 0, "start_time")
+        span_id, start = Column(Type.SPAN_ID, 0, "span_id"), Column(Type.INTEGER, 0, "start_time")
         times = tuple(time for own in starts.values() for time in own if time is not None)
         undated = tuple(key for key, own in starts.items() if None in own)
         fits = [Member(Type.BOOLEAN, start, times), Member(Type.BOOLEAN, span_id, undated)]
-        return operators.combine("and", [Member(Type.BOOLEAN, span_id, tuple(starts)), operators.combine("or", fits)])
+        return operators.combine(
+            "and", [Member(Type.BOOLEAN, span_id, tuple(starts)), operators.combine("or", fits)]
+        )
 
     def _reduce(self, reducer: str, part: ast.expr) -> Node | None:
         """None if the argument is neither a loop nor a collection."""

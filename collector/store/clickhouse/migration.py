@@ -39,7 +39,7 @@ class Migration:
 
     def copy_spans(self) -> Iterator[Step]:
         """Each step is read back before the next."""
-        finder, after = SpanFinder(self.source, lambda _: ()), 0
+        finder, after = SpanFinder(self.source, lambda _: {}), 0
         while (
             own := _listed(self.source, expr("arrival > after", after=after), _STEP_SPANS)
         ).num_rows:
