@@ -1,7 +1,8 @@
 """Finding the traces that changed between two of the store's watermarks."""
 
+import threading
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -29,6 +30,10 @@ _TARGET_COLUMNS: dict[Target, str] = {
 }
 
 
+class StoppedError(Exception):
+    """A consumer raises it to leave its changes unfinished, once `Changes.stopping` is set."""
+
+
 @dataclass(frozen=True)
 class Changes:
     """What a consumer is handed: a project's traces that changed above `after`, up to `until`."""
@@ -40,6 +45,8 @@ class Changes:
     until: int
     save: Callable[[], None] = lambda: None
     """Call it in the transaction that holds your results, so that a crash repeats none of them."""
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Set when the follower is asked to stop. A consumer may set it too."""
 
     @property
     def new_spans(self) -> Node:

@@ -42,6 +42,8 @@ class Consumer:
     waits: bool = True
     """For traces to be complete. Otherwise it gets each change at once."""
     step_spans: int = 20_000
+    interval_seconds: float | None = None
+    """In place of the usual one."""
     rest_per_work: float = 4
     """It rests this many times as long as it worked, which leaves the processor to ingest."""
     most_lag_seconds: float = 8
@@ -108,7 +110,8 @@ class Follower:
         consumer, lag = self.consumer, time.monotonic() - (self.progress or Progress(0, 0)).as_of
         spare = consumer.most_lag_seconds - lag if self.progress else 0
         rest = min(worked * consumer.rest_per_work, spare)
-        return max(rest, 0 if has_backlog else self._settings.interval_seconds)
+        interval = consumer.interval_seconds or self._settings.interval_seconds
+        return max(rest, 0 if has_backlog else interval)
 
     def _round(self) -> bool:
         """Take a step, and return whether more is waiting."""
@@ -165,7 +168,8 @@ class Follower:
         for number, (project, trace_ids) in enumerate(traces.items(), 1):
             reached = cursor if number == len(traces) else self.cursor
             save = partial(self._cursors.save, self.consumer.name, reached)
-            self.consumer.handle(Changes(self._store, project, trace_ids, after, until, save))
+            changes = Changes(self._store, project, trace_ids, after, until, save, self.stopping)
+            self.consumer.handle(changes)
 
     def _rewind_to(self, watermark: int) -> None:
         """When the store's clock goes back, new writes land below the cursor."""

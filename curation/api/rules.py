@@ -1,14 +1,16 @@
 """Routes for rules."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import APIRouter, Body, Query
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from collector.api.wire import Json, iso_time, one, page
+from collector.contract.base import One, Page
 from curation.api.dataset_wire import dataset_node_id, version_node_id
 from curation.contract.promotions import RuleDefinition
+from curation.contract.rules import RuleInfo, RuleRun
 from curation.rules.records import Rule, Run
 from curation.rules.service import Rules
 
@@ -16,62 +18,60 @@ from curation.rules.service import Rules
 def rule_router(rules: Rules) -> APIRouter:
     router = APIRouter(tags=["rules"])
 
-    def rule_json(rule: Rule) -> dict[str, Any]:
-        return {
-            **rule.definition.model_dump(),
+    def rule_info(rule: Rule) -> RuleInfo:
+        state = {
             "dataset_id": dataset_node_id(rule.dataset_id),
             "status": rule.status,
             "error": rule.error,
+            "warnings": rules.warnings(rule),
             "from_config": rule.origin == "config",
             "added": rule.added,
+            "missed": rule.missed,
             "lag_seconds": rules.lag(rule),
             "created_at": iso_time(rule.created_at),
             "last_added_at": rule.last_added_at and iso_time(rule.last_added_at),
         }
-
-    def with_warnings(rule: Rule) -> Json:
-        return one(rule_json(rule) | {"warnings": rules.check(rule.definition)})
+        return cast(RuleInfo, rule.definition.model_dump() | state)
 
     @router.get("/v1/rules")
-    def list_rules() -> Json:
-        return page([rule_json(rule) for rule in rules.all()])
+    def list_rules() -> Json[Page[list[RuleInfo]]]:
+        return page([rule_info(rule) for rule in rules.all()])
 
     @router.post("/v1/rules")
-    def create_rule(definition: RuleDefinition) -> Json:
+    def create_rule(definition: RuleDefinition) -> Json[One[RuleInfo]]:
         """From now on, add each span that matches to the dataset."""
-        return with_warnings(rules.create(definition))
+        return one(rule_info(rules.create(definition)))
 
     @router.get("/v1/rules/{name:path}")
-    def get_rule(name: str) -> Json:
-        return one(rule_json(rules.get(name)))
+    def get_rule(name: str) -> Json[One[RuleInfo]]:
+        return one(rule_info(rules.get(name)))
 
     @router.patch("/v1/rules/{name:path}")
-    def update_rule(name: str, changes: Annotated[dict[str, Any], Body()]) -> Json:
+    def update_rule(name: str, changes: Annotated[dict[str, Any], Body()]) -> Json[One[RuleInfo]]:
         """The body holds the fields to change."""
         try:
-            return with_warnings(rules.update(name, changes))
+            return one(rule_info(rules.update(name, changes)))
         except ValidationError as error:
             raise RequestValidationError(error.errors()) from error
 
     @router.delete("/v1/rules/{name:path}", status_code=204)
-    def delete_rule(name: str) -> Response:
+    def delete_rule(name: str) -> None:
         rules.delete(name)
-        return Response(status_code=204)
 
     @router.post("/v1/rules/{name:path}/pause")
-    def pause_rule(name: str) -> Json:
-        return one(rule_json(rules.pause(name)))
+    def pause_rule(name: str) -> Json[One[RuleInfo]]:
+        return one(rule_info(rules.pause(name)))
 
     @router.post("/v1/rules/{name:path}/resume")
-    def resume_rule(name: str) -> Json:
-        return one(rule_json(rules.resume(name)))
+    def resume_rule(name: str) -> Json[One[RuleInfo]]:
+        return one(rule_info(rules.resume(name)))
 
     @router.get("/v1/rule_runs")
     def rule_history(
         rule: str,
         cursor: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    ) -> Json:
+    ) -> Json[Page[list[RuleRun]]]:
         """The rounds in which a rule changed its dataset, newest first."""
         runs = rules.history(rule, cursor, limit + 1)
         next_cursor = str(runs[limit - 1].id) if len(runs) > limit else None
@@ -80,7 +80,7 @@ def rule_router(rules: Rules) -> APIRouter:
     return router
 
 
-def _run_json(run: Run) -> dict[str, Any]:
+def _run_json(run: Run) -> RuleRun:
     return {
         "at": iso_time(run.at),
         "version_id": version_node_id(run.version_id),

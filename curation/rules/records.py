@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from curation.contract.promotions import PromotionCounts, RuleDefinition
+from curation.contract.rules import RuleStatus
 from curation.promotion.report import Report
 
 TABLES = """
@@ -17,13 +18,11 @@ CREATE TABLE IF NOT EXISTS rules (
     definition TEXT NOT NULL,
     dataset_id INTEGER NOT NULL,  -- no foreign key: the rule outlives its dataset, to say so
     origin TEXT NOT NULL,
-    cursor INTEGER NOT NULL,
     created_at INTEGER NOT NULL,
     paused INTEGER NOT NULL DEFAULT 0,
-    revision INTEGER NOT NULL DEFAULT 0,
     added INTEGER NOT NULL DEFAULT 0,
     last_added_at INTEGER,
-    error TEXT
+    missed INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE IF NOT EXISTS rule_runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -36,7 +35,6 @@ _LISTED_EXAMPLES = 100
 
 Origin = Literal["api", "config", "retired"]
 """`retired`: the configuration declared it once, and no longer does."""
-Status = Literal["active", "failing", "paused", "full", "retired"]
 
 
 @dataclass(frozen=True)
@@ -45,26 +43,42 @@ class Rule:
     definition: RuleDefinition
     dataset_id: int
     origin: Origin
-    cursor: int
-    """The store's watermark up to which every span and annotation has been dealt with."""
     created_at: int
     paused: bool
-    revision: int
-    """Grows with each edit, so that work begun under the old definition is dropped."""
     added: int
     last_added_at: int | None
-    error: str | None
+    missed: int
+    error: str | None = None
 
     @property
     def name(self) -> str:
         return self.definition.name
 
     @property
+    def cursor_name(self) -> str:
+        return f"rule {self.id}"
+
+    @property
+    def lost_dataset(self) -> str:
+        """Its error once its dataset is gone."""
+        return (
+            f"The dataset {self.definition.dataset!r} was deleted. "
+            "Resume the rule to start it anew, or delete the rule."
+        )
+
+    @property
+    def losses(self) -> list[str]:
+        """A warning, if it has missed spans."""
+        spans = "1 matching span" if self.missed == 1 else f"{self.missed:,} matching spans"
+        warning = f"Retention removed {spans} while the rule {self.name!r} was not active."
+        return [warning] if self.missed else []
+
+    @property
     def room(self) -> int | None:
         return None if self.definition.cap is None else max(0, self.definition.cap - self.added)
 
     @property
-    def status(self) -> Status:
+    def status(self) -> RuleStatus:
         if self.origin == "retired":
             return "retired"
         if self.paused:

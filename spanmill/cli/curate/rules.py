@@ -10,7 +10,7 @@ from spanmill.cli.output import counted, note, one_line, print_json, print_table
 from spanmill.cli.remote import remote
 from spanmill.cli.request_options import request_options
 from spanmill.client import Client
-from spanmill.client.rules import Rule
+from curation.contract.rules import RuleInfo
 
 
 @click.group()
@@ -58,8 +58,8 @@ def list_rules(client: Client, as_json: bool) -> None:
         rows: list[Mapping[str, Any]] = [*found]
         print_table(columns, ([row[column] for column in columns] for row in rows))
         for rule in found:
-            if rule["status"] == "failing":
-                note(f"{rule['name']}: {rule['error']}")
+            for problem in filter(None, (rule["error"], *rule["warnings"])):
+                note(f"{rule['name']}: {problem}")
 
 
 @rules.command()
@@ -72,7 +72,7 @@ def show(client: Client, name: str, as_json: bool) -> None:
         print_json(rule)
         return
     for field, value in (rule | {"lag_seconds": round(rule["lag_seconds"], 1)}).items():
-        if value not in (None, {}, ""):
+        if value not in (None, {}, [], ""):
             say(f"{field:<15}{value if isinstance(value, str) else one_line(value)}")
 
 
@@ -82,7 +82,7 @@ def show(client: Client, name: str, as_json: bool) -> None:
 @remote
 def history(client: Client, name: str, limit: int, as_json: bool) -> None:
     """Show what a rule added, newest first."""
-    runs = client.rules.history(name, limit)
+    runs: list[Mapping[str, Any]] = [*client.rules.history(name, limit)]
     if as_json:
         print_json(runs)
     elif not runs:
@@ -123,11 +123,11 @@ def delete(client: Client, name: str, as_json: bool) -> None:
         say(f"Deleted the rule {name!r}.")
 
 
-def _report(rule: Rule, as_json: bool) -> None:
+def _report(rule: RuleInfo, as_json: bool) -> None:
     if as_json:
         print_json(rule)
         return
     so_far = f" It has added {counted(rule['added'], 'example')}." if rule["added"] else ""
     say(f"The rule {rule['name']!r} (dataset {rule['dataset']!r}) is {rule['status']}.{so_far}")
-    for warning in rule.get("warnings", ()):
+    for warning in rule["warnings"]:
         note(f"Warning: {warning}")

@@ -1,0 +1,1 @@
+"""Finding signals: the evidence that a span went wrong, whatever its status says."""

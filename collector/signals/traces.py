@@ -1,0 +1,141 @@
+"""Traces as signals see them: the outline of each, its turn, and the turn before."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+import msgspec
+
+from collector.model.columns import structs_from
+from collector.query.language.parse import expr
+from collector.query.select import Order, Query
+from collector.store.interface import Annotation, SpanStore
+from collector.store.side_tables import SpanKey
+
+_TURN_KINDS = ("AGENT", "CHAIN", "LLM", "UNKNOWN")
+
+
+class Step(msgspec.Struct, gc=False):
+    """A span's narrow columns, which are quick to read for a whole trace."""
+
+    trace_id: str
+    span_id: str
+    start_time: int
+    end_time: int
+    parent_id: str | None
+    name: str
+    span_kind: str
+    status_code: str
+    session_id: str | None
+    arrival: int
+    updated_at: int
+    size: int
+
+    @property
+    def span_key(self) -> SpanKey:
+        return self.trace_id, self.span_id, self.start_time
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    """What tells one run of a tool from another."""
+
+    tool: str
+    arguments: str | None
+    result_hash: int
+
+
+@dataclass
+class Trace:
+    steps: list[Step]
+    """By start time."""
+    question: str | None = None
+    answer: str | None = None
+    continues_turn: bool = False
+    """It is a lone model call that follows a tool's result, so its question is not a new one."""
+    question_in_history: str | None = None
+    """The user's message before this one, as a model call of this trace was given it."""
+    previous: "Trace | None" = None
+    """In its session."""
+    next_start: int | None = None
+    tool_uses: dict[int, ToolUse] = field(default_factory=dict)
+    """By arrival. They are read only where one tool ran several times."""
+    annotations: list[Annotation] = field(default_factory=list)
+
+    @cached_property
+    def top(self) -> Step:
+        """The span that stands for the turn: the root, or until it comes the first at the top."""
+        ids = {step.span_id for step in self.steps}
+        return min(
+            self.steps,
+            key=lambda step: (
+                step.parent_id is not None,
+                step.parent_id in ids,
+                step.span_kind not in _TURN_KINDS,
+            ),
+        )
+
+    @cached_property
+    def tools(self) -> list[Step]:
+        """Without the inner span of a tool that two libraries both traced."""
+        tools = [step for step in self.steps if step.span_kind == "TOOL"]
+        names = {step.span_id: step.name for step in tools}
+        return [step for step in tools if names.get(step.parent_id or "") != step.name]
+
+    @cached_property
+    def model_calls(self) -> list[Step]:
+        return [step for step in self.steps if step.span_kind == "LLM"]
+
+    @cached_property
+    def session_id(self) -> str | None:
+        return next((step.session_id for step in (self.top, *self.steps) if step.session_id), None)
+
+    @property
+    def most_runs_of_a_tool(self) -> int:
+        return max(Counter(step.name for step in self.tools).values(), default=0)
+
+
+def read_traces(store: SpanStore, project: str, trace_ids: Collection[str]) -> dict[str, Trace]:
+    """These traces, and each one's successor in its session, which may repeat its question."""
+    traces = _outlines(store, project, trace_ids)
+    sessions = _sessions(store, project, {t.session_id for t in traces.values() if t.session_id})
+    pairs = [pair for turns in sessions for pair in pairwise(turns)]
+    wanted = traces.keys() | {later for (earlier, _), (later, _) in pairs if earlier in traces}
+    before = {earlier for (earlier, _), (later, _) in pairs if later in wanted}
+    traces |= _outlines(store, project, (wanted | before) - traces.keys())
+    for (earlier, _), (later, start) in pairs:
+        if earlier in traces:
+            traces[earlier].next_start = start
+            if later in traces:
+                traces[later].previous = traces[earlier]
+    return {trace_id: trace for trace_id, trace in traces.items() if trace_id in wanted}
+
+
+def _outlines(store: SpanStore, project: str, trace_ids: Collection[str]) -> dict[str, Trace]:
+    if not trace_ids:
+        return {}
+    columns = {name: expr(name) for name in Step.__struct_fields__}
+    order = [Order(columns["start_time"]), Order(columns["end_time"], True), Order(expr("span_id"))]
+    query = Query(project, expr("trace_id in ids", ids=trace_ids), columns, order_by=order)
+    by_trace: dict[str, list[Step]] = {}
+    for step in structs_from(Step, store.select(query)):
+        by_trace.setdefault(step.trace_id, []).append(step)
+    return {trace_id: Trace(steps) for trace_id, steps in by_trace.items()}
+
+
+def _sessions(
+    store: SpanStore, project: str, session_ids: Collection[str]
+) -> list[list[tuple[str, int]]]:
+    """The traces of each session, with their start times, in order."""
+    if not session_ids:
+        return []
+    keys = {name: expr(name) for name in ("session_id", "trace_id")}
+    start = expr("min(start_time)")
+    where, order = expr("session_id in ids", ids=session_ids), [Order(start), Order(expr("trace_id"))]
+    query = Query(project, where, keys | {"start": start}, group_by=list(keys), order_by=order)
+    by_session: dict[str, list[tuple[str, int]]] = {}
+    for session_id, trace_id, began in zip(*store.select(query).to_pydict().values(), strict=True):
+        by_session.setdefault(session_id, []).append((trace_id, began))
+    return list(by_session.values())

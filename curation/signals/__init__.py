@@ -1,0 +1,1 @@
+"""Keeping signals up to date, and what people change about them."""

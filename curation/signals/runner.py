@@ -1,0 +1,115 @@
+"""Finds the signals of new spans: in the background, and at once for a read that needs them."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from collector.errors import SpanmillError, UnavailableError
+from collector.follow.changes import ChangeKind, ChangeReader, Changes
+from collector.follow.follower import Consumer
+from collector.follow.followers import Followers
+from collector.query.language.parse import expr
+from collector.signals.base import BuiltIn
+from collector.signals.detection import Detection
+from collector.store.finder import SpanFinder
+from collector.store.interface import ALL_TIME
+from curation.signals.filters import FilterSignal
+
+log = logging.getLogger(__name__)
+
+_KINDS: tuple[ChangeKind, ...] = ("spans", "annotations")
+_STEP_SPANS = 10_000
+_HOPEFUL_SPANS_PER_SECOND = 15_000
+
+
+class SignalRunner:
+    def __init__(
+        self,
+        finder: SpanFinder,
+        built_ins: Sequence[BuiltIn],
+        filters_of: Callable[[str], list[FilterSignal]],
+    ) -> None:
+        self._finder, self._store = finder, finder.store
+        self._built_ins, self._filters_of = built_ins, filters_of
+        self._locks: dict[str, threading.RLock] = {}
+        self._ahead: dict[str, int] = {}
+        """By project, the watermark that `catch_up` has reached."""
+
+    def start(self, followers: Followers) -> None:
+        """It does not wait for traces to be complete, since it can take a signal back."""
+        reader = ChangeReader(self._store, None, _KINDS)
+        consumer = Consumer("signals", self._handle, reader, waits=False, step_spans=_STEP_SPANS)
+        self._follower = followers.first = followers.run(consumer, backfill=True)
+
+    def lock(self, project: str) -> threading.RLock:
+        """Held while a project's signals are worked out."""
+        return self._locks.setdefault(project, threading.RLock())
+
+    def catch_up(self, project: str, seconds: float) -> list[str]:
+        deadline, until = time.monotonic() + seconds, self._store.watermark()
+        try:
+            if self._reached(project) < until and not self._work_until(project, until, deadline):
+                waiting = self._waiting(project, until)
+                return [f"Signals have yet to be found for {waiting:,} spans. Try again shortly."]
+            if self._store.several_writers:
+                # A write can be acknowledged while an older one still holds the watermark back.
+                with self.lock(project):
+                    self._step(project, until, ALL_TIME[1])
+        except UnavailableError as error:
+            return [f"The newest spans have no signals yet. {error}"]
+        return []
+
+    def recheck(self, project: str, trace_ids: Collection[str]) -> None:
+        """For a change that leaves no row behind: an annotation was deleted."""
+        with self.lock(project):
+            self._detect(Changes(self._store, project, trace_ids, 0, 0))
+
+    def _handle(self, changes: Changes) -> None:
+        with self.lock(changes.project):
+            if self._ahead.get(changes.project, 0) > self._store.watermark():
+                del self._ahead[changes.project]  # The store's clock went back.
+            after = max(changes.after, self._ahead.get(changes.project, 0))
+            if after < changes.until:
+                self._detect(replace(changes, after=after))
+                self._ahead[changes.project] = changes.until
+
+    def _work_until(self, project: str, until: int, deadline: float) -> bool:
+        reader = ChangeReader(self._store, project, _KINDS)
+        if self._waiting(project, until) > (deadline - time.monotonic()) * _HOPEFUL_SPANS_PER_SECOND:
+            return False
+        while self._reached(project) < until:
+            left = deadline - time.monotonic()
+            if left <= 0 or not self.lock(project).acquire(timeout=left):
+                return False
+            try:
+                if (after := self._reached(project)) < until:
+                    self._step(project, after, end := reader.step_end(after, until, _STEP_SPANS))
+                    self._ahead[project] = end
+            finally:
+                self.lock(project).release()
+        return True
+
+    def _step(self, project: str, after: int, until: int) -> None:
+        if traces := ChangeReader(self._store, project, _KINDS).changed(after, until):
+            self._detect(Changes(self._store, project, traces[project], after, until))
+
+    def _reached(self, project: str) -> int:
+        return max(self._follower.cursor.rooted, self._ahead.get(project, 0))
+
+    def _waiting(self, project: str, until: int) -> int:
+        where = expr("after < updated_at <= until", after=self._reached(project), until=until)
+        return self._finder.count(project, where)
+
+    def _detect(self, changes: Changes) -> None:
+        Detection(self._finder, self._built_ins, changes).run()
+        for signal in self._filters_of(changes.project):
+            try:
+                signal.apply(changes)
+            except UnavailableError:
+                raise
+            except SpanmillError as error:  # One filter that is too costly holds up no other.
+                if signal.error != str(error):
+                    log.warning("The signal %r missed some spans: %s", signal.name, error)
+                signal.error = str(error)

@@ -1,0 +1,300 @@
+"""Which signals each project looks for, and the signals that its spans have."""
+
+import logging
+import threading
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
+
+from collector.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    SpanmillError,
+    nearest,
+    not_found,
+)
+from collector.follow.followers import Followers
+from collector.query.language.parse import all_of, expr
+from collector.query.select import Query
+from collector.signals.built_in import built_in_signals
+from collector.signals.built_in.bad_feedback import FeedbackRules
+from collector.store.finder import SpanFinder
+from collector.store.interface import Annotation
+from collector.store.signals import Signal, signals_of
+from curation.contract.signals import Dismissal, NewSignal, SavedSignal, SignalInfo, SpanSignal
+from curation.database import Database
+from curation.signals.filters import FilterSignal
+from curation.signals.runner import SignalRunner
+from curation.signals.settings import SignalSettings
+
+log = logging.getLogger(__name__)
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS filter_signals (
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    filter TEXT NOT NULL,
+    description TEXT NOT NULL,
+    from_config INTEGER NOT NULL,
+    needs_backfill INTEGER NOT NULL,
+    PRIMARY KEY (project, name)
+);
+CREATE TABLE IF NOT EXISTS disabled_signals (
+    project TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (project, name)
+)"""
+
+
+class Signals:
+    def __init__(
+        self,
+        database: Database,
+        finder: SpanFinder,
+        settings: SignalSettings,
+        feedback: FeedbackRules,
+    ) -> None:
+        database.create_tables(_TABLES)
+        self._database, self._finder, self._store = database, finder, finder.store
+        self._settings = settings
+        self._built_ins = {signal.name: signal for signal in built_in_signals(feedback)}
+        self._runner = SignalRunner(finder, list(self._built_ins.values()), self._filters_of)
+        self._filters: dict[tuple[str, str], FilterSignal] = {}
+        self._changing = threading.Lock()
+
+    def start(self, followers: Followers) -> None:
+        with self._database.read() as db:
+            stored = [FilterSignal(*row) for row in db.execute("SELECT * FROM filter_signals")]
+        self._filters = {(signal.project, signal.name): signal for signal in stored}
+        self._declare()
+        self._load_disabled()
+        for signal in self._filters.values():
+            if signal.needs_backfill:
+                try:
+                    self._backfill(signal)
+                except SpanmillError as error:
+                    log.warning("The signal %r missed the stored spans: %s", signal.name, error)
+                    signal.error = str(error)
+        self._runner.start(followers)
+        self._finder.detector = self
+
+    def all(self, project: str) -> list[SignalInfo]:
+        """The built-in ones, the project's own, and any other that its spans have."""
+        self._finder.catch_up(project)
+        counts, off = self._counts(project), self._store.signals.disabled.get(project, ())
+        own = {signal.name: signal for signal in self._filters_of(project)}
+        others = sorted({*counts, *off} - {*self._built_ins, *own})
+        listed: list[SignalInfo] = []
+        for name in (*self._built_ins, *sorted(own), *others):
+            built_in, custom = self._built_ins.get(name), own.get(name)
+            described = built_in or custom
+            listed.append(
+                {
+                    "name": name,
+                    "kind": "built_in" if built_in else "filter" if custom else "other",
+                    "description": described.description if described else "",
+                    "where": custom.where if custom else None,
+                    "enabled": name not in off,
+                    "english_only": bool(built_in and built_in.english_only),
+                    "from_config": bool(custom and custom.from_config)
+                    or name in self._settings.disabled.get(project, ()),
+                    "spans": counts.get(name, 0),
+                    "error": custom.error if custom else None,
+                }
+            )
+        return listed
+
+    def get(self, project: str, name: str) -> SignalInfo:
+        listed = {signal["name"]: signal for signal in self.all(project)}
+        if name not in listed:
+            raise not_found("signal", name, listed)
+        return listed[name]
+
+    def add(self, project: str, new: NewSignal) -> SavedSignal:
+        """The spans that are stored already have it by the time this returns."""
+        signal = FilterSignal(project, new.name, new.where, new.description, False, True)
+        warnings = list(signal.parse(self._store).warnings)
+        with self._changing:
+            if any(known["name"] == new.name for known in self.all(project)):
+                raise ConflictError(f"The project already has a signal named {new.name!r}.")
+            self._save(signal)
+            try:
+                self._backfill(signal)
+            except SpanmillError:
+                self._forget(signal)
+                raise
+        try:
+            self._finder.project(project)
+        except NotFoundError as error:
+            warnings = [f"{error} The signal waits for its first span."]
+        return {**self.get(project, new.name), "warnings": warnings}
+
+    def remove(self, project: str, name: str) -> None:
+        """It leaves every span that had it."""
+        with self._changing:
+            found = self.get(project, name)
+            if found["kind"] != "filter":
+                raise InvalidInputError(f"{name!r} is no named filter. It can only be disabled.")
+            if self._filters[project, name].from_config:
+                raise ConflictError(f"The signal {name!r} is declared in the configuration.")
+            self._forget(self._filters[project, name])
+
+    def set_enabled(self, project: str, name: str, enabled: bool) -> SignalInfo:
+        """A disabled signal is still worked out, so enabling it again loses nothing."""
+        self._finder.project(project)
+        with self._changing:
+            self.get(project, name)
+            if enabled and name in self._settings.disabled.get(project, ()):
+                raise ConflictError(f"The configuration disables {name!r}. Change it there.")
+            with self._database.write() as db:
+                db.execute("DELETE FROM disabled_signals WHERE (project, name) = (?, ?)", (project, name))
+                if not enabled:
+                    db.execute("INSERT INTO disabled_signals VALUES (?, ?)", (project, name))
+            self._load_disabled()
+        return self.get(project, name)
+
+    def of_traces(
+        self, project: str, trace_ids: Collection[str], with_dismissed: bool = False
+    ) -> list[SpanSignal]:
+        """In order of time. The signals of what was just stored are found first."""
+        self._finder.catch_up(project)
+        found = signals_of(self._store, project, trace_ids)
+        if with_dismissed:
+            stored = self._store.signals.stored(project, trace_ids)
+            found += [signal for signal in stored if signal.state == "dismissed"]
+        return list(map(_span_signal, found))
+
+    def dismiss(self, project: str, dismissal: Dismissal) -> SpanSignal:
+        """A dismissed signal counts nowhere, and is never found again on that span."""
+        self._finder.project(project)
+        span = self._store.get_span(project, dismissal.span_id, dismissal.trace_id)
+        if span is None:
+            raise NotFoundError(f"The project {project!r} has no span {dismissal.span_id}.")
+        self._finder.catch_up(project)
+        stored = self._store.signals.stored(project, [span.trace_id])
+        signals = signals_of(self._store, project, [span.trace_id])
+        signals += [signal for signal in stored if signal.state == "dismissed"]
+        own = {signal.name: signal for signal in signals if signal.span_id == span.span_id}
+        if not (signal := own.get(dismissal.name)):
+            has = f"It has {', '.join(sorted(own))}." if own else "It has none."
+            raise NotFoundError(f"The span has no signal {dismissal.name!r}. {has}")
+        if dismissal.dismissed:
+            chosen = [signal, *self._passed_up(signal, signals)]
+            self._store.signals.overwrite(replace(each, state="dismissed") for each in chosen)
+        elif signal.state == "dismissed":
+            chosen = [signal, *self._passed_up(signal, signals)]
+            state = "cleared" if signal.name == "exception" else "active"  # That one is derived.
+            self._store.signals.overwrite(replace(each, state=state) for each in chosen)
+        return {**_span_signal(signal), "dismissed": dismissal.dismissed}
+
+    def catch_up(self, project: str, seconds: float) -> list[str]:
+        return self._runner.catch_up(project, seconds)
+
+    def check_names(self, project: str, names: Collection[str]) -> list[str]:
+        """Warns of the names in a filter that can match nothing."""
+        off = self._store.signals.disabled.get(project, ())
+        warnings = [f"The signal {name!r} is disabled." for name in sorted(names) if name in off]
+        known = {*self._built_ins, *(signal.name for signal in self._filters_of(project)), *off}
+        if set(names) - known:
+            known |= self._counts(project).keys()
+        for name in sorted(set(names) - known)[:10]:
+            hint = f" Did you mean {match!r}?" if (match := nearest(name, known)) else ""
+            warnings.append(f"No span of this project has the signal {name!r}.{hint}")
+        return warnings
+
+    def recheck(self, deleted: Iterable[Annotation]) -> None:
+        """Take back the signals that came from these annotations."""
+        targets: dict[tuple[str, str], set[str]] = {}
+        for annotation in deleted:
+            if annotation.project and annotation.target != "document":
+                place = annotation.project, f"{annotation.target}_id"
+                targets.setdefault(place, set()).add(annotation.target_id)
+        for (project, column), ids in targets.items():
+            where = expr("column in ids", column=expr(column), ids=ids)
+            query = Query(project, where, {"id": expr("trace_id")}, group_by=["id"])
+            self._runner.recheck(project, self._store.select(query)["id"].to_pylist())
+
+    def _passed_up(self, signal: Signal, of_trace: list[Signal]) -> list[Signal]:
+        """The exceptions on a span's ancestors that came from it alone."""
+        if signal.name != "exception":
+            return []
+        columns = {name: expr(name) for name in ("span_id", "parent_id")}
+        query = Query(signal.project, expr("trace_id == id", id=signal.trace_id), columns)
+        parents = dict(zip(*self._store.select(query).to_pydict().values(), strict=True))
+        failed = {each.span_id: each for each in of_trace if each.name == "exception"}
+        above, child = [], failed.pop(signal.span_id)
+        while (parent := failed.pop(parents[child.span_id], None)) and not parent.origin:
+            others = (each for each in failed.values() if parents[each.span_id] == parent.span_id)
+            if signal.state == "active" and any(each.state == "active" for each in others):
+                break
+            above.append(child := parent)
+        return above
+
+    def _counts(self, project: str) -> dict[str, int]:
+        columns = {"name": expr("signal_name"), "spans": expr("count()")}
+        query = Query(project, expr("signal_origin"), columns, group_by=["name"], each_signal=True)
+        return dict(zip(*self._store.select(query).to_pydict().values(), strict=True))
+
+    def _filters_of(self, project: str) -> list[FilterSignal]:
+        return [signal for signal in self._filters.values() if signal.project == project]
+
+    def _declare(self) -> None:
+        declared: dict[tuple[str, str], FilterSignal] = {}
+        for new in self._settings.custom:
+            if new.name in self._built_ins or (new.project, new.name) in declared:
+                raise InvalidInputError(f"The configuration reuses the signal name {new.name!r}.")
+            signal = FilterSignal(new.project, new.name, new.where, new.description, True, False)
+            signal.parse(self._store)
+            declared[new.project, new.name] = signal
+        for place, signal in self._filters.items():
+            if signal.from_config and place not in declared:
+                self._forget(signal)
+        for place, signal in declared.items():
+            if signal != self._filters.get(place):
+                signal.needs_backfill = True
+                self._save(signal)
+
+    def _backfill(self, signal: FilterSignal) -> None:
+        with self._runner.lock(signal.project):
+            signal.backfill(self._store)
+        signal.needs_backfill = False
+        self._save(signal)
+
+    def _save(self, signal: FilterSignal) -> None:
+        place = signal.project, signal.name
+        row = *place, signal.where, signal.description, signal.from_config, signal.needs_backfill
+        with self._database.write() as db:
+            db.execute("REPLACE INTO filter_signals VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._filters = self._filters | {place: signal}
+
+    def _forget(self, signal: FilterSignal) -> None:
+        """If this is cut short, the next start puts the signal back on its spans."""
+        place, signal.needs_backfill = (signal.project, signal.name), True
+        self._save(signal)
+        with self._runner.lock(signal.project):
+            self._store.signals.replace(signal.project, None, [], lambda s: s.name == signal.name)
+            with self._database.write() as db:
+                for table in ("filter_signals", "disabled_signals"):
+                    db.execute(f"DELETE FROM {table} WHERE (project, name) = (?, ?)", place)
+            self._filters = {key: own for key, own in self._filters.items() if key != place}
+        self._load_disabled()
+
+    def _load_disabled(self) -> None:
+        disabled = {project: set(names) for project, names in self._settings.disabled.items()}
+        with self._database.read() as db:
+            for project, name in db.execute("SELECT project, name FROM disabled_signals"):
+                disabled.setdefault(project, set()).add(name)
+        self._store.signals.disabled = disabled
+
+
+def _span_signal(signal: Signal) -> SpanSignal:
+    return {
+        "trace_id": signal.trace_id,
+        "span_id": signal.span_id,
+        "name": signal.name,
+        "evidence": signal.evidence,
+        "pattern": signal.pattern,
+        "origin": signal.origin,
+        "related_trace_id": signal.related_trace_id,
+        "related_span_id": signal.related_span_id,
+        "dismissed": signal.state == "dismissed",
+    }
