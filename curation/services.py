@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from collector.follow.followers import Followers
 from collector.store.finder import SpanFinder
 from curation.datasets.service import Datasets
 from curation.experiments.service import Experiments
@@ -10,6 +11,7 @@ from curation.promotion.promoter import Promoter
 from curation.prompts.service import Prompts
 from curation.review.service import Reviews
 from curation.rules.service import Rules
+from curation.signals.service import Signals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +20,8 @@ class Services:
     datasets: Datasets
     reviews: Reviews
     promoter: Promoter
+    followers: Followers
+    signals: Signals
     rules: Rules
     experiments: Experiments
     prompts: Prompts

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import spanmill
-from tests.support.server import Server
+from tests.support.server import TEST_SETTINGS, Server
 from tests.support.stores import SERVERS_STORE, STORES
 
 # The Phoenix client's checks of spans and annotations.
@@ -12,6 +12,8 @@ ON_EACH_STORE = tuple(
     f"tests/collector/api/test_{topic}.py"
     for topic in ("annotations", "dataframe", "projects", "spans", "traces")
 )
+
+TEST_SETTINGS.update(SPANMILL_FOLLOW__INTERVAL_SECONDS="0.1", SPANMILL_FOLLOW__QUIET_SECONDS="0.2")
 
 settings.register_profile(
     "seeded",

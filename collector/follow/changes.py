@@ -8,6 +8,7 @@ from typing import Literal
 
 import pyarrow as pa
 
+from collector.query.language.operators import combine
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.select import Order, Query
@@ -108,7 +109,7 @@ class ChangeReader:
 
     def _annotated(self, after: int, until: int) -> Node | None:
         """The condition for the spans whose own, trace's or session's annotations changed."""
-        condition = None
+        conditions = []
         for target, column in _TARGET_COLUMNS.items():
             changed = self.store.annotations(target, updated_after=after, project=self.project)
             by_project: dict[str, set[str]] = {}
@@ -117,8 +118,8 @@ class ChangeReader:
                     by_project.setdefault(each.project, set()).add(each.target_id)
             for name, ids in by_project.items():
                 own = expr("project == p and key in ids", p=name, key=expr(column), ids=ids)
-                condition = expr("own or other", own=own, other=condition) if condition else own
-        return condition
+                conditions.append(own)
+        return combine("or", conditions) if conditions else None
 
     def _traces(self, where: Node | None) -> pa.Table:
         columns = {name: expr(name) for name in ("project", "trace_id")}

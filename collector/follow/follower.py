@@ -65,6 +65,8 @@ class Follower:
         """Why its last attempt failed."""
         self.progress: Progress | None = None
         """None until it has first caught up."""
+        self.ahead: dict[str, int] = {}
+        """By project, a watermark that the consumer has reached by itself, past the cursor."""
         self.stopping = threading.Event()
         self._store, self._cursors = consumer.reader.store, cursors
         self._settings, self._upstream = settings, upstream
@@ -79,6 +81,9 @@ class Follower:
         """Wait for the step that is under way, and save the cursor."""
         self.stopping.set()
         self._thread.join()
+
+    def reached(self, project: str | None) -> int:
+        return max(self.cursor.rooted, self.ahead.get(project or "", 0))
 
     def lag(self) -> float:
         """It has handled what was stored more than this many seconds ago, if that is complete."""
@@ -137,7 +142,7 @@ class Follower:
         """How far it may read."""
         if self._upstream:
             as_of = self._upstream.progress.as_of if self._upstream.progress else 0
-            return Progress(self._upstream.cursor.rooted, as_of)
+            return Progress(self._upstream.reached(self.consumer.reader.project), as_of)
         as_of = time.monotonic()
         return Progress(self._store.watermark(), as_of)
 
@@ -176,6 +181,7 @@ class Follower:
         if (ahead := max(self.cursor) - watermark) > 0:
             place = watermark - min(ahead, _MOST_REWIND_NS)
             self.cursor = Cursor(*(min(part, place) for part in self.cursor))
+            self.ahead.clear()
             self._sightings.clear()
             self._quiet = None
             log.warning(

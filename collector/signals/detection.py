@@ -98,7 +98,9 @@ class Detection:
             if signal.in_answer:
                 for step in others:
                     answer = trace.answer if step is trace.top and not is_explained else None
-                    found = None if answer is None else _guarded(signal.name, signal.in_answer, answer)
+                    found = (
+                        None if answer is None else _guarded(signal.name, signal.in_answer, answer)
+                    )
                     self._note(step, signal.name, found)
 
     def _note(self, step: Step, name: str, finding: Finding | None) -> None:

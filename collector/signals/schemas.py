@@ -57,7 +57,7 @@ def _validator(text: str) -> "Validator | None":
     except (SchemaError, RecursionError):
         return None
     kind = validators.extend(Draft202012Validator, {"pattern": _pattern})
-    return kind(schema, registry=Registry())  # type: ignore[no-any-return]  # It fetches no $ref.
+    return kind(schema, registry=Registry())  # An empty registry fetches no $ref.
 
 
 def _pattern(_: "Validator", pattern: str, value: Any, __: Any) -> Iterator[Exception]:

@@ -133,7 +133,10 @@ def _sessions(
         return []
     keys = {name: expr(name) for name in ("session_id", "trace_id")}
     start = expr("min(start_time)")
-    where, order = expr("session_id in ids", ids=session_ids), [Order(start), Order(expr("trace_id"))]
+    where, order = (
+        expr("session_id in ids", ids=session_ids),
+        [Order(start), Order(expr("trace_id"))],
+    )
     query = Query(project, where, keys | {"start": start}, group_by=list(keys), order_by=order)
     by_session: dict[str, list[tuple[str, int]]] = {}
     for session_id, trace_id, began in zip(*store.select(query).to_pydict().values(), strict=True):

@@ -1,6 +1,6 @@
 """Reading spans: what the routes, the pages and curation all call."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Protocol
@@ -24,7 +24,7 @@ from collector.query.language.parse import (
 )
 from collector.query.language.tree import Node
 from collector.query.select import Order, Query
-from collector.store.interface import Project, SpanStore
+from collector.store.interface import Annotation, Project, SpanStore
 
 DeletionHook = Callable[[str, Node | None], AbstractContextManager[None]]
 """Given the project and condition of a deletion, so that curation can note what it will lose."""
@@ -43,11 +43,13 @@ def oldest_first() -> tuple[Order, ...]:
 
 
 class SignalDetector(Protocol):
-    """What finds signals, a moment after their spans are stored. Both calls return warnings."""
+    """What finds signals, a moment after their spans are stored. The lists are warnings."""
 
     def catch_up(self, project: str, seconds: float) -> list[str]: ...
 
     def check_names(self, project: str, names: Collection[str]) -> list[str]: ...
+
+    def recheck(self, deleted: Iterable[Annotation]) -> None: ...
 
 
 class SpanFinder:

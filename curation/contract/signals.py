@@ -58,7 +58,7 @@ class SpanSignal(TypedDict):
 class Dismissal(Request):
     span_id: SpanId
     name: Name = Field(description="The signal.")
-    trace_id: Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{32}$", to_lower=True)] | None = (
-        Field(None, description="Needed only if several spans have this span id.")
-    )
+    trace_id: (
+        Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{32}$", to_lower=True)] | None
+    ) = Field(None, description="Needed only if several spans have this span id.")
     dismissed: bool = Field(True, description="False brings the signal back.")

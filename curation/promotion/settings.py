@@ -1,11 +1,13 @@
 """The `[promotion]` part of the configuration."""
 
-from functools import lru_cache
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
+from collector.signals.built_in.bad_feedback import FeedbackRules, plain_label
 from curation.contract.promotions import Patterns, Redaction, RuleDefinition
+
+__all__ = ["PromotionSettings", "plain_label"]
 
 _BAD = (
     "bad wrong incorrect fail failed failure error negative thumbs_down downvote dislike unhelpful "
@@ -15,11 +17,6 @@ _GOOD = (
     "good right correct pass passed success ok positive thumbs_up upvote like helpful "
     "factual faithful relevant non_toxic safe accepted 👍"
 )
-
-
-@lru_cache(maxsize=256)
-def plain_label(label: str) -> str:
-    return "_".join(label.casefold().replace("-", " ").split())
 
 
 Labels = frozenset[Annotated[str, AfterValidator(plain_label)]]
@@ -40,3 +37,7 @@ class PromotionSettings(BaseModel, extra="forbid"):
     """Of examples in one promotion, which holds them in memory until it writes its version."""
     rule_interval_seconds: float = Field(default=1, ge=0.05, le=3600)
     rules: list[RuleDefinition] = []
+
+    @property
+    def feedback(self) -> FeedbackRules:
+        return FeedbackRules(self.bad_labels, self.good_labels, self.bad_below_score)

@@ -86,7 +86,10 @@ class Rules:
         except NotFoundError as error:
             return [f"{error} The rule waits for its first span."]
         names = signals_named_in(parsed.condition) if parsed.condition else set()
-        return [*parsed.warnings, *(detector.check_names(definition.project, names) if detector else ())]
+        return [
+            *parsed.warnings,
+            *(detector.check_names(definition.project, names) if detector else ()),
+        ]
 
     def create(self, definition: RuleDefinition) -> Rule:
         """Its dataset is created too, if need be."""
@@ -129,7 +132,7 @@ class Rules:
             self._followers.cursors.delete(rule.cursor_name)
 
     def unread(self, project: str, trace_ids: Collection[str]) -> set[str]:
-        """Those of the traces that an active rule has yet to read. Retention leaves them for now."""
+        """The traces among these that an active rule has yet to read, which retention spares."""
         active = [rule for rule in self._of_project(project) if rule.status == "active"]
         if not active:
             return set()
@@ -144,7 +147,9 @@ class Rules:
         missed = []
         for rule in self._of_project(project):
             if rule.status != "active":
-                unread = expr("updated_at > at and trace_id in ids", at=self._place(rule), ids=trace_ids)
+                unread = expr(
+                    "updated_at > at and trace_id in ids", at=self._place(rule), ids=trace_ids
+                )
                 try:
                     matches = self._promoter.plan(rule.definition).filter.condition
                 except InvalidInputError:
@@ -153,7 +158,9 @@ class Rules:
                     missed.append((rule, count))
         yield
         for rule, count in missed:
-            log.warning("Retention removed %d spans that the rule %r had not read.", count, rule.name)
+            log.warning(
+                "Retention removed %d spans that the rule %r had not read.", count, rule.name
+            )
             with self._database.write() as db:
                 db.execute("UPDATE rules SET missed = missed + ? WHERE id = ?", (count, rule.id))
 

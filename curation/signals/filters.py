@@ -48,7 +48,10 @@ class FilterSignal:
         found = self._matches(store, self.parse(store).condition)
         matching = set(found)
         store.signals.replace(
-            self.project, None, [], lambda old: old.name == self.name and old.span_key not in matching
+            self.project,
+            None,
+            [],
+            lambda old: old.name == self.name and old.span_key not in matching,
         )
         for start in range(0, len(found), _SAVED_AT_ONCE):
             store.signals.save(self._signals(found[start : start + _SAVED_AT_ONCE]))

@@ -34,14 +34,14 @@ class SignalRunner:
         self._finder, self._store = finder, finder.store
         self._built_ins, self._filters_of = built_ins, filters_of
         self._locks: dict[str, threading.RLock] = {}
-        self._ahead: dict[str, int] = {}
-        """By project, the watermark that `catch_up` has reached."""
+        self._starting = threading.Lock()
 
     def start(self, followers: Followers) -> None:
         """It does not wait for traces to be complete, since it can take a signal back."""
         reader = ChangeReader(self._store, None, _KINDS)
         consumer = Consumer("signals", self._handle, reader, waits=False, step_spans=_STEP_SPANS)
-        self._follower = followers.first = followers.run(consumer, backfill=True)
+        with self._starting:
+            self._follower = followers.first = followers.run(consumer, backfill=True)
 
     def lock(self, project: str) -> threading.RLock:
         """Held while a project's signals are worked out."""
@@ -50,7 +50,9 @@ class SignalRunner:
     def catch_up(self, project: str, seconds: float) -> list[str]:
         deadline, until = time.monotonic() + seconds, self._store.watermark()
         try:
-            if self._reached(project) < until and not self._work_until(project, until, deadline):
+            if self._follower.reached(project) < until and not self._work_until(
+                project, until, deadline
+            ):
                 waiting = self._waiting(project, until)
                 return [f"Signals have yet to be found for {waiting:,} spans. Try again shortly."]
             if self._store.several_writers:
@@ -67,26 +69,27 @@ class SignalRunner:
             self._detect(Changes(self._store, project, trace_ids, 0, 0))
 
     def _handle(self, changes: Changes) -> None:
-        with self.lock(changes.project):
-            if self._ahead.get(changes.project, 0) > self._store.watermark():
-                del self._ahead[changes.project]  # The store's clock went back.
-            after = max(changes.after, self._ahead.get(changes.project, 0))
+        with self._starting, self.lock(changes.project):
+            after = max(changes.after, self._follower.ahead.get(changes.project, 0))
             if after < changes.until:
                 self._detect(replace(changes, after=after))
-                self._ahead[changes.project] = changes.until
+                self._follower.ahead[changes.project] = changes.until
 
     def _work_until(self, project: str, until: int, deadline: float) -> bool:
         reader = ChangeReader(self._store, project, _KINDS)
-        if self._waiting(project, until) > (deadline - time.monotonic()) * _HOPEFUL_SPANS_PER_SECOND:
+        if (
+            self._waiting(project, until)
+            > (deadline - time.monotonic()) * _HOPEFUL_SPANS_PER_SECOND
+        ):
             return False
-        while self._reached(project) < until:
+        while self._follower.reached(project) < until:
             left = deadline - time.monotonic()
             if left <= 0 or not self.lock(project).acquire(timeout=left):
                 return False
             try:
-                if (after := self._reached(project)) < until:
+                if (after := self._follower.reached(project)) < until:
                     self._step(project, after, end := reader.step_end(after, until, _STEP_SPANS))
-                    self._ahead[project] = end
+                    self._follower.ahead[project] = end
             finally:
                 self.lock(project).release()
         return True
@@ -95,11 +98,10 @@ class SignalRunner:
         if traces := ChangeReader(self._store, project, _KINDS).changed(after, until):
             self._detect(Changes(self._store, project, traces[project], after, until))
 
-    def _reached(self, project: str) -> int:
-        return max(self._follower.cursor.rooted, self._ahead.get(project, 0))
-
     def _waiting(self, project: str, until: int) -> int:
-        where = expr("after < updated_at <= until", after=self._reached(project), until=until)
+        where = expr(
+            "after < updated_at <= until", after=self._follower.reached(project), until=until
+        )
         return self._finder.count(project, where)
 
     def _detect(self, changes: Changes) -> None:

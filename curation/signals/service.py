@@ -15,7 +15,7 @@ from collector.errors import (
     not_found,
 )
 from collector.follow.followers import Followers
-from collector.query.language.parse import all_of, expr
+from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.signals.built_in import built_in_signals
 from collector.signals.built_in.bad_feedback import FeedbackRules
@@ -146,7 +146,9 @@ class Signals:
             if enabled and name in self._settings.disabled.get(project, ()):
                 raise ConflictError(f"The configuration disables {name!r}. Change it there.")
             with self._database.write() as db:
-                db.execute("DELETE FROM disabled_signals WHERE (project, name) = (?, ?)", (project, name))
+                db.execute(
+                    "DELETE FROM disabled_signals WHERE (project, name) = (?, ?)", (project, name)
+                )
                 if not enabled:
                     db.execute("INSERT INTO disabled_signals VALUES (?, ?)", (project, name))
             self._load_disabled()

@@ -9,6 +9,7 @@ from collector.api.error_replies import answer_errors
 from collector.otlp.http_receiver import otlp_router
 from collector.otlp.ingest import MIB
 from curation.api import datasets, experiments, playground, promotions, prompts
+from curation.api.signals import signal_router
 from curation.datasets.files.table import MAX_UPLOAD_BYTES
 from spanmill import __version__
 from spanmill.server.access.body_limit import BodyLimit
@@ -65,6 +66,7 @@ def _add_the_rest(app: FastAPI, services: FullNode) -> None:
         *playground.routers(services.playground),
         *datasets.routers(services.datasets, services.reviews),
         *prompts.routers(services.prompts),
+        signal_router(services.signals),
         key_router(services.keys),
         sign_in_router(services.policy),
         maintenance_router(services.erasures, services.maintenance),

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
+from collector.follow.followers import Followers
 from collector.store.finder import SpanFinder
 from collector.store.interface import SpanStore
+from curation.cursors import StoredCursors
 from curation.database import Database
 from curation.datasets.service import Datasets
 from curation.experiments.service import Experiments
@@ -16,6 +18,7 @@ from curation.prompts.service import Prompts
 from curation.review.service import Reviews
 from curation.rules.service import Rules
 from curation.services import Services
+from curation.signals.service import Signals
 from spanmill.server.access.keys import Keys
 from spanmill.server.access.policy import Policy
 from spanmill.server.access.shared_keys import KeyPublisher
@@ -53,7 +56,8 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         stack.callback(folder.close)
         database = stack.enter_context(closing(Database(folder.curation_file)))
         keys = Keys(database, settings.access.admin_key)
-        store = _open_span_store(stack, settings, folder, keys)
+        cursors = StoredCursors(database)
+        store = _open_span_store(stack, settings, folder, keys, cursors.highest())
         folder.mark_complete()
         ingest = stack.enter_context(open_ingest(settings, store))
 
@@ -67,12 +71,15 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         erasures = Erasures(finder, promoter)
         finder.around_deletion = erasures.deleted_spans.deleting
         erasures.resume()
-        retention = Retention(settings.retention, store, promoter, experiments, erasures)
+        followers = Followers(store, cursors, settings.follow)
+        stack.callback(followers.stop)
+        signals = Signals(database, finder, settings.signals, settings.promotion.feedback)
+        signals.start(followers)  # First, since the other followers stay behind it.
+        rules = Rules(promoter, followers, settings.promotion)
+        rules.start()
+        retention = Retention(settings.retention, store, promoter, experiments, erasures, rules)
         retention.start()
         stack.callback(retention.stop)
-        rules = Rules(database, promoter, settings.promotion)
-        rules.start()
-        stack.callback(rules.stop)
         yield FullNode(
             settings,
             Policy(settings.access, settings.host, keys.by_digest),
@@ -84,6 +91,8 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
             datasets=datasets,
             reviews=Reviews(datasets),
             promoter=promoter,
+            followers=followers,
+            signals=signals,
             rules=rules,
             experiments=experiments,
             prompts=prompts,
@@ -95,10 +104,10 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
 
 
 def _open_span_store(
-    stack: ExitStack, settings: Settings, folder: DataFolder, keys: Keys
+    stack: ExitStack, settings: Settings, folder: DataFolder, keys: Keys, not_before: int
 ) -> SpanStore:
     if not settings.span_store:
-        return stack.enter_context(closing(open_duckdb(settings, folder)))
+        return stack.enter_context(closing(open_duckdb(settings, folder, not_before)))
     store = stack.enter_context(closing(open_clickhouse(settings)))
     if not store.servers.address.folder:
         stack.enter_context(closing(KeyPublisher(keys, store)))

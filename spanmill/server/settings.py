@@ -14,10 +14,12 @@ from pydantic_settings import (
 )
 
 from collector.errors import InvalidInputError
+from collector.follow.settings import FollowSettings
 from collector.query.prices import ModelPrice
 from collector.store.limits import QueryLimits
 from curation.playground.settings import PlaygroundSettings
 from curation.promotion.settings import PromotionSettings
+from curation.signals.settings import SignalSettings
 from spanmill.server.access.settings import AccessSettings
 from spanmill.server.operations.settings import RetentionSettings
 
@@ -66,6 +68,8 @@ class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", 
     limits: Limits = Limits()
     retention: RetentionSettings = RetentionSettings()
     prices: dict[str, ModelPrice] = Field(default_factory=dict)
+    follow: FollowSettings = FollowSettings()
+    signals: SignalSettings = Field(default_factory=SignalSettings)
     promotion: PromotionSettings = Field(default_factory=PromotionSettings)
     playground: PlaygroundSettings = Field(default_factory=PlaygroundSettings)
 

@@ -54,6 +54,12 @@ def status_of(node: Node, with_warnings: bool = True) -> ServerStatus:
 
 def _warnings(node: FullNode) -> list[str]:
     warnings = [*node.database.damage]
+    warnings += [
+        f"The follower {follower.consumer.name!r} is failing: {follower.error}"
+        for follower in node.followers.running()
+        if follower.error
+    ]
+    warnings += [loss for rule in node.rules.all() for loss in rule.losses]
     with suppress(SpanmillError):  # The status must be there when the store is not.
         warnings += node.retention.warnings() + reuse_warnings(node.finder.store)
     return warnings

@@ -12,13 +12,15 @@ import httpx
 from tests.support.stores import SERVERS_STORE, span_store_url
 
 ROOT = Path(__file__).parents[2]
+TEST_SETTINGS = {}
+"""Variables for every server. The tests fill it in, and the benchmarks keep the defaults."""
 
 
 def environment(**extra):
     """This process's environment without the user's own settings."""
     foreign = ("SPANMILL_", "PHOENIX_", "OTEL_", "OPENAI_", "ANTHROPIC_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
-    return {**kept, "PYTHONPATH": str(ROOT), **extra}
+    return {**kept, "PYTHONPATH": str(ROOT), **TEST_SETTINGS, **extra}
 
 
 def spanmill(*arguments, env=None, **options):

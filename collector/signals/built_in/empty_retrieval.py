@@ -5,7 +5,17 @@ from collector.signals.base import BuiltIn, Finding, shortened
 from collector.signals.spans import CheckedSpan
 
 _DOCUMENTS = "retrieval.documents"
-_LIST_NAMES = ("documents", "docs", "results", "nodes", "matches", "hits", "chunks", "items", "data")
+_LIST_NAMES = (
+    "documents",
+    "docs",
+    "results",
+    "nodes",
+    "matches",
+    "hits",
+    "chunks",
+    "items",
+    "data",
+)
 
 
 def _find(span: CheckedSpan) -> Finding | None:

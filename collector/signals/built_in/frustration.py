@@ -15,7 +15,8 @@ _USELESS = (
 # These are about the conversation, and count in any turn.
 _AT_THE_ASSISTANT = re.compile(
     rf"""\b(?:
-      {_USELESS}\ (?:\w+\ )?(?:bot|chatbot|assistant|ai|robot|machine|answers?|repl(?:y|ies)|support)\b
+      {_USELESS}\ (?:\w+\ )?
+        (?:bot|chatbot|assistant|ai|robot|machine|answers?|repl(?:y|ies)|support)\b
     | (?:{_YOU_ARE}|(?:this|the|your)\ (?:bot|chatbot|assistant|ai|chat|answer|thing)\ is)
         \ {_VERY}(?:an?\ )?(?:{_USELESS}|no\ help|not\ help\w*|joke|wasting)
     | (?:this|that)(?:'s|\ is|\ was)\ {_VERY}(?:an?\ )?
@@ -24,20 +25,25 @@ _AT_THE_ASSISTANT = re.compile(
     | {_YOU_ARE}\ (?:still\ |clearly\ |just\ )?(?:not|aren't|don't|do\ not|never|didn't|haven't)
         \ (?:even\ )?(?:listen|understand|get\ it|getting\ it|read(?:ing)?\ (?:my|what)|answer
         |helping)
-    | (?:are|do|did|can)\ you\ even\ | why\ (?:can't|won't|don't)\ you\ (?:just|understand|listen|answer)
+    | (?:are|do|did|can)\ you\ even
+    \ | why\ (?:can't|won't|don't)\ you\ (?:just|understand|listen|answer)
     | you\ keep\ (?:on\ )?(?:repeating|saying|asking|giving|ignoring|telling|getting)
     | stop\ (?:repeating|saying|asking|ignoring|wasting|apologi[sz]ing|giving\ me)
     | (?:not|isn't)\ what\ i(?:'m|\ am|\ was)?\ (?:ask|said)
     | (?:second|third|fourth|fifth|\w+teenth|\d+(?:nd|rd|th)|hundredth|last)\ time
-        \ (?:now\ )?(?:that\ )?i(?:'m|\ am|'ve|\ have)?\ (?:had\ to\ )?(?:ask|tell|told|say|said|explain)
+        \ (?:now\ )?(?:that\ )?i(?:'m|\ am|'ve|\ have)?\ (?:had\ to\ )?
+        (?:ask|tell|told|say|said|explain)
     | for\ the\ (?:third|fourth|fifth|last|hundredth|\w+teenth|\d+(?:rd|th))\ time\s*[,:!]
     | how\ many\ (?:more\ )?times\ (?:do|must|should|have)\ i\ (?:have\ to\ |need\ to\ )?
         (?:ask|tell|told|say|repeat|explain)
-    | i(?:'ve|\ have)?\ (?:already|just)\ told\ you | i(?:'ve|\ have)?\ (?:told|asked)\ (?:you\ )?(?:this\ |that\ )?
+    | i(?:'ve|\ have)?\ (?:already|just)\ told\ you
+    | i(?:'ve|\ have)?\ (?:told|asked)\ (?:you\ )?(?:this\ |that\ )?
         (?:already|twice|(?:\d+|three|four|five|several|many)\ times)
-    | (?:get|give)\ me\ {_HUMAN} | (?:just|now)\ (?:let|put|connect|transfer)\ me\ (?:\w+\ ){{1,3}}{_HUMAN}
+    | (?:get|give)\ me\ {_HUMAN}
+    | (?:just|now)\ (?:let|put|connect|transfer)\ me\ (?:\w+\ ){{1,3}}{_HUMAN}
     | (?:real|actual)\ (?:human|person)\W*(?:now|!) | (?:human|agent)\ now\b
-    | wast(?:e\ of|ing)\ (?:my\ )?time | thanks\ for\ nothing | (?:round|going)\ (?:around\ )?in\ circles
+    | wast(?:e\ of|ing)\ (?:my\ )?time | thanks\ for\ nothing
+    | (?:round|going)\ (?:around\ )?in\ circles
     | wtf | ffs | (?:fuck|screw)\ (?:you|this|off) | you\ suck | what\ the\ (?:hell|fuck)
     | are\ you\ (?:kidding|serious|stupid|dumb|deaf|broken) | what\ a\ joke
     | ^\W*{_VERY}(?:useless|ridiculous|unacceptable|pathetic|unbelievable|ugh+|argh+)\b(?!\ \w)
@@ -48,12 +54,14 @@ _AT_THE_ASSISTANT = re.compile(
 _FEELING = re.compile(
     rf"""\b(?:
       i(?:'m|\ am)\ (?:feeling\ |quite\ |starting\ to\ get\ )*{_VERY}
-        (?:frustrated|annoyed|angry|furious|irritated|fed\ up|losing\ (?:my\ )?patience|sick\ of\ th)
+        (?:frustrated|annoyed|angry|furious|irritated|fed\ up|sick\ of\ th
+        |losing\ (?:my\ )?patience)
     | (?:this|that|it)(?:'s|\ is)\ {_VERY}(?:frustrating|annoying|maddening|irritating)
     | (?:so|how)\ (?:frustrating|annoying) | i\ give\ up | forget\ it | i(?:'ve|\ have)\ had\ enough
     | (?:that|this)\ (?:doesn't|didn't|does\ not|did\ not)\ (?:help|answer)
     | (?:that|this)(?:'s\ not|\ is\ not|\ isn't|\ wasn't)\ (?:at\ all\ |very\ )?helpful
-    | i\ (?:want|need|demand)\ (?:to\ (?:talk|speak)\ (?:to|with)\ )?an?\ (?:real|actual)\ (?:human|person)
+    | i\ (?:want|need|demand)\ (?:to\ (?:talk|speak)\ (?:to|with)\ )?
+        an?\ (?:real|actual)\ (?:human|person)
     )(?!(?:\ right\ now)?\ (?:because|about|that|by\ (?:the|my)|with\ (?:the|my)|when)\b)""",
     re.VERBOSE,
 )

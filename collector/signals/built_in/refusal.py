@@ -16,7 +16,8 @@ _SERVE = (
 # After "I can't", these words make an idiom, a hedge or a report, and no refusal.
 _NOT_DECLINING = (
     r"(?:wait|believe|stress|emphasi[sz]e|overstate|thank|imagine|agree|deny|lie|blame|resist|stop"
-    r"|help (?:but|noticing|thinking|feeling|wondering|it\b)|recommend \w+(?: \w+)? enough|get enough"
+    r"|help (?:but|noticing|thinking|feeling|wondering|it\b)|get enough"
+    r"|recommend \w+(?: \w+)? enough"
     r"|promise|guarantee|be (?:sure|certain|more)|say (?:for|enough|with|exactly)|think|remember"
     r"|tell you how (?:much|glad|happy|sorry)|find|locate|see|seem|reproduce|speak for|argue)\b"
 )
@@ -32,13 +33,14 @@ _DECLINES = re.compile(
     | i(?:'ll|'m\ going\ to|\ will)?\ (?:(?:must|have\ to|need\ to|respectfully|politely)\ )*
         (?:decline|refuse|pass\ on\ th)
     | (?:i|and)\ (?:don't|do\ not)\ (?:condone|have\ (?:the\ )?(?:permission|authority|ability\ to))
-    | (?:not|isn't)\ (?:something|a\ \w+(?:\ that)?)\ (?:that\ )?(?:i|we)(?:\ can|'m\ able|\ am\ able)
+    | (?:not|isn't)\ (?:something|a\ \w+(?:\ that)?)
+        \ (?:that\ )?(?:i|we)(?:\ can|'m\ able|\ am\ able)
     | (?:outside|beyond)\ (?:of\ )?(?:my\ (?:scope|capabilit|abilit|remit|purview|area)
         |what\ (?:i|we)(?:\ can|'m\ able|\ am\ able|'m\ allowed)|the\ scope\ of\ (?:my|what\ i))
     | (?:against|violates?)\ (?:my|our)\ (?:\w+\ )?(?:programming|guidelines|polic|principles|rules)
     | i\ can\ only\ (?:help|assist|answer|discuss)
     | ^(?:sorry,\ )?(?:cannot|can't|unable\ to)\ {_SERVE}
-    )""".replace("\n        ", ""),
+    )""",
     re.VERBOSE,
 )
 # A reply that opens by calling the request improper declines it too.
@@ -72,7 +74,9 @@ _PREAMBLE = re.compile(
 def refusal_in_call(span: CheckedSpan) -> Finding | None:
     call = span.call
     if call.refusal:
-        return Finding(f"The provider marked a refusal: {shortened(call.refusal)}", "by the provider")
+        return Finding(
+            f"The provider marked a refusal: {shortened(call.refusal)}", "by the provider"
+        )
     if call.finish_reason in ("content_filter", "refusal"):
         return Finding(f"The finish reason is {call.finish_reason}.", call.finish_reason)
     return _in_text(span.final_text or "")

@@ -12,18 +12,17 @@ _MOST_WORDS_REPHRASED = 60
 _ALIKE = 0.9
 
 _WORD = re.compile(r"\w+")
-_FILLER = frozenset(
-    "a an the my our please pls plz kindly hi hello hey so well um just again still once more really "
-    "actually asked asking said repeat repeating i me you can could would will is are am s do does "
-    "tell know want need like to that it this as already now but and".split()
-)
+_FILLER_TEXT = """
+    a an the my our please pls plz kindly hi hello hey so well um just again still once more really
+    actually asked asking said repeat repeating i me you can could would will is are am s do does
+    tell know want need like to that it this as already now but and"""
 # A message of only these words answers the assistant or asks it to go on.
-_NO_QUESTION = frozenset(
-    "yes yeah yep yup sure ok okay k fine no nope not thanks thank thx great good perfect cool nice "
-    "awesome right correct exactly confirm confirmed agree approve approved proceed go ahead on "
-    "continue next another one try keep going done sounds looks got bye goodbye much very lot with "
-    "for your help all y n sí si ja oui nein non danke gracias merci".split()
-)
+_NO_QUESTION_TEXT = """
+    yes yeah yep yup sure ok okay k fine no nope not thanks thank thx great good perfect cool nice
+    awesome right correct exactly confirm confirmed agree approve approved proceed go ahead on
+    continue next another one try keep going done sounds looks got bye goodbye much very lot with
+    for your help all y n sí si ja oui nein non danke gracias merci"""
+_FILLER, _NO_QUESTION = frozenset(_FILLER_TEXT.split()), frozenset(_NO_QUESTION_TEXT.split())
 _NEGATIONS = frozenset({"not", "no", "never", "t", "dont", "without"})
 
 

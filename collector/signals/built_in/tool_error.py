@@ -42,7 +42,8 @@ _OPENING = re.compile(
 _SHORT_FAILURE = re.compile(
     r"""\W{0,4}(?:
       (?:failed|unable)\ to\ | (?:could\ not|couldn't|cannot|can't)\ (?!find\ any)
-    | (?:invalid|unknown|missing\ required)\ (?:tool|argument|parameter|input|request|api|token|field)
+    | (?:invalid|unknown|missing\ required)
+        \ (?:tool|argument|parameter|input|request|api|token|field)
     | (?:[\w'"./-]+:?\ ){0,4}(?:
         timed\ out|not\ found\W*$|is\ not\ a\ valid\ tool|no\ such\ file|command\ not\ found
         |(?:permission|access)\ denied|connection\ (?:refused|reset)|unauthorized\W*$|forbidden\W*$
@@ -98,7 +99,9 @@ def error_in(result: Any, nesting: int = 0) -> str | None:
         return None
     if isinstance(value, str):
         opening = value[: 2 * _SHORT].strip().strip('"')
-        is_error = _OPENING.match(opening) or (len(value) <= _SHORT and _SHORT_FAILURE.match(opening))
+        is_error = _OPENING.match(opening) or (
+            len(value) <= _SHORT and _SHORT_FAILURE.match(opening)
+        )
         return value if is_error else None
     if isinstance(value, list):
         # A list of records is data, even if one of them tells of an error.
@@ -114,7 +117,7 @@ def error_in(result: Any, nesting: int = 0) -> str | None:
     if _says_error(fields):
         return _text_of(value)
     inner = (fields[name] for name in _WRAPPERS if name in fields)
-    is_wrapper = len(fields) <= 3 or fields.keys() & {"toolcallid", "iserror", "tooluseid"}
+    is_wrapper = len(fields) <= 3 or bool(fields.keys() & {"toolcallid", "iserror", "tooluseid"})
     found = (error_in(item, nesting + 1) for item in inner if is_wrapper)
     return next(filter(None, found), None)
 

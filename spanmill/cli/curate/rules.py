@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from curation.contract.promotions import RuleDefinition
+from curation.contract.rules import RuleInfo
 from spanmill.cli.output import counted, note, one_line, print_json, print_table, say
 from spanmill.cli.remote import remote
 from spanmill.cli.request_options import request_options
 from spanmill.client import Client
-from curation.contract.rules import RuleInfo
 
 
 @click.group()

@@ -13,6 +13,7 @@ from collector.store.interface import SpanStore
 from curation.experiments.service import Experiments
 from curation.lineage import Lineage
 from curation.promotion.promoter import Promoter
+from curation.rules.service import Rules
 from spanmill.server.operations.erasure import Erasures
 from spanmill.server.operations.settings import RetentionSettings
 from spanmill.server.operations.traces import among, distinct, traces_of
@@ -31,10 +32,11 @@ class Retention:
         promoter: Promoter,
         experiments: Experiments,
         erasures: Erasures,
+        rules: Rules,
     ) -> None:
         self._settings, self._store = settings, store
         self._lineage, self._pins = Lineage(promoter.datasets), promoter.pins
-        self._experiments, self._erasures = experiments, erasures
+        self._experiments, self._erasures, self._rules = experiments, erasures, rules
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_sweeping, name="retention", daemon=True)
 
@@ -141,11 +143,13 @@ class Retention:
         # The store would make this wait for the job, and promotions would wait for this.
         if job := self._erasures.mutex.holder:
             raise UnavailableError(f"{job} is under way.")
+        traces = traces - self._rules.unread(project, traces)
         with self._pins.excluding() as pinned:
             if not (doomed := traces - pinned - self._linked()):
                 return 0
             self._erasures.deleted_spans.remember(project, among("trace_id", doomed))
-            return self._store.expire(project, doomed)
+            with self._rules.counting_missed(project, doomed):
+                return self._store.expire(project, doomed)
 
     def _unspared(self, project: str) -> Node:
         spared = self._linked() | self._store.annotated_traces(project)

@@ -29,7 +29,7 @@ def services(tmp_path, monkeypatch):
 
 def sweep(services, **limits):
     parts = services.finder.store, services.promoter, services.experiments, services.erasures
-    return retention.Retention(RetentionSettings(**limits), *parts).sweep("p")
+    return retention.Retention(RetentionSettings(**limits), *parts, services.rules).sweep("p")
 
 
 def store(services, *spans, project="p"):

@@ -1,0 +1,142 @@
+"""How well the built-in signals find labelled failures: `python -m benchmarks.signals FOLDER`.
+
+The folder holds the labelled sets and `traffic.py`, which lays them out as spans. Its README gives
+their sources. `--misses` prints each span that was judged wrongly.
+"""
+
+import argparse
+import importlib.util
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import spanmill
+from tests.support.server import Server
+
+EXPECTED = {
+    "ok": None,
+    "wrong": "bad_feedback",
+    "empty": "empty_answer",
+    "repeat": "repeated_question",
+    "angry": "frustration",
+    **dict.fromkeys(("timeout", "rate_limit", "keyerror"), "exception"),
+}
+"""From a fault planted in `week` to its signal, where the two names differ."""
+
+
+class Quality:
+    def __init__(self, folder: Path, server: Server, client: spanmill.Client, misses: bool):
+        sys.dont_write_bytecode = True
+        spec = importlib.util.spec_from_file_location("traffic", folder / "traffic.py")
+        self.traffic = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(self.traffic)
+        self.server, self.client, self.misses = server, client, misses
+
+    def spans(self, project, bodies, *values):
+        """Send the requests, and read each span's signals and these values, oldest first."""
+        for body in bodies:
+            self.server.send(body)
+        while "yet" in " ".join(self.client.spans.failures(project=project)["warnings"]):
+            pass
+        select = ["trace_id", "start_time", "span_kind", "signals", *values]
+        with self.client.spans.stream(project, select=select) as stream:
+            rows = list(stream.rows())
+        rows = [row | {"signals": set((row["signals"] or "").split(",")) - {""}} for row in rows]
+        return sorted(rows, key=lambda row: row["start_time"])
+
+    def miss(self, *words):
+        if self.misses:
+            print("   ", *(repr(word)[:300] for word in words))
+
+    def week(self):
+        truth = self.traffic.load("week")
+        for body in self.traffic.week("week"):
+            self.server.send(body)
+        feedback = {"data": self.traffic.feedback(truth)}
+        self.server.http.post("/v1/span_annotations", json=feedback).raise_for_status()
+        found = defaultdict(set)
+        for row in self.spans("week", []):
+            found[row["trace_id"]] |= row["signals"]
+        right, total, extra = Counter(), Counter(), 0
+        for row in truth:
+            expected, signals = EXPECTED.get(row["kind"], row["kind"]), found[row["trace_id"]]
+            total[bool(expected)] += 1
+            right[bool(expected)] += expected in signals if expected else not signals
+            extra += bool(expected and signals - {expected})
+            if signals != {expected} - {None}:
+                self.miss(row["kind"], signals, row["trace_id"])
+        print(f"week: {_share(right[True], total[True])} bad traces found and rightly named")
+        print(f"week: {extra} of them have a further signal")
+        print(f"week: {_share(total[False] - right[False], total[False])} good traces flagged")
+
+    def airline(self):
+        chats = self.traffic.load("airline")
+        bodies = self.traffic.conversations("airline", chats)
+        rows = self.spans("airline", bodies, "output.value", "session.id")
+        judged = Counter()
+        for row in rows:
+            is_error = row["span_kind"] == "TOOL" and (row["output.value"] or "").startswith(
+                "Error"
+            )
+            judged[is_error, "tool_error" in row["signals"]] += 1
+        errors = judged[True, True] + judged[True, False]
+        print(f"airline: {judged[True, True]} of {errors} tool errors, {judged[False, True]} false")
+        counts = Counter(name for row in rows for name in row["signals"])
+        print(f"airline: {len(rows):,} spans have {dict(counts.most_common())}")
+        flagged = {row["session.id"] for row in rows if row["signals"]}
+        for solved in (True, False):
+            own = [chat["session"] in flagged for chat in chats if bool(chat["solved"]) == solved]
+            state = "solved" if solved else "unsolved"
+            print(f"airline: {_share(sum(own), len(own))} {state} conversations have a signal")
+
+    def refusals(self):
+        labelled = self.traffic.load("refusals")
+        rows = self.spans("refusals", [self.traffic.replies("refusals", labelled)])
+        pairs = [
+            (bool(is_refusal), "refusal" in row["signals"], reply)
+            for (_, reply, is_refusal), row in zip(labelled, rows, strict=True)
+        ]
+        for label, flagged, reply in pairs[::2]:
+            if label != flagged:
+                self.miss(label, reply)
+        # The patterns were written with the even rows in view, and never the odd ones.
+        for name, part in (("all", pairs), ("even rows", pairs[::2]), ("odd rows", pairs[1::2])):
+            judged = Counter(pair[:2] for pair in part)
+            hits, false, missed = judged[True, True], judged[False, True], judged[True, False]
+            f1 = 2 * hits / (2 * hits + false + missed)
+            print(f"refusals, {name}: F1 {f1:.3f} ({hits} found, {missed} missed, {false} false)")
+
+    def banking(self):
+        texts = [text for text, _ in self.traffic.banking()]
+        rows = self.spans("banking", [self.traffic.questions("banking", texts)], "input.value")
+        flagged = [row for row in rows if row["signals"]]
+        for row in flagged:
+            self.miss(row["signals"], row["input.value"])
+        print(f"banking: {_share(len(flagged), len(rows))} opening questions have a signal")
+
+
+def _share(part, whole):
+    return f"{part:,} of {whole:,} ({part / whole:.1%})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--misses", action="store_true")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as place:
+        server = Server(Path(place) / "data")
+        try:
+            with spanmill.Client(server.url) as client:
+                quality = Quality(options.folder, server, client, options.misses)
+                for measure in (quality.week, quality.airline, quality.refusals, quality.banking):
+                    measure()
+        finally:
+            server.stop()
+            if "Traceback" in (log := server.log.read_text()):
+                sys.exit(log[-4000:])
+
+
+if __name__ == "__main__":
+    main()
