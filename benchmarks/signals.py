@@ -41,7 +41,7 @@ class Quality:
             pass
         select = ["trace_id", "start_time", "span_kind", "signals", *values]
         with self.client.spans.stream(project, select=select) as stream:
-            rows = list(stream.rows())
+            rows = [dict(zip(select, row, strict=True)) for row in stream.rows()]
         rows = [row | {"signals": set((row["signals"] or "").split(",")) - {""}} for row in rows]
         return sorted(rows, key=lambda row: row["start_time"])
 

@@ -82,7 +82,9 @@ class RuleJob:
             with promoter.datasets.database.write() as db:
                 [room] = [current.room for current in select_rules(db, rule.name)]
                 about = f"Added by rule {rule.name}"
-                report = promoter.commit(prepared, rule.dataset_id, about, room)
+                report = promoter.commit(
+                    prepared, rule.dataset_id, about, room, author=f"rule {rule.name}"
+                )
                 record_run(db, rule, report)
                 is_full = report.counts["added"] == room
                 if is_last and not is_full:

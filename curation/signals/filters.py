@@ -29,7 +29,7 @@ class FilterSignal:
 
     def parse(self, store: SpanStore) -> Filter:
         """Raises for a filter whose result could change while its trace does not."""
-        parsed = parse_filter(self.where, store.catalog(self.project), lambda _: ())
+        parsed = parse_filter(self.where, store.catalog(self.project), lambda _: {})
         if parsed.reads_signals or parsed.reads_clock or parsed.reads_datasets:
             raise InvalidInputError("A signal's filter cannot use signals, ago or in_dataset.")
         return parsed
