@@ -13,7 +13,7 @@ from collector.errors import UnavailableError
 from curation.api.dataset_requests import Selected, VersionName, dataset_router, version_of
 from curation.api.dataset_wire import example_node_id, version_node_id
 from curation.contract.dataset_files import ExportFormat
-from curation.datasets.exports.writing import MEDIA_TYPES, export
+from curation.datasets.exports.writing import FILE_KINDS, export
 from curation.datasets.service import Datasets
 
 _DOWNLOAD_CHUNK = 2**20
@@ -22,7 +22,9 @@ _DOWNLOAD_CHUNK = 2**20
 def export_routes(datasets: Datasets) -> APIRouter:
     router = dataset_router()
 
-    @router.get("/{dataset:name}/export", **replies_with(*MEDIA_TYPES.values()))
+    @router.get(
+        "/{dataset:name}/export", **replies_with(*(kind.media_type for kind in FILE_KINDS.values()))
+    )
     def export_dataset(
         dataset: str,
         selection: Selected,
@@ -39,15 +41,15 @@ def export_routes(datasets: Datasets) -> APIRouter:
             out.flush()
         except OSError as error:
             raise UnavailableError(f"The export could not be written: {error}.") from error
-        suffix = "openai.jsonl" if kind == "openai" else kind
+        suffix, media_type, _ = FILE_KINDS[kind]
         name = f"{datasets.get(version.dataset_id).name}-v{version.number}.{suffix}"
         headers = {
             "content-length": str(out.tell()),
             "content-disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
             "x-version-id": version_node_id(version.id),
-            **{f"x-examples-{what}": str(count) for what, count in vars(exported).items()},
+            **{f"x-examples-{what}": str(count) for what, count in exported.items()},
         }
-        return StreamingResponse(_contents(out), headers=headers, media_type=MEDIA_TYPES[kind])
+        return StreamingResponse(_contents(out), headers=headers, media_type=media_type)
 
     return router
 

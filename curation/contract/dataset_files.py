@@ -1,6 +1,6 @@
 """Uploading examples, and exporting them."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, NotRequired, TypeVar
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 UploadAction = Literal["create", "append", "update"]
 """`create` refuses a name that is in use. `update` also deletes examples that no row matches."""
-ExportFormat = Literal["jsonl", "csv", "parquet", "openai"]
+ExportFormat = Literal["jsonl", "csv", "parquet", "openai", "promptfoo", "inspect", "deepeval"]
 ColumnRole = Literal["input", "output", "metadata", "id", "split", "span_id", "review"]
 
 # A length constraint also makes pydantic refuse lone surrogates, which no store can hold.
@@ -123,3 +123,5 @@ class ExportCounts(TypedDict):
     """Left out because they need review."""
     incomplete: int
     """Left out because they lack an input or an expected output."""
+    rejected: NotRequired[int]
+    """Left out because they were rejected, if the selection had any."""

@@ -4,11 +4,17 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, Unpack, cast
 
 import msgspec
 
-from curation.contract.dataset_files import ExportCounts, ExportFormat, UploadAction, UploadResult
+from curation.contract.dataset_files import (
+    ExportCounts,
+    ExportFormat,
+    UploadAction,
+    UploadPreview,
+    UploadResult,
+)
 from curation.contract.datasets import (
     DatasetChange,
     DatasetExample,
@@ -20,12 +26,10 @@ from curation.contract.datasets import (
     ReviewState,
     VersionDiff,
 )
-from curation.contract.review import ReviewDecision
-from spanmill.client.connection import Connection, segment
-from spanmill.client.errors import RequestError
+from spanmill.client.connection import segment
+from spanmill.client.review import ReviewCalls, WriteOptions
 
 Record = dict[str, Any]
-Reply = TypeVar("Reply")
 
 _PAGE = 2_000
 _UPLOADED_LISTS = {
@@ -36,17 +40,41 @@ _UPLOADED_LISTS = {
     "span_id": "span_ids",
     "id": "example_ids",
 }
+_FORM_FIELDS = {
+    "inputs": "input_keys[]",
+    "outputs": "output_keys[]",
+    "metadata": "metadata_keys[]",
+    "match": "match_keys[]",
+    "split": "split_key",
+    "span_id": "span_id_key",
+    "example_id": "example_id_key",
+}
 
 
-class Datasets:
+class ImportOptions(WriteOptions, total=False):
+    """The first seven name columns. `action` is `append` by default."""
+
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    metadata: Sequence[str]
+    match: Sequence[str]
+    split: str | None
+    span_id: str | None
+    example_id: str | None
+    action: UploadAction
+    description: str | None
+    message: str | None
+    format: str | None
+    encoding: str | None
+    sheet: str | None
+
+
+class Datasets(ReviewCalls):
     """A dataset is its name or id, and an example its `id` or `node_id`. A version is its id, its
     number (3 or `"v3"`) or a tag, and None is the latest.
 
     A write answers with `version_id`, `version_number` and the counts of what it changed.
     """
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
 
     def list(self, search: str | None = None) -> Iterator[DatasetInfo]:
         """Newest first."""
@@ -89,6 +117,7 @@ class Datasets:
         action: UploadAction = "append",
         description: str | None = None,
         message: str | None = None,
+        **write: Unpack[WriteOptions],
     ) -> UploadResult:
         """Each has `input`, and may have `output`, `metadata`, `splits`, `span_id`, `id`."""
         given = [*examples]
@@ -101,50 +130,19 @@ class Datasets:
             name: values for name, values in lists.items() if any(v is not None for v in values)
         }
         about = {"name": dataset, "action": action, "description": description, "message": message}
-        return self._data(UploadResult, "POST", "/v1/datasets/upload", body | about)
+        return self._data(UploadResult, "POST", "/v1/datasets/upload", {**body, **about, **write})
 
     def import_file(
-        self,
-        dataset: str,
-        path: str | os.PathLike[str],
-        *,
-        inputs: Sequence[str] = (),
-        outputs: Sequence[str] = (),
-        metadata: Sequence[str] = (),
-        split: str | None = None,
-        span_id: str | None = None,
-        example_id: str | None = None,
-        action: UploadAction = "append",
-        description: str | None = None,
-        message: str | None = None,
-        format: str | None = None,
-        encoding: str | None = None,
-        sheet: str | None = None,
+        self, dataset: str, path: str | os.PathLike[str], **options: Unpack[ImportOptions]
     ) -> UploadResult:
-        """The first six options name columns. An exported file needs none of them."""
-        fields = {
-            "name": dataset,
-            "action": action,
-            "description": description,
-            "message": message,
-            "input_keys[]": inputs,
-            "output_keys[]": outputs,
-            "metadata_keys[]": metadata,
-            "split_key": split,
-            "span_id_key": span_id,
-            "example_id_key": example_id,
-            "format": format,
-            "encoding": encoding,
-            "sheet": sheet,
-        }
-        given = {name: value for name, value in fields.items() if value}
-        # Read whole, since the length of a pipe is not known beforehand.
-        files = {"file": (Path(path).name, Path(path).read_bytes())}
-        with self._connection.stream(
-            "POST", "/v1/datasets/upload", data=given, files=files
-        ) as sent:
-            reply: UploadResult = msgspec.json.decode(sent.read())["data"]
-        return reply
+        """An exported file needs no options."""
+        return cast(UploadResult, self._send_file("", dataset, path, options))
+
+    def preview_import(
+        self, dataset: str, path: str | os.PathLike[str], **options: Unpack[ImportOptions]
+    ) -> UploadPreview:
+        """What `import_file` would add, update and delete. Nothing changes."""
+        return cast(UploadPreview, self._send_file("/preview", dataset, path, options))
 
     def export(
         self,
@@ -157,7 +155,7 @@ class Datasets:
         review: ReviewState | None = None,
         search: str | None = None,
     ) -> ExportCounts:
-        """Returns the counts `written`, and `unreviewed` and `incomplete` for those left out."""
+        """Returns how many examples were written, and how many were left out and why."""
         params = {"format": format, "version_id": version, "split": splits}
         params |= {"review": review, "search": search}
         with (
@@ -166,8 +164,10 @@ class Datasets:
         ):
             for chunk in reply.iter_bytes():
                 out.write(chunk)
-        counts = ExportCounts.__annotations__
-        return cast(ExportCounts, {n: int(reply.headers[f"x-examples-{n}"]) for n in counts})
+        sent = {
+            name: reply.headers.get(f"x-examples-{name}") for name in ExportCounts.__annotations__
+        }
+        return cast(ExportCounts, {name: int(count) for name, count in sent.items() if count})
 
     def examples(
         self,
@@ -218,39 +218,17 @@ class Datasets:
         output: Record | None = None,
         metadata: Record | None = None,
         splits: Sequence[str] | None = None,
+        **write: Unpack[WriteOptions],
     ) -> DatasetChange:
         """Replace the parts that are given."""
         parts = {"input": input, "output": output, "metadata": metadata, "splits": splits}
-        return self._data(
-            DatasetChange, "PATCH", self._path(dataset, "examples"), {"examples": examples, **parts}
-        )
+        body = {"examples": examples, **parts, **write}
+        return self._data(DatasetChange, "PATCH", self._path(dataset, "examples"), body)
 
-    def remove(self, dataset: str, *examples: str) -> DatasetChange:
+    def remove(self, dataset: str, *examples: str, **write: Unpack[WriteOptions]) -> DatasetChange:
         """Older versions keep them, and no promotion brings them back."""
-        return self._data(
-            DatasetChange, "POST", self._path(dataset, "examples/delete"), {"examples": examples}
-        )
-
-    def review(
-        self, dataset: str, decision: ReviewDecision, *examples: str, output: Record | None = None
-    ) -> DatasetChange:
-        """`correct` needs the expected `output`."""
-        body = {"decision": decision, "examples": examples, "output": output}
-        return self._data(DatasetChange, "POST", self._path(dataset, "review"), body)
-
-    def review_pending(
-        self,
-        dataset: str,
-        decision: ReviewDecision,
-        *,
-        splits: Sequence[str] = (),
-        search: str = "",
-        output: Record | None = None,
-    ) -> DatasetChange:
-        """One decision for all the examples that need review, in these splits, with this text."""
-        pending = {"splits": splits, "search": search}
-        body = {"decision": decision, "pending": pending, "output": output}
-        return self._data(DatasetChange, "POST", self._path(dataset, "review"), body)
+        body = {"examples": examples, **write}
+        return self._data(DatasetChange, "POST", self._path(dataset, "examples/delete"), body)
 
     def versions(self, dataset: str, example: str | None = None) -> Iterator[DatasetVersion]:
         """Newest first. With an example, those that changed it."""
@@ -286,31 +264,34 @@ class Datasets:
         return diff
 
     def restore(
-        self, dataset: str, version: str | int, examples: Sequence[str] | None = None
+        self,
+        dataset: str,
+        version: str | int,
+        examples: Sequence[str] | None = None,
+        **write: Unpack[WriteOptions],
     ) -> DatasetChange:
         """A new version in which these examples, or all, are as they were in `version`."""
-        body = {"version": _text(version), "examples": examples}
+        body = {"version": _text(version), "examples": examples, **write}
         return self._data(DatasetChange, "POST", self._path(dataset, "restore"), body)
 
-    def undo(self, dataset: str, version: str | int | None = None) -> DatasetChange:
+    def undo(
+        self, dataset: str, version: str | int | None = None, **write: Unpack[WriteOptions]
+    ) -> DatasetChange:
         """A new version that takes back what `version` did, and keeps what later ones did."""
         return self._data(
-            DatasetChange, "POST", self._path(dataset, "undo"), {"version": _text(version)}
+            DatasetChange, "POST", self._path(dataset, "undo"), {"version": _text(version), **write}
         )
 
-    def _data(
-        self, _: type[Reply], method: str, path: str, body: Any = None, **params: Any
-    ) -> Reply:
-        return cast(Reply, self._connection.data(method, path, body, **params))
-
-    def _path(self, dataset: str, below: str = "") -> str:
-        # A name such as `a/examples` would read as a route of the dataset `a`.
-        if "/" in dataset:
-            named = self._connection.data("GET", "/v1/datasets", name=dataset)
-            if not named:
-                raise RequestError(f"There is no dataset {dataset!r}.", 404, {})
-            dataset = named[0]["id"]
-        return f"/v1/datasets/{segment(dataset)}/{below}".removesuffix("/")
+    def _send_file(
+        self, step: str, dataset: str, path: str | os.PathLike[str], options: ImportOptions
+    ) -> Any:
+        fields = {_FORM_FIELDS.get(name, name): value for name, value in options.items() if value}
+        form = {"name": dataset, "action": "append", **fields}
+        # Read whole, since the length of a pipe is not known beforehand.
+        files = {"file": (Path(path).name, Path(path).read_bytes())}
+        address = f"/v1/datasets/upload{step}"
+        with self._connection.stream("POST", address, data=form, files=files) as sent:
+            return msgspec.json.decode(sent.read())["data"]
 
 
 def _text(version: str | int | None) -> str | None:

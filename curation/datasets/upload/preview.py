@@ -3,9 +3,9 @@
 import sqlite3
 from typing import Any
 
-from collector.model.chat.reading import read_messages
 from collector.model.json_text import as_text
 from curation.contract.dataset_files import PlannedChange, UploadPlan
+from curation.datasets.chat import prompt_of
 from curation.datasets.history import changed_fields
 from curation.datasets.model import Content
 from curation.datasets.revisions import heads
@@ -44,6 +44,6 @@ def _change(before: Content | None, after: Content | None) -> PlannedChange:
 
 
 def _one_line(section: dict[str, Any]) -> str:
-    messages = read_messages(section.get("messages"), "user")
+    messages = prompt_of(section)
     text = (messages and messages[-1].text) or " | ".join(map(as_text, section.values()))
     return " ".join(text[:_SHOWN_CHARACTERS].split())

@@ -1,19 +1,19 @@
 """The `spanmill datasets` commands that show, edit and review examples."""
 
 from itertools import islice
-from typing import Any, get_args
+from typing import Any
 
 import click
 import msgspec
 
 from curation.contract.datasets import DatasetExample
-from curation.contract.review import ReviewDecision
 from spanmill.cli.curate.dataset_shared import (
     object_from,
     report,
-    search_option,
-    split_option,
+    reviewer_option,
+    short_time,
     version_option,
+    write_options,
 )
 from spanmill.cli.output import note, print_json, print_table, say
 from spanmill.cli.remote import remote
@@ -27,9 +27,15 @@ _VALUE = "KEY=TEXT"
 @click.argument("dataset")
 @click.argument("example")
 @version_option
+@reviewer_option
 @remote
 def show_example(
-    client: Client, dataset: str, example: str, version: str | None, as_json: bool
+    client: Client,
+    dataset: str,
+    example: str,
+    version: str | None,
+    reviewer: str | None,
+    as_json: bool,
 ) -> None:
     """Show one example in full, with its spans and traces.
 
@@ -37,13 +43,23 @@ def show_example(
     """
     found = client.datasets.example(dataset, example, version)
     sources = client.datasets.sources(dataset, found["node_id"], version)
+    entries = list(client.datasets.review_entries(dataset, found["node_id"], reviewer))
     if as_json:
-        print_json({**found, "sources": list(sources)})
+        print_json({**found, "sources": list(sources), "review_entries": entries})
         return
-    say("  ".join(filter(None, (found["id"], found["review"], ", ".join(found["splits"])))))
+    by = found["reviewed_by"] and f"by {found['reviewed_by']}"
+    say("  ".join(filter(None, (found["id"], found["review"], by, ", ".join(found["splits"])))))
     titles = "Input", "Expected output", "Metadata"
     for title, part in zip(titles, _parts(found).values(), strict=True):
         say(f"\n{title}\n{msgspec.json.format(msgspec.json.encode(part)).decode()}")
+    if entries:
+        say("")
+        said = [
+            (short_time(e["created_at"]), e["reviewer"], e["decision"], e["output"], e["note"])
+            for e in entries
+        ]
+        headers = "When (UTC)", "Reviewer", "Decision", "Output", "Note"
+        print_table(headers, [[cell or "" for cell in row] for row in said])
     if found["span_count"]:
         say("")
         rows = [
@@ -79,8 +95,17 @@ def holding(client: Client, span_id: str, as_json: bool) -> None:
 @click.option("--input", multiple=True, metavar=_VALUE)
 @click.option("--output", multiple=True, metavar=_VALUE)
 @click.option("--metadata", multiple=True, metavar=_VALUE)
+@write_options
 @remote
-def edit(client: Client, dataset: str, example: str, as_json: bool, **parts: Any) -> None:
+def edit(
+    client: Client,
+    dataset: str,
+    example: str,
+    reviewer: str | None,
+    base_version: str | None,
+    as_json: bool,
+    **parts: Any,
+) -> None:
     """Change an example's input, expected output or metadata.
 
     KEY=TEXT sets one key and KEY:=JSON sets it to any value. A JSON object replaces the whole part.
@@ -89,12 +114,14 @@ def edit(client: Client, dataset: str, example: str, as_json: bool, **parts: Any
     """
     if not any(parts.values()):
         raise click.UsageError("Give --input, --output or --metadata.")
-    old = client.datasets.example(dataset, example)
+    seen = base_version or client.datasets.get(dataset)["version_id"]
+    old = client.datasets.example(dataset, example, seen)
     changes: dict[str, Any] = {
         part: object_from(f"--{part}", values, _parts(old)[part])
         for part, values in parts.items()
         if values
     }
+    changes |= {"reviewer": reviewer, "base_version": seen}
     report(dataset, client.datasets.edit(dataset, old["node_id"], **changes), as_json)
 
 
@@ -103,6 +130,7 @@ def edit(client: Client, dataset: str, example: str, as_json: bool, **parts: Any
 @click.argument("examples", nargs=-1, required=True)
 @click.option("--to", "splits", multiple=True, metavar="SPLIT", help="Repeat it for several.")
 @click.option("--none", is_flag=True, help="Take them out of every split.")
+@write_options
 @remote
 def split(
     client: Client,
@@ -111,6 +139,7 @@ def split(
     splits: tuple[str, ...],
     none: bool,
     as_json: bool,
+    **write: Any,
 ) -> None:
     """Set the splits that examples are in.
 
@@ -118,71 +147,26 @@ def split(
     """
     if bool(splits) == none:
         raise click.UsageError("Give either --to or --none.")
-    report(dataset, client.datasets.edit(dataset, *examples, splits=splits), as_json)
+    report(dataset, client.datasets.edit(dataset, *examples, splits=splits, **write), as_json)
 
 
 @click.command()
 @click.argument("dataset")
 @click.argument("examples", nargs=-1, required=True)
+@write_options
 @remote
-def remove(client: Client, dataset: str, examples: tuple[str, ...], as_json: bool) -> None:
+def remove(
+    client: Client, dataset: str, examples: tuple[str, ...], as_json: bool, **write: Any
+) -> None:
     """Delete examples. No promotion brings them back.
 
     Example: spanmill datasets remove golden case-17
     """
-    report(dataset, client.datasets.remove(dataset, *examples), as_json)
-
-
-@click.command()
-@click.argument("dataset")
-@click.argument("decision", type=click.Choice(get_args(ReviewDecision)))
-@click.argument("examples", nargs=-1)
-@click.option("--output", multiple=True, metavar=_VALUE, help="Also KEY:=JSON or a JSON object.")
-@click.option("--pending", is_flag=True, help="Decide on all the examples that need review.")
-@split_option
-@search_option
-@remote
-def review(
-    client: Client,
-    dataset: str,
-    decision: ReviewDecision,
-    examples: tuple[str, ...],
-    output: tuple[str, ...],
-    pending: bool,
-    splits: tuple[str, ...],
-    search: str | None,
-    as_json: bool,
-) -> None:
-    """Accept, correct, reject or reopen examples.
-
-    \b
-    accept   The observed output becomes the expected one.
-    correct  --output becomes the expected output.
-    reject   The example leaves the dataset, and does not come back.
-    reopen   A removed example returns. Any other needs review again.
-
-    \b
-    Example:
-      spanmill datasets show golden --review needs_review
-      spanmill datasets review golden correct case-17 --output queue=billing
-      spanmill datasets review golden reject --pending --search "rate limit"
-    """
-    if bool(examples) == pending or (examples and (splits or search)):
-        raise click.UsageError(
-            "Give either example ids, or --pending with any --split or --search."
-        )
-    expected = object_from("--output", output, {}) if output else None
-    if pending:
-        change = client.datasets.review_pending(
-            dataset, decision, splits=splits, search=search or "", output=expected
-        )
-    else:
-        change = client.datasets.review(dataset, decision, *examples, output=expected)
-    report(dataset, change, as_json)
+    report(dataset, client.datasets.remove(dataset, *examples, **write), as_json)
 
 
 def _parts(example: DatasetExample) -> dict[str, dict[str, Any]]:
     return {"input": example["input"], "output": example["output"], "metadata": example["metadata"]}
 
 
-COMMANDS = [show_example, holding, edit, split, remove, review]
+COMMANDS = [show_example, holding, edit, split, remove]

@@ -1,6 +1,6 @@
 """What the `spanmill datasets` commands share: options, and how a change is reported."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args
 
 import click
@@ -24,6 +24,20 @@ review_option = click.option(
     type=click.Choice(get_args(ReviewState)),
     help="Only examples in this review state.",
 )
+reviewer_option = click.option(
+    "--reviewer",
+    metavar="NAME",
+    envvar="SPANMILL_REVIEWER",
+    help="Your name, on a server without keys. [default: SPANMILL_REVIEWER]",
+)
+_base_version_option = click.option(
+    "--base-version", metavar="VERSION", help="Refuse if the examples have changed since this one."
+)
+
+
+def write_options(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command that makes a version."""
+    return reviewer_option(_base_version_option(command))
 
 
 def object_from(option: str, values: Sequence[str], start: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,13 @@ import click
 import msgspec
 
 from curation.contract.datasets import DatasetVersion, VersionDiff
-from spanmill.cli.curate.dataset_shared import changes_in_words, report, short_time, version_option
+from spanmill.cli.curate.dataset_shared import (
+    changes_in_words,
+    report,
+    short_time,
+    version_option,
+    write_options,
+)
 from spanmill.cli.output import note, one_line, print_json, print_table, say
 from spanmill.cli.remote import remote
 from spanmill.client import Client
@@ -33,12 +39,13 @@ def versions(client: Client, dataset: str, example: str | None, as_json: bool) -
             short_time(version["created_at"]),
             version["example_count"],
             changes_in_words(**_counts(version), linked=version["linked"]),
+            version["author"] or "",
             ", ".join(version["tags"]),
             version["description"],
         )
         for version in found
     ]
-    print_table(("Version", "Made (UTC)", "Examples", "Changes", "Tags", "Description"), rows)
+    print_table(("Version", "Made (UTC)", "Examples", "Changes", "By", "Tags", "Description"), rows)
 
 
 @click.command()
@@ -132,9 +139,15 @@ def _shown(value: Any) -> str:
 @click.argument("dataset")
 @click.argument("version")
 @click.argument("examples", nargs=-1)
+@write_options
 @remote
 def restore(
-    client: Client, dataset: str, version: str, examples: tuple[str, ...], as_json: bool
+    client: Client,
+    dataset: str,
+    version: str,
+    examples: tuple[str, ...],
+    as_json: bool,
+    **write: Any,
 ) -> None:
     """Make the dataset, or some examples, as in an older version.
 
@@ -142,21 +155,22 @@ def restore(
 
     Example: spanmill datasets restore golden release-4
     """
-    report(dataset, client.datasets.restore(dataset, version, examples or None), as_json)
+    report(dataset, client.datasets.restore(dataset, version, examples or None, **write), as_json)
 
 
 @click.command()
 @click.argument("dataset")
 @click.argument("version", required=False)
+@write_options
 @remote
-def undo(client: Client, dataset: str, version: str | None, as_json: bool) -> None:
+def undo(client: Client, dataset: str, version: str | None, as_json: bool, **write: Any) -> None:
     """Take back what one version did, by default the latest.
 
     What later versions did to other examples stays.
 
     Example: spanmill datasets undo golden v12
     """
-    report(dataset, client.datasets.undo(dataset, version), as_json)
+    report(dataset, client.datasets.undo(dataset, version, **write), as_json)
 
 
 COMMANDS = [versions, tag, diff, restore, undo]

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from curation.contract.datasets import DatasetExample
-from spanmill.cli.curate import dataset_examples, dataset_files, dataset_versions
+from spanmill.cli.curate import dataset_examples, dataset_files, dataset_review, dataset_versions
 from spanmill.cli.curate.dataset_shared import (
     changes_in_words,
     review_option,
@@ -22,7 +22,12 @@ _SHOWN_EXAMPLES = 20
 
 
 @click.group(
-    commands=[*dataset_files.COMMANDS, *dataset_examples.COMMANDS, *dataset_versions.COMMANDS]
+    commands=[
+        *dataset_files.COMMANDS,
+        *dataset_examples.COMMANDS,
+        *dataset_review.COMMANDS,
+        *dataset_versions.COMMANDS,
+    ]
 )
 def datasets() -> None:
     """List, import, edit, review and export datasets.

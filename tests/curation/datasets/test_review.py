@@ -147,7 +147,7 @@ def test_a_fine_tuning_file_holds_only_reviewed_answers(datasets, reviews, queue
     )
     out = io.BytesIO()
     counts = export(datasets.examples, datasets.version(queue), EVERYTHING, "openai", str, out)
-    assert vars(counts) == {"written": 2, "unreviewed": 2, "incomplete": 1}
+    assert counts == {"written": 2, "unreviewed": 2, "incomplete": 1}
     sent = {"id": "c1", "type": "function", "function": {"name": "find", "arguments": '{"n":1}'}}
     assert [json.loads(line) for line in out.getvalue().splitlines()] == [
         {"messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "saw a"}]},
