@@ -60,6 +60,7 @@ def run_json(run: StoredRun) -> ExperimentRun:
 def detail_json(detail: EvaluatedRun) -> RunDetail:
     return {
         **run_json(detail.run),
+        "note": detail.run.note,
         "latency_ms": detail.run.latency_ms,
         "usage": detail.usage,
         "evaluations": list(map(evaluation_json, detail.evaluations)),

@@ -112,6 +112,8 @@ class RunUsage(TypedDict):
 
 
 class RunDetail(ExperimentRun):
+    note: str | None
+    """Why the output is no ordinary answer, such as that it was cut off."""
     latency_ms: float
     usage: RunUsage
     evaluations: list[Evaluation]

@@ -1,11 +1,13 @@
 """Reading an agent's tool calls from an output, and checking them against the expected calls."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from typing_extensions import TypedDict
 
 from collector.model.json_text import as_text, parsed
+from collector.model.paths import value_at
 
 
 class ToolStep(TypedDict):
@@ -17,6 +19,14 @@ class ToolStep(TypedDict):
 
 def is_trajectory(output: Any) -> bool:
     return isinstance(output, dict) and "tool_calls" in output and trajectory_in(output) is not None
+
+
+def answer_of(trajectory: Mapping[str, Any]) -> Any:
+    """What a trajectory holds beside its calls: its one other field's value, or all of them."""
+    rest = {key: value for key, value in trajectory.items() if key not in ("tool_calls", "role")}
+    if isinstance(messages := rest.get("messages"), list) and messages:
+        return value_at(rest, "messages.-1.content") or ""
+    return rest if len(rest) > 1 else next(iter(rest.values()), None) or ""
 
 
 def trajectory_in(output: Any) -> list[ToolStep] | None:
@@ -35,19 +45,23 @@ def trajectory_in(output: Any) -> list[ToolStep] | None:
 
 
 def trajectory_mismatch(
-    made: list[ToolStep], expected: list[ToolStep], ordered: bool = True, arguments: bool = True
+    made: list[ToolStep],
+    expected: list[ToolStep],
+    *,
+    ignore_order: bool = False,
+    ignore_arguments: bool = False,
 ) -> str | None:
     """How the calls differ from the expected ones, in words. None if they match."""
 
     def keys(steps: list[ToolStep]) -> list[str]:
-        return [canonical_json(step) if arguments else step["name"] for step in steps]
+        return [step["name"] if ignore_arguments else canonical_json(step) for step in steps]
 
     def listed(surplus: Counter[str]) -> str:
         names = [spelled[key] for key in surplus.elements()]
         return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
     spelled = {
-        key: f"{step['name']}({as_text(step['arguments'])[:200]})" if arguments else key
+        key: key if ignore_arguments else f"{step['name']}({as_text(step['arguments'])[:200]})"
         for key, step in zip(keys(made + expected), made + expected, strict=True)
     }
     got, wanted = keys(made), keys(expected)
@@ -58,7 +72,7 @@ def trajectory_mismatch(
     if found := [f"{what}: {listed(calls)}." for what, calls in differences.items() if calls]:
         return " ".join(found)
     for number, (one, other) in enumerate(zip(got, wanted, strict=True), 1):
-        if ordered and one != other:
+        if not ignore_order and one != other:
             return f"The order differs: call {number} is {spelled[one]}, not {spelled[other]}."
     return None
 

@@ -41,6 +41,8 @@ class NewRun:
     repetition: int = 1
     trace_id: str | None = None
     error: str | None = None
+    note: str | None = None
+    """Why the output is no ordinary answer, such as that it was cut off."""
 
 
 @dataclass(frozen=True, kw_only=True)

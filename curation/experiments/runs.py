@@ -45,9 +45,9 @@ class RunStore:
             self._check_belongs(_touch(db, experiment_id), run)
             stored = db.execute(
                 """INSERT INTO experiment_runs VALUES (NULL, :experiment, :example_id, :repetition,
-                       :start_time, :end_time, :trace_id, :error, :output)
-                   ON CONFLICT DO UPDATE SET (start_time, end_time, trace_id, error, output)
-                       = (:start_time, :end_time, :trace_id, :error, :output)
+                       :start_time, :end_time, :trace_id, :error, :output, :note)
+                   ON CONFLICT DO UPDATE SET (start_time, end_time, trace_id, error, output, note)
+                       = (:start_time, :end_time, :trace_id, :error, :output, :note)
                    WHERE error IS NOT NULL RETURNING id""",
                 values,
             ).fetchall()
@@ -155,20 +155,30 @@ class RunStore:
             )
             return [(_run(row), msgspec.json.decode(row["names"])) for row in rows]
 
-    def first_error(self, experiment_id: int) -> str | None:
+    def first_error(self, experiment_id: int, of_tasks: bool = True) -> str | None:
         """Why the earliest crashed task crashed, or else the earliest crashed evaluator."""
         with self._database.read() as db:
             found = db.execute(
                 """SELECT coalesce(
                        (SELECT error FROM experiment_runs
-                        WHERE experiment_id = :id AND error IS NOT NULL ORDER BY id),
+                        WHERE :tasks AND experiment_id = :id AND error IS NOT NULL ORDER BY id),
                        (SELECT e.error FROM experiment_runs AS r
                         JOIN experiment_evaluations AS e ON run_id = r.id
-                        WHERE experiment_id = :id AND e.error != :unlabelled ORDER BY r.id))""",
-                {"id": experiment_id, "unlabelled": NO_EXPECTED_OUTPUT},
+                        WHERE experiment_id = :id AND r.error IS NULL AND e.error != :unlabelled
+                        ORDER BY r.id))""",
+                {"id": experiment_id, "tasks": of_tasks, "unlabelled": NO_EXPECTED_OUTPUT},
             )
             error: str | None = found.fetchone()[0]
             return error
+
+    def note_counts(self, experiment_id: int) -> dict[str, int]:
+        with self._database.read() as db:
+            rows = db.execute(
+                """SELECT note, count(*) FROM experiment_runs
+                   WHERE experiment_id = ? AND note IS NOT NULL GROUP BY note""",
+                [experiment_id],
+            )
+            return dict(rows.fetchall())
 
     def linked_trace_ids(self) -> set[str]:
         """The traces of every run and evaluation."""

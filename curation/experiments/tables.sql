@@ -34,12 +34,14 @@ CREATE TABLE IF NOT EXISTS experiment_runs (
     end_time INTEGER NOT NULL,
     trace_id TEXT,
     error TEXT,
-    output TEXT NOT NULL
+    output TEXT NOT NULL,
+    note TEXT
 );
 CREATE UNIQUE INDEX IF NOT EXISTS runs_by_example
     ON experiment_runs (example_id, experiment_id, repetition);
 CREATE INDEX IF NOT EXISTS runs_in_order ON experiment_runs (experiment_id);
 CREATE INDEX IF NOT EXISTS crashed_runs ON experiment_runs (experiment_id) WHERE error IS NOT NULL;
+CREATE INDEX IF NOT EXISTS noted_runs ON experiment_runs (experiment_id, note) WHERE note IS NOT NULL;
 
 CREATE TABLE IF NOT EXISTS experiment_evaluations (
     id INTEGER PRIMARY KEY,

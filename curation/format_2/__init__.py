@@ -8,12 +8,14 @@ from pathlib import Path
 from curation.format_2.chat_inputs import rehash_chat_inputs
 from curation.format_2.dataset_tables import upgrade_datasets
 from curation.format_2.promoted_examples import upgrade_promoted_examples
+from curation.format_2.prompts_and_runs import upgrade_prompts_and_runs
 from curation.format_2.rule_cursors import upgrade_rule_cursors
 
 _STEPS: tuple[Callable[[sqlite3.Connection], None], ...] = (
     upgrade_rule_cursors,
     upgrade_promoted_examples,
     rehash_chat_inputs,
+    upgrade_prompts_and_runs,
     upgrade_datasets,  # Keep it last: the steps before it read examples as plain text.
 )
 

@@ -1,26 +1,24 @@
 """The playground: replay a span, save the result as a prompt, and run it over a dataset."""
 
-import re
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from typing import Any
+import functools
+from collections.abc import AsyncGenerator, Sequence
 
-from collector.errors import InvalidInputError, not_found
-from collector.query.language.parse import expr
-from collector.store.finder import SpanFinder, newest_first
+from collector.analysis.spans import get_span
+from collector.errors import InvalidInputError
+from collector.store.finder import SpanFinder
+from curation.contract.playground import ProviderInfo, ReplayEvent, ReplayRequest
 from curation.experiments.service import Experiments
-from curation.playground.call import Event
-from curation.playground.connection import Connection
-from curation.playground.drafts import Draft, Edits, draft_from
-from curation.playground.examples import combine
-from curation.playground.parameters import for_saving
-from curation.playground.providers import ProviderInfo, Providers
+from curation.models.chat import Chat
+from curation.models.parameters import for_saving
+from curation.models.service import ExportSpans, Models
 from curation.playground.replay import replay_events
-from curation.playground.runs import Runs
+from curation.playground.replay_source import RecordedCall, apply_edits, prompt_label, recorded_call
+from curation.playground.runs import DatasetRuns
 from curation.playground.settings import PlaygroundSettings
-from curation.playground.tracing import ExportSpans, export_request
-from curation.prompts.chat import Chat
-from curation.prompts.service import Prompts, Version
-from curation.prompts.templates import fill
+from curation.prompts.examples import combine
+from curation.prompts.model import StoredPromptVersion
+from curation.prompts.service import Prompts
+from curation.prompts.templates import TURN_VARIABLES_ON, fill, variables_turned_off
 
 
 class Playground:
@@ -32,54 +30,45 @@ class Playground:
         finder: SpanFinder,
         export_spans: ExportSpans,
     ) -> None:
-        self._settings = settings
-        self._providers = Providers(settings)
-        self._finder = finder
-        self._export_spans = export_spans
+        self._project, self._finder = settings.project, finder
+        self.models = Models(settings, export_spans)
         self.prompts = prompts
-        self.runs = Runs(prompts.database, experiments, self._connect, export_spans)
+        self.runs = DatasetRuns(prompts.database, experiments, self.models)
 
     def providers(self) -> list[ProviderInfo]:
-        return [provider.info() for provider in self._providers.by_name.values()]
+        return [provider.info() for provider in self.models.providers.by_name.values()]
 
-    def draft(self, span_id: str, project: str | None = None) -> Draft:
+    def recorded_call(self, span_id: str, project: str | None = None) -> RecordedCall:
         """Naming the project makes the search quicker."""
-        if re.fullmatch(r"[0-9a-fA-F]{16}", span_id):
-            where = expr("span_id == wanted", wanted=span_id.lower())
-            for span in self._finder.spans(project, where, newest_first(), limit=1):
-                return draft_from(span, self._providers)
-        raise not_found("span", span_id)
+        return recorded_call(get_span(self._finder, span_id, project), self.models.providers)
 
     def replay(
-        self,
-        edits: Edits,
-        draft: Draft | None = None,
-        prompt: Version | None = None,
-        variables: Mapping[str, Any] | None = None,
-    ) -> AsyncGenerator[Event, None]:
+        self, request: ReplayRequest, prompt: StoredPromptVersion | None
+    ) -> AsyncGenerator[ReplayEvent, None]:
         """Call the model on a span's chat, a prompt, or the prompt over the span's conversation.
 
         This blocks while it checks the call, which starts when the events are first read.
         """
-        chat, notes = _chat_to_replay(edits, draft, prompt, variables or {})
-        connection = self._connect(chat.provider)
-        call = connection.prepare(chat)
+        span_id = request.span_id
+        source = None if span_id is None else self.recorded_call(span_id, request.project)
+        template = _edited_template(request, source, prompt)
+        chat, notes = _filled(template, request, source, over_span=bool(prompt))
+        client = self.models.connect(chat.provider)
+        call = client.prepare(chat)
         call.notes[:0] = notes
-        project, original = self._settings.project, draft.span if draft else None
-        metadata = {"prompt": prompt.label} if prompt else {}
-        if original:
+        metadata = {"prompt": prompt_label(prompt, template)} if prompt else {}
+        if original := source.span if source else None:
             metadata |= {"replayed_span_id": original.span_id, "replayed_project": original.project}
-
-        def store_span() -> None:
-            self._export_spans(export_request(call, project, "replay", metadata, original))
-
-        return replay_events(connection, call, project, store_span)
+        store_span = functools.partial(
+            self.models.store_span, call, self._project, "replay", metadata, original
+        )
+        return replay_events(client, call, self._project, store_span)
 
     def save(
         self, name: str, chat: Chat, description: str | None = None, tags: Sequence[str] = ()
-    ) -> Version:
+    ) -> StoredPromptVersion:
         """As a prompt version, with the parameters under its provider's names. Needs no key."""
-        provider = self._providers.get(chat.provider)
+        provider = self.models.providers.get(chat.provider)
         update = {"provider": provider.name, "parameters": for_saving(chat.parameters, provider)}
         saved = chat.model_copy(update=update, deep=True)
         for message in saved.messages:
@@ -92,22 +81,31 @@ class Playground:
     def stop(self) -> None:
         self.runs.stop()
 
-    def _connect(self, provider: str) -> Connection:
-        return Connection(self._providers.get(provider), self._settings)
+
+def _edited_template(
+    request: ReplayRequest, source: RecordedCall | None, prompt: StoredPromptVersion | None
+) -> Chat:
+    if prompt or not source:
+        return apply_edits(prompt.chat if prompt else Chat(), request)
+    if not (request.chat or request.messages or source.chat.messages):
+        raise InvalidInputError(" ".join(source.details["notes"]))
+    # Messages that replace a span's are a template only if they come with variables.
+    style = "MUSTACHE" if request.variables and request.messages else "NONE"
+    return apply_edits(source.chat.model_copy(update={"template_format": style}), request)
 
 
-def _chat_to_replay(
-    edits: Edits, draft: Draft | None, prompt: Version | None, variables: Mapping[str, Any]
+def _filled(
+    template: Chat, request: ReplayRequest, source: RecordedCall | None, over_span: bool
 ) -> tuple[Chat, list[str]]:
-    if draft and not edits.chat and not edits.messages and not draft.chat.messages and not prompt:
-        raise InvalidInputError(" ".join(draft.notes))
-    values = {**(draft.variables if draft else {}), **variables}
-    if draft and prompt and not edits.chat:
-        recorded = {key: draft.chat.plain()[key] for key in ("messages", "tools")}
-        return combine(edits.applied_to(prompt.chat), values | recorded, {})
-    base = prompt.chat if prompt else draft.chat if draft else Chat()
-    if variables and edits.messages and not prompt:
-        base = base.model_copy(update={"template_format": "MUSTACHE"})
-    chat = edits.applied_to(base)
-    filled = chat.model_copy(update={"messages": fill(chat.messages, chat.template_format, values)})
-    return filled, draft.notes if draft and not edits.chat else []
+    """The chat to send, and notes on it."""
+    values = {**(source.details["variables"] if source else {}), **(request.variables or {})}
+    if source and over_span and not request.chat:
+        recorded = source.details["chat"]
+        given = {"messages": recorded["messages"], "tools": recorded["tools"]}
+        return combine(template, values | given, {})
+    notes = list(source.details["notes"]) if source and not request.chat else []
+    in_span = variables_turned_off(source.chat) if source else []
+    for name in [name for name in variables_turned_off(template) if name not in in_span][:1]:
+        notes.append(f"Variables are off, so {{{{{name}}}}} was sent as it is. {TURN_VARIABLES_ON}")
+    messages = fill(template.messages, template.template_format, values)
+    return template.model_copy(update={"messages": messages}), notes

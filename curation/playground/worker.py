@@ -5,28 +5,26 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal
 
 from collector.errors import SpanmillError
-from curation.playground.job import Job
-
-State = Literal["running", "completed", "cancelled", "failed", "unfinished"]
+from curation.contract.playground import RunState
+from curation.playground.job import RunJob
 
 _log = logging.getLogger(__name__)
 
 
-class Worker(threading.Thread):
+class RunWorker(threading.Thread):
     """Runs one job on an event loop of its own, so that cancelling ends its calls at once."""
 
-    def __init__(self, job: Job, finish: Callable[[State, str | None], None]) -> None:
+    def __init__(self, job: RunJob, finish: Callable[[RunState, str | None], None]) -> None:
         super().__init__(name=f"playground-run-{job.experiment.id}", daemon=True)
         self._finish = finish
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(job.work())
-        self._cancelled_as: State | None = None
+        self._cancelled_as: RunState | None = None
 
     def run(self) -> None:
-        state: State = "completed"
+        state: RunState = "completed"
         message = None
         try:
             self._loop.run_until_complete(self._task)
@@ -43,7 +41,7 @@ class Worker(threading.Thread):
         self._loop.close()
         self._finish(state, message)
 
-    def cancel(self, state: State) -> None:
+    def cancel(self, state: RunState) -> None:
         if not self._cancelled_as:
             self._cancelled_as = state
             with suppress(RuntimeError):  # The loop has closed: the job is over anyway.

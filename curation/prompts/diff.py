@@ -1,21 +1,14 @@
 """What changed between two versions of a prompt."""
 
 import difflib
-from dataclasses import dataclass
-from typing import Literal
 
 import msgspec
 
-from curation.prompts.chat import Chat
+from curation.contract.comparisons import DiffPiece
+from curation.models.chat import Chat
 
-# Matching lines is quadratic at worst. A longer changed stretch is shown as replaced whole.
+# Matching lines is quadratic at worst. A longer changed passage is shown as replaced whole.
 _MAX_MATCHED_LINES = 2_000
-
-
-@dataclass(frozen=True, slots=True)
-class DiffLine:
-    change: Literal["same", "removed", "added"]
-    text: str
 
 
 def outline(chat: Chat) -> list[str]:
@@ -41,7 +34,7 @@ def outline(chat: Chat) -> list[str]:
     return lines
 
 
-def diff(old: Chat, new: Chat) -> list[DiffLine]:
+def diff(old: Chat, new: Chat) -> list[DiffPiece]:
     """Every line of both outlines, in order."""
     before, after = outline(old), outline(new)
     start = _shared(before, after)
@@ -50,14 +43,14 @@ def diff(old: Chat, new: Chat) -> list[DiffLine]:
     blocks = [difflib.Match(len(removed), len(added), 0)]
     if max(len(removed), len(added)) <= _MAX_MATCHED_LINES:
         blocks = difflib.SequenceMatcher(None, removed, added).get_matching_blocks()
-    lines = [DiffLine("same", text) for text in before[:start]]
+    lines = [DiffPiece(change="same", text=text) for text in before[:start]]
     left = right = 0
     for block in blocks:
-        lines += [DiffLine("removed", text) for text in removed[left : block.a]]
-        lines += [DiffLine("added", text) for text in added[right : block.b]]
+        lines += [DiffPiece(change="removed", text=text) for text in removed[left : block.a]]
+        lines += [DiffPiece(change="added", text=text) for text in added[right : block.b]]
         left, right = block.a + block.size, block.b + block.size
-        lines += [DiffLine("same", text) for text in removed[block.a : left]]
-    return lines + [DiffLine("same", text) for text in before[len(before) - end :]]
+        lines += [DiffPiece(change="same", text=text) for text in removed[block.a : left]]
+    return lines + [DiffPiece(change="same", text=text) for text in before[len(before) - end :]]
 
 
 def _shared(before: list[str], after: list[str]) -> int:

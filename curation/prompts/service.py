@@ -4,7 +4,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from importlib import resources
 from typing import Any
 
 import msgspec
@@ -12,40 +12,13 @@ import msgspec
 from collector.errors import InvalidInputError, NotFoundError, not_found
 from collector.model.chat.conversation import with_call_ids
 from collector.model.json_text import as_text
+from curation.contract.prompts import PhoenixPromptContent
 from curation.database import Database
-from curation.prompts.chat import Chat
-from curation.prompts.parameters import check_types
+from curation.models.chat import Chat
+from curation.models.parameter_types import checked_types
+from curation.prompts.model import StoredPrompt, StoredPromptTag, StoredPromptVersion
 from curation.prompts.templates import variables_in
 
-# AUTOINCREMENT, so that the id of a deleted version never comes to mean another one.
-_TABLES = """
-CREATE TABLE IF NOT EXISTS prompts (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    name TEXT NOT NULL UNIQUE,
-    description TEXT,
-    metadata TEXT NOT NULL
-);
-CREATE TABLE IF NOT EXISTS prompt_versions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    prompt_id INTEGER NOT NULL REFERENCES prompts ON DELETE CASCADE,
-    number INTEGER NOT NULL,
-    created_at INTEGER NOT NULL,
-    vendor TEXT NOT NULL,
-    model TEXT NOT NULL,
-    description TEXT,
-    chat TEXT NOT NULL,
-    UNIQUE (prompt_id, number)
-);
-CREATE TABLE IF NOT EXISTS prompt_tags (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    prompt_id INTEGER NOT NULL,
-    number INTEGER NOT NULL,
-    name TEXT NOT NULL,
-    description TEXT,
-    UNIQUE (prompt_id, name),
-    FOREIGN KEY (prompt_id, number) REFERENCES prompt_versions (prompt_id, number) ON DELETE CASCADE
-)
-"""
 _PROMPTS = """
 SELECT p.*, v.number, v.model, v.created_at FROM prompts p
 JOIN prompt_versions v ON v.prompt_id = p.id
@@ -58,54 +31,10 @@ PromptKey = int | str
 """An id or a name."""
 
 
-@dataclass(frozen=True, slots=True)
-class Tag:
-    id: int
-    name: str
-    description: str | None
-    number: int
-
-
-@dataclass(frozen=True, slots=True)
-class Prompt:
-    """`model` and `updated_at` are those of the latest version."""
-
-    id: int
-    name: str
-    description: str | None
-    metadata: dict[str, Any]
-    version_count: int
-    model: str
-    updated_at: int
-    tags: list[Tag]
-
-
-@dataclass(frozen=True, slots=True)
-class Version:
-    """`vendor`, such as ANTHROPIC, says whose names the chat's parameters go by."""
-
-    id: int
-    prompt: str
-    number: int
-    created_at: int
-    vendor: str
-    description: str | None
-    chat: Chat
-    tags: list[Tag]
-
-    @property
-    def label(self) -> str:
-        return f"{self.prompt}@{self.number}"
-
-    @property
-    def variables(self) -> list[str]:
-        return variables_in(self.chat.messages, self.chat.template_format)
-
-
 class Prompts:
     def __init__(self, database: Database) -> None:
         self.database = database
-        database.create_tables(_TABLES)
+        database.create_tables((resources.files(__package__) / "tables.sql").read_text())
 
     def save(
         self,
@@ -114,13 +43,15 @@ class Prompts:
         vendor: str,
         description: str | None = None,
         tags: Mapping[str, str | None] | None = None,
+        as_sent: PhoenixPromptContent | None = None,
         prompt_description: str | None = None,
         prompt_metadata: Mapping[str, Any] | None = None,
-    ) -> Version:
+    ) -> StoredPromptVersion:
         """Add a version. The last two arguments count only when the prompt is new."""
         _check_name("prompt", name)
         _check_content(chat)
         stored = as_text(chat.model_copy(update={"messages": with_call_ids(chat.messages)}).plain())
+        sent = as_sent and as_text(as_sent)
         with self.database.write() as db:
             db.execute(
                 "INSERT INTO prompts (name, description, metadata) SELECT ?1, ?2, ?3"
@@ -129,16 +60,16 @@ class Prompts:
             )
             (version_id,) = db.execute(
                 "INSERT INTO prompt_versions"
-                " (prompt_id, number, created_at, vendor, model, description, chat)"
+                " (prompt_id, number, created_at, vendor, model, description, chat, as_sent)"
                 " SELECT id, 1 + (SELECT count(*) FROM prompt_versions WHERE prompt_id = p.id),"
-                " ?, ?, ?, ?, ? FROM prompts p WHERE name = ? RETURNING id",
-                (time.time_ns(), vendor, chat.model, description, stored, name),
+                " ?, ?, ?, ?, ?, ? FROM prompts p WHERE name = ? RETURNING id",
+                (time.time_ns(), vendor, chat.model, description, stored, sent, name),
             ).fetchone()
             for tag, about in (tags or {}).items():
                 self.tag(version_id, tag, about)
             return self.version(version_id)
 
-    def search(self, text: str = "", after: str = "", limit: int = 100) -> list[Prompt]:
+    def search(self, text: str = "", after: str = "", limit: int = 100) -> list[StoredPrompt]:
         """Prompts whose name or description holds the text, by name, from the name `after` on."""
         with self.database.read() as db:
             rows = db.execute(
@@ -149,7 +80,7 @@ class Prompts:
             )
             return [_prompt(db, row) for row in rows.fetchall()]
 
-    def get(self, key: PromptKey) -> Prompt:
+    def get(self, key: PromptKey) -> StoredPrompt:
         column = "p.id" if isinstance(key, int) else "p.name"
         with self.database.read() as db:
             if row := db.execute(f"{_PROMPTS} WHERE {column} = ?", (key,)).fetchone():
@@ -157,7 +88,7 @@ class Prompts:
             names = [name for (name,) in db.execute("SELECT name FROM prompts")]
         raise not_found("prompt", str(key), names)
 
-    def update(self, key: PromptKey, changes: Mapping[str, Any]) -> Prompt:
+    def update(self, key: PromptKey, changes: Mapping[str, Any]) -> StoredPrompt:
         """Replace the `description` or `metadata` that `changes` holds."""
         with self.database.write() as db:
             old = self.get(key)
@@ -174,34 +105,39 @@ class Prompts:
 
     def versions(
         self, key: PromptKey, before: int | None = None, limit: int = 100
-    ) -> list[Version]:
+    ) -> list[StoredPromptVersion]:
         """Newest first, with numbers below `before`."""
         prompt = self.get(key)
         before = prompt.version_count + 1 if before is None else before
         condition = "v.prompt_id = ? AND v.number < ? ORDER BY v.number DESC LIMIT ?"
         return self._versions(condition, prompt.id, before, limit)
 
-    def version(self, reference: int | str) -> Version:
-        """By id, or as `name` (the latest), `name@tag` or `name@number`."""
+    def version(self, reference: int | str) -> StoredPromptVersion:
+        """By id, or as `name` (the latest), `name@number`, `name@tag` or `name@tag:tag`.
+
+        Digits always mean a number, so that no tag can take a version's place.
+        """
         if isinstance(reference, int):
             return self._one("v.id = ?", reference)
         name, has_selector, selector = reference.partition("@")
         prompt = self.get(name)
         if not has_selector:
             return self.numbered(prompt, prompt.version_count)
-        is_tag = any(tag.name == selector for tag in prompt.tags)
-        if not is_tag and re.fullmatch(r"[0-9]{1,9}", selector):
+        if re.fullmatch(r"[0-9]{1,9}", selector):
             return self.numbered(prompt, int(selector))
-        return self.tagged(prompt, selector)
+        return self.tagged(prompt, selector.removeprefix("tag:"))
 
-    def numbered(self, prompt: Prompt, number: int) -> Version:
+    def numbered(self, prompt: StoredPrompt, number: int) -> StoredPromptVersion:
         if not 1 <= number <= prompt.version_count:
+            is_tag = any(tag.name == str(number) for tag in prompt.tags)
+            hint = f" For the tag of that name, write {prompt.name}@tag:{number}." * is_tag
             raise NotFoundError(
-                f"{prompt.name} has no version {number}. Its latest is {prompt.version_count}."
+                f"{prompt.name} has no version {number}. "
+                f"Its latest is {prompt.version_count}.{hint}"
             )
         return self._one("v.prompt_id = ? AND v.number = ?", prompt.id, number)
 
-    def tagged(self, prompt: Prompt, tag: str) -> Version:
+    def tagged(self, prompt: StoredPrompt, tag: str) -> StoredPromptVersion:
         numbers = {known.name: known.number for known in prompt.tags}
         if tag not in numbers:
             raise not_found(f"version of {prompt.name} tagged", tag, numbers)
@@ -227,17 +163,17 @@ class Prompts:
                 "DELETE FROM prompt_tags WHERE prompt_id = ? AND name = ?", (prompt.id, name)
             )
 
-    def _one(self, condition: str, *values: int) -> Version:
+    def _one(self, condition: str, *values: int) -> StoredPromptVersion:
         if found := self._versions(condition, *values):
             return found[0]
         raise NotFoundError("There is no such prompt version. Its prompt may have been deleted.")
 
-    def _versions(self, condition: str, *values: int) -> list[Version]:
+    def _versions(self, condition: str, *values: int) -> list[StoredPromptVersion]:
         with self.database.read() as db:
             rows = db.execute(f"{_VERSIONS} WHERE {condition}", values).fetchall()
             tags = _tags(db, rows[0]["prompt_id"]) if rows else []
         return [
-            Version(
+            StoredPromptVersion(
                 id=row["id"],
                 prompt=row["name"],
                 number=row["number"],
@@ -245,14 +181,15 @@ class Prompts:
                 vendor=row["vendor"],
                 description=row["description"],
                 chat=Chat.model_validate(msgspec.json.decode(row["chat"])),
+                as_sent=row["as_sent"] and msgspec.json.decode(row["as_sent"]),
                 tags=[tag for tag in tags if tag.number == row["number"]],
             )
             for row in rows
         ]
 
 
-def _prompt(db: sqlite3.Connection, row: sqlite3.Row) -> Prompt:
-    return Prompt(
+def _prompt(db: sqlite3.Connection, row: sqlite3.Row) -> StoredPrompt:
+    return StoredPrompt(
         id=row["id"],
         name=row["name"],
         description=row["description"],
@@ -264,11 +201,11 @@ def _prompt(db: sqlite3.Connection, row: sqlite3.Row) -> Prompt:
     )
 
 
-def _tags(db: sqlite3.Connection, prompt_id: int) -> list[Tag]:
+def _tags(db: sqlite3.Connection, prompt_id: int) -> list[StoredPromptTag]:
     query = (
         "SELECT id, name, description, number FROM prompt_tags WHERE prompt_id = ? ORDER BY name"
     )
-    return [Tag(*row) for row in db.execute(query, (prompt_id,))]
+    return [StoredPromptTag(*row) for row in db.execute(query, (prompt_id,))]
 
 
 def _check_name(noun: str, name: str) -> None:
@@ -288,4 +225,4 @@ def _check_content(chat: Chat) -> None:
                 f"A prompt holds only text and tool calls. Remove its {other['type']!r} part."
             )
     variables_in(chat.messages, chat.template_format)
-    check_types(chat.parameters)
+    checked_types(chat.parameters)

@@ -9,9 +9,11 @@ from typing import Any
 from collector.errors import InvalidInputError, TooLargeError
 from collector.model.chat.message import Message
 from collector.model.json_text import as_text
-from curation.prompts.chat import TemplateFormat
+from curation.contract.prompts import TemplateFormat
+from curation.models.chat import Chat
 
 MAX_FILLED_CHARACTERS = 20_000_000
+TURN_VARIABLES_ON = "Set its template format to MUSTACHE, under Variables in the playground."
 
 _MUSTACHE = re.compile(r"(?<!\\)\{\{\s*(\w+)\s*\}\}")
 _ADVICE = "Write a variable as {name}, and a plain brace twice."
@@ -27,6 +29,11 @@ def variables_in(messages: Iterable[Message], style: TemplateFormat) -> list[str
     """In order of first use."""
     texts = (text for message in messages for text in _templates(message))
     return list(dict.fromkeys(name for text in texts for _, name in _pieces(text, style) if name))
+
+
+def variables_turned_off(chat: Chat) -> list[str]:
+    """The names that are written as variables in a chat that has no template format."""
+    return variables_in(chat.messages, "MUSTACHE") if chat.template_format == "NONE" else []
 
 
 def fill(

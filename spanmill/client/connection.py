@@ -29,6 +29,13 @@ def options_of(
     return lambda method: method
 
 
+def arguments_of(
+    request: Callable[P, object],
+) -> Callable[[Callable[Concatenate[Self, ...], Reply]], Callable[Concatenate[Self, P], Reply]]:
+    """Like `options_of`, for a method whose arguments are all fields of the request."""
+    return lambda method: method
+
+
 def segment(name: str) -> str:
     """A name or id as one part of a path."""
     return quote(name, safe="").replace(".", "%2E")

@@ -13,26 +13,40 @@ The model's name picks the behaviour:
     missing        404
     cut            drops the connection in mid-answer
     overloaded     sends an error event in mid-answer
+    overloaded-once  does so the first time for each conversation, then as echo
+    agent          calls the tools named in the last user message in turn, then says their results
+    truncated, filtered, refusing, off-schema   end the answer early, as the name says
 
 A last user message that starts with `!name ` behaves as that model does. `answers` maps a last
-user message to a set reply.
+user message to a set reply. A request that its SDK's types do not allow gets 400, except under
+/keyless/, which stands for a compatible server with parameters of its own.
 """
 
+import functools
+import importlib
 import json
-import re
 import threading
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-KEY = "sk-mock-7f3a9c1e5b"
-PROMPT_TOKENS, CACHED_TOKENS, COMPLETION_TOKENS = 30, 10, 7
+from tests.support import model_events
+from tests.support.sdk_types import fault_in
 
-_ANTHROPIC_FIELDS = {
-    *("model", "messages", "system", "max_tokens", "stream", "temperature", "top_p", "top_k"),
-    *("stop_sequences", "tools", "tool_choice", "thinking", "output_config", "service_tier"),
+KEY = "sk-mock-7f3a9c1e5b"
+
+_EVENTS = {
+    "completions": model_events.chat_events,
+    "responses": model_events.responses_events,
+    "messages": model_events.anthropic_events,
 }
+_REQUEST_TYPES = {
+    "completions": ("openai.types.chat.completion_create_params", "CompletionCreateParams"),
+    "responses": ("openai.types.responses.response_create_params", "ResponseCreateParams"),
+    "messages": ("anthropic.types.message_create_params", "MessageCreateParams"),
+}
+_EARLY_ENDS = ("truncated", "filtered", "refusing", "off-schema")
 
 
 @dataclass
@@ -88,17 +102,19 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
         api.requests.append(Received(self.path, headers, body))
-        anthropic = self.path.endswith("/messages")
+        route = self.path.rpartition("/")[2]
         key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
         if key != KEY and not self.path.startswith("/keyless/"):
             return self._refuse(401, f"Incorrect API key provided: {key[:8]}***{key[-4:]}")
-        if fault := (_anthropic_fault if anthropic else _openai_fault)(body):
+        typed = None if self.path.startswith("/keyless/") else fault_in(body, _request_type(route))
+        if fault := typed or (_anthropic_fault if route == "messages" else _openai_fault)(body):
             return self._refuse(400, fault)
 
-        users = [_text(message) for message in body["messages"] if message["role"] == "user"]
+        messages = _messages(body)
+        users = [_text(m) for m in messages if m["role"] == "user" and not _results([m])]
         asked = users[-1] if users else ""
         model = asked[1:].split()[0] if asked.startswith("!") else body["model"]
-        api.attempts[conversation := json.dumps(body["messages"])] += 1
+        api.attempts[conversation := json.dumps(messages)] += 1
         if model == "over-quota" or (model == "rate-limited" and api.attempts[conversation] <= 2):
             return self._refuse(429, "Rate limit reached.")
         if model == "broken":
@@ -110,31 +126,35 @@ class _Handler(BaseHTTPRequestHandler):
         if model == "tool":
             tool = body["tools"][0]
             text, call = "", (tool.get("function", tool)["name"], json.dumps({"text": asked}))
+        elif model == "agent":
+            results, names = _results(messages), asked.split()
+            text = " ".join(results)
+            if len(results) < len(names):
+                text, call = "", (names[len(results)], json.dumps({"order": 7}))
         elif model == "judge":
             text = _verdict(json.loads(asked))
+        elif model == "overloaded-once" and api.attempts[conversation] == 1:
+            model = "overloaded"
         if not body.get("stream"):
-            whole = _anthropic_message if anthropic else _openai_completion
-            return self._send(200, whole(body, text))
-        events = (_anthropic_events if anthropic else _openai_events)(body, text, call)
+            whole = {"messages": model_events.anthropic_message}
+            return self._send(200, whole.get(route, model_events.chat_completion)(model, text))
+        events = _EVENTS[route](body, text, call, model if model in _EARLY_ENDS else None)
         try:
-            self._stream(list(events), model, anthropic)
+            self._stream(list(events), model, route)
         except OSError:
             api.abandoned.set()
         return None
 
-    def _stream(self, events, model, anthropic):
+    def _stream(self, events, model, route):
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
-        first_word = 2 if anthropic else 1
+        first_word = 1 if route == "completions" else 2
         if model in ("cut", "overloaded"):
-            error = {
-                "type": "error",
-                "error": {"type": "overloaded_error", "message": "Overloaded"},
-            }
+            error = model_events.OVERLOADED[route]
             events = events[: first_word + 1] + ([error] if model == "overloaded" else [])
         for place, event in enumerate(events):
-            name = f"event: {event['type']}\n" if anthropic else ""
+            name = f"event: {event['type']}\n" if route != "completions" else ""
             data = event if isinstance(event, str) else json.dumps(event)
             self.wfile.write(f"{name}data: {data}\n\n".encode())
             while (
@@ -154,6 +174,32 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps(content).encode())
 
 
+@functools.cache
+def _request_type(route):
+    module, name = _REQUEST_TYPES[route]
+    return getattr(importlib.import_module(module), name)
+
+
+def _messages(body):
+    """The Responses API's items become the messages of Chat Completions."""
+
+    def message(item):
+        match item:
+            case {"type": "function_call", "call_id": call_id}:
+                return {"role": "assistant", "tool_calls": [{"id": call_id, "function": item}]}
+            case {"type": "function_call_output", "call_id": call_id, "output": output}:
+                return {"role": "tool", "tool_call_id": call_id, "content": output}
+        return item
+
+    return [message(item) for item in body.get("messages", body.get("input", ()))]
+
+
+def _results(messages):
+    parts = [p for m in messages if isinstance(m.get("content"), list) for p in m["content"]]
+    blocks = [part for part in parts if part["type"] == "tool_result"]
+    return [_text(each) for each in blocks or [m for m in messages if m["role"] == "tool"]]
+
+
 def _text(message):
     content = message.get("content") or ""
     if isinstance(content, str):
@@ -169,7 +215,7 @@ def _verdict(case):
 
 def _openai_fault(body):
     open_calls = set()
-    for message in body["messages"]:
+    for message in _messages(body):
         if message["role"] == "tool" and message.get("tool_call_id") not in open_calls:
             return "A tool message must answer an earlier tool call."
         for call in message.get("tool_calls", ()):
@@ -178,14 +224,10 @@ def _openai_fault(body):
             open_calls.add(call["id"])
     if "tool_choice" in body and not body.get("tools"):
         return "tool_choice is only allowed with tools."
-    return None if body["messages"] else "messages must not be empty."
+    return None if _messages(body) else "messages must not be empty."
 
 
 def _anthropic_fault(body):
-    if unknown := set(body) - _ANTHROPIC_FIELDS:
-        return f"{min(unknown)}: Extra inputs are not permitted"
-    if any("input_schema" not in tool for tool in body.get("tools", ())):
-        return "tools: input_schema is required"
     open_calls = set()
     for message in body["messages"]:
         if message["role"] not in ("user", "assistant") or not message["content"]:
@@ -198,74 +240,3 @@ def _anthropic_fault(body):
             elif block["type"] == "text" and not block["text"]:
                 return "messages: text content blocks must be non-empty"
     return None if body["messages"] and "max_tokens" in body else "messages, max_tokens: required"
-
-
-def _words(text):
-    return re.findall(r"\s*\S+|\s+", text)
-
-
-def _openai_completion(body, text):
-    choice = {
-        "index": 0,
-        "message": {"role": "assistant", "content": text},
-        "finish_reason": "stop",
-    }
-    return {"id": "c1", "object": "chat.completion", "model": body["model"], "choices": [choice]}
-
-
-def _openai_events(body, text, call):
-    head = {"id": "c1", "object": "chat.completion.chunk", "created": 1, "model": body["model"]}
-    deltas = [{"role": "assistant"}, *({"content": word} for word in _words(text))]
-    if call:
-        parts = [{"id": "call_1", "type": "function", "function": {"name": call[0]}}]
-        parts += [{"function": {"arguments": piece}} for piece in _words(call[1])]
-        deltas += [{"tool_calls": [{"index": 0, **part}]} for part in parts]
-    for delta in deltas:
-        yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
-    reason = "tool_calls" if call else "stop"
-    yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}
-    if body.get("stream_options", {}).get("include_usage"):
-        usage = {
-            "prompt_tokens": PROMPT_TOKENS,
-            "completion_tokens": COMPLETION_TOKENS,
-            "total_tokens": PROMPT_TOKENS + COMPLETION_TOKENS,
-            "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
-        }
-        yield head | {"choices": [], "usage": usage}
-    yield "[DONE]"
-
-
-def _anthropic_message(body, text=None):
-    return {
-        "id": "msg_1",
-        "type": "message",
-        "role": "assistant",
-        "model": body["model"],
-        "content": [] if text is None else [{"type": "text", "text": text}],
-        "stop_reason": None if text is None else "end_turn",
-        "usage": {
-            "input_tokens": PROMPT_TOKENS - CACHED_TOKENS,
-            "cache_read_input_tokens": CACHED_TOKENS,
-            "output_tokens": 1,
-        },
-    }
-
-
-def _anthropic_events(body, text, call):
-    if call:
-        block = {"type": "tool_use", "id": "call_1", "name": call[0], "input": {}}
-        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in _words(call[1])]
-    else:
-        block = {"type": "text", "text": ""}
-        deltas = [{"type": "text_delta", "text": word} for word in _words(text)]
-    yield {"type": "message_start", "message": _anthropic_message(body)}
-    yield {"type": "content_block_start", "index": 0, "content_block": block}
-    for delta in deltas:
-        yield {"type": "content_block_delta", "index": 0, "delta": delta}
-    yield {"type": "content_block_stop", "index": 0}
-    yield {
-        "type": "message_delta",
-        "delta": {"stop_reason": "tool_use" if call else "end_turn"},
-        "usage": {"output_tokens": COMPLETION_TOKENS},
-    }
-    yield {"type": "message_stop"}

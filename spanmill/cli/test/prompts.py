@@ -87,9 +87,14 @@ def show(client: Client, version: str, as_json: bool) -> None:
         print_json(found)
         return
     say(f"{found['prompt']}@{found['number']}  {found['id']}")
-    for heading in ("description", "tags", "variables"):
-        if value := found[heading]:
-            say(f"{heading}: {value if isinstance(value, str) else ', '.join(value)}")
+    facts = {
+        "description": found["description"],
+        "tags": ", ".join(found["tags"]),
+        "variables": ", ".join(found["variables"]),
+    }
+    for heading, fact in facts.items():
+        if fact:
+            say(f"{heading}: {fact}")
     for line in client.prompts.diff(found["id"], found["id"])["lines"]:
         say(line["text"])
 

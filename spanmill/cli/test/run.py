@@ -2,20 +2,21 @@
 
 import re
 import sys
-from typing import Any
+from typing import Any, get_args
 
 import click
 import msgspec
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from curation.contract.playground import DatasetRun, Evaluator, EvaluatorKind
 from spanmill.cli.output import counted, note, print_json, print_table, say
 from spanmill.cli.remote import SERVER_TROUBLE, fail, remote
 from spanmill.client import Client
 
-Record = dict[str, Any]
+_Options = dict[str, Any]
 
-_KINDS = ("exact_match", "contains", "regex", "json_equal", "judge")
+_KINDS = get_args(EvaluatorKind)
 _EVALUATOR = re.compile(rf"(?:([^:=]+):)?({'|'.join(_KINDS)})(?:=(.+))?", re.DOTALL)
 _INTERRUPTED = 130
 
@@ -27,7 +28,7 @@ def _pairs(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dic
     return dict(text.split("=", 1) for text in texts)
 
 
-def _evaluators(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[Record]:
+def _evaluators(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[_Options]:
     found = []
     for text in texts:
         if not (match := _EVALUATOR.fullmatch(text)):
@@ -69,6 +70,8 @@ def _evaluators(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
 )
 @click.option("--expected", metavar="FIELD", help="Compare with only this field of the output.")
 @click.option("--ignore-case", is_flag=True, help="For exact_match, contains and regex.")
+@click.option("--ignore-order", is_flag=True, help="For trajectory: the calls may be in any order.")
+@click.option("--ignore-arguments", is_flag=True, help="For trajectory: compare only the names.")
 @click.option("--judge-provider", help="[default: the run's]")
 @click.option("--judge-model", help="[default: the run's]")
 @click.option("--name", help="The experiment's name.")
@@ -91,7 +94,7 @@ def run(
     \b
     Example:
       spanmill run triage@3 --dataset tickets --eval exact_match --eval judge
-      spanmill run --dataset failures --provider openai --model gpt-4.1 --eval 'regex=^\\d+$'
+      spanmill run --dataset failures --provider openai --model gpt-6-luna --eval 'regex=^\\d+$'
     """
     if [plan["dataset"], resume, cancel].count(None) != 2:
         raise click.UsageError("Give one of --dataset, --resume and --cancel.")
@@ -101,7 +104,7 @@ def run(
         _report(client, client.playground.cancel(cancel), as_json)
         return
     progress = _start(client, **plan) if resume is None else client.playground.resume(resume)
-    for remark in progress["notes"]:
+    for remark in (announced := progress["notes"]):
         note(f"Note: {remark}")
     if not detach:
         try:
@@ -110,13 +113,13 @@ def run(
             _report(client, client.playground.cancel(progress["id"]), as_json)
             sys.exit(_INTERRUPTED)
     _report(client, progress, as_json)
+    for remark in progress["notes"][len(announced) :]:
+        note(f"Note: {remark}")
     if progress["state"] not in ("running", "completed"):
         fail(progress["error"] or f"The run is {progress['state']}.", SERVER_TROUBLE)
-    if progress["state"] == "completed" and not progress["successful_run_count"]:
-        fail("Every run failed.", SERVER_TROUBLE)
 
 
-def _refuse_changes(plan: Record) -> None:
+def _refuse_changes(plan: _Options) -> None:
     source = click.get_current_context().get_parameter_source
     if any(source(name) is click.core.ParameterSource.COMMANDLINE for name in plan):
         raise click.UsageError("A run keeps the prompt and options that it started with.")
@@ -125,22 +128,26 @@ def _refuse_changes(plan: Record) -> None:
 def _start(
     client: Client,
     parameters: dict[str, str],
-    evaluators: list[Record],
+    evaluators: list[_Options],
     expected: str | None,
     ignore_case: bool,
+    ignore_order: bool,
+    ignore_arguments: bool,
     judge_provider: str | None,
     judge_model: str | None,
     **options: Any,
-) -> Record:
-    shared = {
+) -> DatasetRun:
+    shared: _Options = {
         "field": expected,
         "ignore_case": ignore_case,
+        "ignore_order": ignore_order,
+        "ignore_arguments": ignore_arguments,
         "provider": judge_provider,
         "model": judge_model,
     }
     return client.playground.start(
         parameters={name: _json_or_text(text) for name, text in parameters.items()},
-        evaluators=[evaluator | shared for evaluator in evaluators],
+        evaluators=[Evaluator.model_construct(**each, **shared) for each in evaluators],
         **options,
     )
 
@@ -152,7 +159,7 @@ def _json_or_text(text: str) -> Any:
         return text
 
 
-def _follow(client: Client, experiment: str) -> Record:
+def _follow(client: Client, experiment: str) -> DatasetRun:
     columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}")
     console = Console(stderr=True)
     with Progress(
@@ -160,7 +167,7 @@ def _follow(client: Client, experiment: str) -> Record:
     ) as bar:
         task = bar.add_task("", total=None)
 
-        def show(progress: Record) -> None:
+        def show(progress: DatasetRun) -> None:
             failed = progress["failed_run_count"]
             done = progress["successful_run_count"] + failed
             total = done + progress["missing_run_count"]
@@ -169,25 +176,25 @@ def _follow(client: Client, experiment: str) -> Record:
         return client.playground.wait(experiment, show)
 
 
-def _report(client: Client, progress: Record, as_json: bool) -> None:
+def _report(client: Client, progress: DatasetRun, as_json: bool) -> None:
     if as_json:
         print_json(progress)
         return
     failed, missing = progress["failed_run_count"], progress["missing_run_count"]
     say(
-        f"{progress['name']} ({progress['id']}) is {progress['state']}: "
+        f"{progress['label']} ({progress['id']}) is {progress['state']}: "
         f"{counted(progress['successful_run_count'], 'run')} answered, {failed:,} failed"
         + (f", {missing:,} to go." if missing else ".")
     )
     if scores := progress["scores"]:
         rows = [
-            (name, None if s["mean"] is None else round(s["mean"], 3), s["scored"], s["crashed"])
+            (name, None if s["mean"] is None else round(s["mean"], 3), s["scored"], s["missing"])
             for name, s in scores.items()
         ]
-        print_table(("Evaluator", "Mean", "Scored", "Errors"), rows)
+        print_table(("Evaluator", "Mean", "Scored", "Missing"), rows)
     say(f"{client.url}/datasets/{progress['dataset_id']}/compare?experimentId={progress['id']}")
-    if progress["first_failure"] not in (None, progress["error"]):
-        note(f"The first failure: {progress['first_failure']}")
-    if failed or missing:
+    if (first := progress["first_failure"]) and first not in (progress["error"] or ""):
+        note(f"The first failure: {first}")
+    if failed or progress["state"] != "completed":
         verb = "follow it" if progress["state"] == "running" else "do the rest"
         note(f"To {verb}: spanmill run --resume {progress['id']}")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from curation.contract.comparisons import TASK_COMPLETED, CallChange, DiffPiece, Status
-from curation.evaluators.trajectories import is_trajectory
+from curation.evaluators.trajectories import answer_of, is_trajectory
 from curation.experiments.comparison.model import ExampleRow, ExampleRuns
 from curation.experiments.comparison.trajectories import call_changes
 from curation.experiments.model import NO_EXPECTED_OUTPUT, EvaluatedRun, StoredEvaluation
@@ -73,10 +73,7 @@ def _pieces(
 
 def _text(output: Any) -> str:
     """A trajectory's calls are listed on their own, which leaves its answer."""
-    if not is_trajectory(output):
-        return readable(output)
-    rest = {key: value for key, value in output.items() if key not in ("tool_calls", "role")}
-    return readable(next(iter(rest.values()), None) or "" if len(rest) < 2 else rest)
+    return readable(answer_of(output) if is_trajectory(output) else output)
 
 
 def _badges(runs: ExampleRuns) -> list[ScoreBadge]:

@@ -1,5 +1,6 @@
 """The playground, and the parts of it that its script asks for."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -7,11 +8,14 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from collector.api.wire import NEEDS_READ, Json, node_id, one
+from collector.contract.base import One
+from collector.errors import NotFoundError
 from collector.model.chat.message import Message
-from curation.api.dataset_wire import dataset_ref
+from curation.api.dataset_wire import dataset_node_id, dataset_ref
 from curation.api.experiment_wire import number_in
 from curation.api.prompts import version_key
-from curation.prompts.chat import Chat, CheckedMessage
+from curation.models.chat import Chat, CheckedMessage
+from curation.playground.replay_source import is_edited
 from curation.prompts.templates import variables_in
 from curation.services import Services
 from spanmill.web.curation.diffs import marked, readable
@@ -21,7 +25,7 @@ _OFFERED = 200
 _BLANK = Chat(messages=[Message(role="system", content=""), Message(role="user", content="")])
 
 
-class Replies(BaseModel):
+class RepliesToShow(BaseModel):
     message: CheckedMessage
     original: list[dict[str, Any]] = []
 
@@ -38,27 +42,40 @@ def router(services: Services) -> APIRouter:
         dataset: str = "",
         run: str = "",
     ) -> Response:
-        """It starts from a dataset run's chat, or else a span's, or else a prompt's."""
-        draft = playground.draft(span, project or None) if span else None
+        """It starts from a dataset run's chat, or else a prompt's, or else a span's."""
         progress = playground.runs.progress(number_in("Experiment", run)) if run else None
-        version = services.prompts.version(version_key(prompt)) if prompt else None
         plan = playground.runs.plan(progress.experiment.id) if progress else None
-        origin = plan or draft or version
+        source = version = None
+        # A run has its own copy of the chat, and outlives the prompt and span that it came from.
+        with suppress(*[NotFoundError] * bool(run)):
+            version = services.prompts.version(version_key(prompt)) if prompt else None
+        with suppress(*[NotFoundError] * bool(run or prompt)):
+            source = playground.recorded_call(span, project or None) if span else None
+        origin = plan or version or source
         chat, providers = origin.chat if origin else _BLANK, playground.providers()
+        if progress:
+            dataset = dataset_node_id(progress.experiment.dataset_id)
         for_script = {
             "chat": chat.plain(),
             "providers": providers,
             "prompt": version and node_id("PromptVersion", version.id),
-            "source": draft and {"span_id": draft.span.span_id, "project": draft.span.project},
-            "variables": draft.variables if draft else {},
-            "original": draft.reply if draft else [],
+            "edited": bool(plan and version and is_edited(version, chat)),
+            "source": source and {"span_id": source.span.span_id, "project": source.span.project},
+            "variables": source.details["variables"] if source else {},
+            "original": source.details["reply"] if source else [],
+            "run": None,
         }
+        if plan and progress:
+            for_script["run"] = plan.model_dump(exclude={"chat"}) | {
+                "splits": progress.experiment.splits,
+                "repetitions": progress.experiment.repetitions,
+            }
         return render(
             request,
             "playground/playground.html",
             start=msgspec.json.encode(for_script).decode(),
             chat=chat,
-            draft=draft,
+            source=source,
             prompt=version,
             progress=progress,
             providers=providers,
@@ -68,11 +85,11 @@ def router(services: Services) -> APIRouter:
         )
 
     @pages.post("/playground/variables", openapi_extra=NEEDS_READ)
-    def find_variables(chat: Chat) -> Json:
+    def find_variables(chat: Chat) -> Json[One[list[str]]]:
         return one(variables_in(chat.messages, chat.template_format))
 
     @pages.post("/playground/reply", openapi_extra=NEEDS_READ)
-    def show_reply(request: Request, replies: Replies) -> Response:
+    def show_reply(request: Request, replies: RepliesToShow) -> Response:
         message, original = replies.message.plain(), replies.original
         pieces = marked(readable(original), readable([message])) if original else []
         return render(request, "playground/reply.html", message=message, pieces=pieces)
@@ -80,13 +97,6 @@ def router(services: Services) -> APIRouter:
     @pages.get("/playground/runs/{experiment}")
     def show_progress(request: Request, experiment: str) -> Response:
         progress = playground.runs.progress(number_in("Experiment", experiment))
-        stopped = progress.state != "running"
-        return render(
-            request,
-            "playground/progress.html",
-            progress=progress,
-            scores=playground.runs.scores(progress) if stopped else {},
-            failure=playground.runs.first_failure(progress) if stopped else None,
-        )
+        return render(request, "playground/progress.html", progress=progress)
 
     return pages

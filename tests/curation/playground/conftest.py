@@ -13,6 +13,11 @@ base_url = "{url}/keyless/v1"
 models = ["echo"]
 extra_parameters = ["guided_choice"]
 
+[playground.providers.official]
+base_url = "{url}/v1"
+api_key = "{key}"
+responses = true
+
 [playground.providers.gateway]
 api = "anthropic"
 base_url = "{url}/tenant-4711"

@@ -5,13 +5,14 @@ import json
 import pytest
 
 from collector.errors import InvalidInputError
-from curation.playground.evaluators import Evaluator, expected_by, named, passes
-from curation.playground.examples import combine
-from curation.playground.judge import verdict
-from curation.playground.parameters import for_provider
-from curation.playground.providers import Providers
+from curation.contract.playground import Evaluator
+from curation.evaluators.judge import read_grade
+from curation.evaluators.matching import expected_by, mismatch, named
+from curation.models.chat import Chat
+from curation.models.parameters import for_provider
+from curation.models.providers import Providers
 from curation.playground.settings import PlaygroundSettings
-from curation.prompts.chat import Chat
+from curation.prompts.examples import combine
 
 FIND = {"type": "function", "function": {"name": "find"}}
 
@@ -110,6 +111,9 @@ CALL = {"messages": [calling(order=7, fast=True)]}
             '{"n":9007199254740993}',
             '{"n":9007199254740992}',
         ),
+        ("trajectory", {}, CALL, calling(fast=True, order=7.0), calling(order=7, fast=1)),
+        ("trajectory", {"ignore_arguments": True}, CALL, calling(), "No call."),
+        ("trajectory", {}, {"tool_calls": []}, "No call.", calling()),
         ("json_equal", {}, {"order": 7}, calling(order=7), calling(order="7")),
         ("json_equal", {}, CALL, calling(fast=True, order=7), '{"order": 7, "fast": true}'),
     ],
@@ -122,7 +126,7 @@ def test_evaluators_pass_and_fail(kind, options, output, passing, failing):
         for r in (passing, failing)
     ]
     messages = Chat(messages=replies).messages
-    results = [passes(evaluator, reply, expected_by(evaluator, output)) for reply in messages]
+    results = [not mismatch(evaluator, reply, expected_by(evaluator, output)) for reply in messages]
     assert results == [True, False]
 
 
@@ -158,7 +162,7 @@ def test_evaluators_get_distinct_names_and_bad_ones_are_refused():
 @pytest.mark.parametrize("answer", ["It would pass.", '{"verdict": "maybe"}', "", '{"pass": true}'])
 def test_an_unclear_judge_gives_no_verdict(answer):
     with pytest.raises(InvalidInputError, match="no verdict"):
-        verdict(answer)
+        read_grade(answer)
 
 
 def test_openai_itself_gets_only_its_own_parameters():
@@ -166,7 +170,7 @@ def test_openai_itself_gets_only_its_own_parameters():
     provider = Providers(settings).get("hosted")
     given = {"max_tokens": 5, "top_k": 3, "tool_choice": {"type": "tool", "name": "find"}}
     assert for_provider(given, provider) == (
-        {"max_completion_tokens": 5, "tool_choice": FIND},
+        {"max_output_tokens": 5, "tool_choice": FIND},
         ["top_k"],
     )
     assert "no key for hosted" in provider.problem()

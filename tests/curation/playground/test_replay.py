@@ -2,6 +2,7 @@ import json
 import os
 import socket
 
+import httpx
 import pytest
 from phoenix.client import Client
 
@@ -9,10 +10,16 @@ import spanmill
 from spanmill.client import RequestError, ServerError
 from tests.support import otlp
 from tests.support.corpus import EXPECTED, send_recording
-from tests.support.model_api import CACHED_TOKENS, COMPLETION_TOKENS, KEY, PROMPT_TOKENS
+from tests.support.model_api import KEY
+from tests.support.model_events import (
+    CACHED_TOKENS,
+    COMPLETION_TOKENS,
+    PROMPT_TOKENS,
+    WRITTEN_TOKENS,
+)
 from tests.support.server import ROOT
 
-PROVIDERS = pytest.mark.parametrize("provider", ["openai", "anthropic"])
+PROVIDERS = pytest.mark.parametrize("provider", ["openai", "official", "anthropic"])
 FIND = {"type": "function", "function": {"name": "find", "parameters": {"type": "object"}}}
 
 
@@ -39,7 +46,7 @@ def stored_call(server, project, provider="openai", **parameters):
 
 @PROVIDERS
 def test_a_replay_streams_and_is_traced(mill, model_server, spans_of, project, provider):
-    span_id = stored_call(model_server, project, temperature=0.5)
+    span_id = stored_call(model_server, project, service_tier="auto")
     start, *words, done = mill.playground.stream(span_id, provider=provider, model="shout")
 
     assert [word["text"] for word in words] == ["MY", " {{BOX}}", " IS", " WET"]
@@ -47,13 +54,16 @@ def test_a_replay_streams_and_is_traced(mill, model_server, spans_of, project, p
     assert (start["type"], done["type"], done["finish_reason"]) == ("start", "done", "stop")
     (span,) = spans_of("playground", start["trace_id"])
     assert (span["span_kind"], span["status_code"]) == ("LLM", "OK")
-    counts = ("prompt", "completion", "prompt_details.cache_read")
+    counts = ("prompt", "completion", "prompt_details.cache_read", "prompt_details.cache_write")
     tokens = [span["attributes"][f"llm.token_count.{name}"] for name in counts]
-    assert tokens == [PROMPT_TOKENS, COMPLETION_TOKENS, CACHED_TOKENS]
+    assert tokens == [PROMPT_TOKENS, COMPLETION_TOKENS, CACHED_TOKENS, WRITTEN_TOKENS]
     assert span_id in json.dumps(span["attributes"])
     again = mill.playground.draft(start["span_id"])
     assert again["chat"]["messages"] == mill.playground.draft(span_id, project)["chat"]["messages"]
-    assert (again["chat"]["parameters"]["temperature"], again["reply"]) == (0.5, [done["message"]])
+    assert (again["chat"]["parameters"]["service_tier"], again["reply"]) == (
+        "auto",
+        [done["message"]],
+    )
 
 
 def test_edits_replace_messages_and_merge_parameters(mill, model_server, model_api, project):
@@ -89,6 +99,8 @@ def test_a_call_is_translated_for_anthropic_and_says_what_it_lost(mill, model_ap
             "max_completion_tokens": 9,
             "stop": "END",
             "seed": 1,
+            "temperature": 0,
+            "service_tier": "default",
             "tool_choice": "required",
             "parallel_tool_calls": False,
             "response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": {}}},
@@ -107,9 +119,88 @@ def test_a_call_is_translated_for_anthropic_and_says_what_it_lost(mill, model_ap
         "output_config": {"format": {"type": "json_schema", "schema": {}}},
         "max_tokens": 9,
         "stop_sequences": ["END"],
+        "service_tier": "standard_only",
         "stream": True,
     }
-    assert done["notes"] == ["anthropic takes no seed, so it is left out."]
+    assert done["notes"] == [
+        f"anthropic takes no {n}, so it is left out." for n in ("seed", "temperature")
+    ]
+
+
+def test_a_call_is_translated_for_the_responses_api(mill, model_api):
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    schema = {"name": "a", "schema": {"type": "object"}}
+    done = mill.playground.replay(
+        provider="official",
+        model="echo",
+        messages=[
+            {"role": "user", "content": [picture]},
+            {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "find"}}]},
+            {"role": "tool", "content": "one"},
+        ],
+        tools=[FIND],
+        parameters={
+            "max_tokens": 9,
+            "seed": 1,
+            "reasoning_effort": "low",
+            "tool_choice": {"type": "function", "function": {"name": "find"}},
+            "response_format": {"type": "json_schema", "json_schema": schema},
+        },
+    )
+    (request,) = model_api.requests
+    image = {"type": "input_image", "image_url": picture["image_url"]["url"], "detail": "auto"}
+    assert request.path == "/v1/responses"
+    assert request.body == {
+        "model": "echo",
+        "input": [
+            {"role": "user", "content": [image]},
+            {"type": "function_call", "call_id": "c", "name": "find", "arguments": "{}"},
+            {"type": "function_call_output", "call_id": "c", "output": "one"},
+        ],
+        "tools": [{"type": "function", "strict": False, **FIND["function"]}],
+        "tool_choice": {"type": "function", "name": "find"},
+        "text": {"format": {"type": "json_schema", **schema}},
+        "reasoning": {"effort": "low"},
+        "max_output_tokens": 9,
+        "store": False,
+        "stream": True,
+    }
+    assert done["notes"] == ["official takes no seed, so it is left out."]
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "cause"),
+    [
+        ("messages", {"max_tokens": 1, "temperature": 0}, "temperature: Extra inputs"),
+        ("messages", {"max_tokens": 1, "service_tier": "default"}, "service_tier: must be one of"),
+        ("messages", {}, "max_tokens is required"),
+        ("chat/completions", {"top_k": 1}, "top_k: Extra inputs"),
+        ("responses", {}, "messages: Extra inputs"),
+    ],
+)
+def test_the_stand_in_refuses_what_the_sdks_types_refuse(model_api, path, fields, cause):
+    body = {"model": "echo", "messages": [{"role": "user", "content": "hi"}], **fields}
+    reply = httpx.post(f"{model_api.url}/v1/{path}", json=body, headers={"x-api-key": KEY})
+    assert (reply.status_code, cause in reply.text) == (400, True), reply.text
+
+
+@PROVIDERS
+def test_a_reply_that_is_no_whole_answer_says_so(mill, provider):
+    for model, note in (("truncated", "cut off"), ("refusing", "refused")):
+        [said] = mill.playground.replay(**asking("hi", model, provider))["notes"]
+        assert note in said
+    if provider == "anthropic":
+        with pytest.raises(ServerError, match="did not match the schema"):
+            mill.playground.replay(**asking("hi", "off-schema", provider))
+    else:
+        assert "filter" in mill.playground.replay(**asking("hi", "filtered", provider))["notes"][0]
+
+
+@PROVIDERS
+def test_an_overload_in_mid_answer_is_retried(mill, provider):
+    events = list(mill.playground.stream(**asking("one two", "overloaded-once", provider)))
+    assert [event["type"] for event in events] == ["start", "text", "retry", "text", "text", "done"]
+    assert events[-1]["message"]["content"] == "one two"
 
 
 @PROVIDERS
@@ -133,7 +224,7 @@ def test_half_a_character_from_the_model_does_not_sink_the_call(mill, model_api)
     assert mill.playground.replay(**asking("hi"))["message"]["content"] == "\ufeffcut \ufffd"
 
 
-def test_every_recorded_convention_replays_on_both_apis(mill, model_server, project):
+def test_every_recorded_convention_replays_on_every_api(mill, model_server, project):
     for folder in EXPECTED:
         send_recording(model_server, folder, project)
     params = {"span_kind": "LLM", "limit": 1000}
@@ -144,7 +235,7 @@ def test_every_recorded_convention_replays_on_both_apis(mill, model_server, proj
     distinct = {json.dumps(d["chat"]): d["span_id"] for d in drafts if d["chat"]["messages"]}
     assert len(distinct) > 20
     for span_id in distinct.values():
-        for provider in ("openai", "anthropic"):
+        for provider in ("openai", "official", "anthropic"):
             done = mill.playground.replay(span_id, project=project, provider=provider, model="echo")
             assert done["finish_reason"] == "stop"
 
@@ -163,7 +254,7 @@ def test_a_rate_limit_is_retried(mill, model_api, provider):
     assert len(model_api.requests) == 3
 
 
-@pytest.mark.parametrize("provider", ["openai", "gateway"])
+@pytest.mark.parametrize("provider", ["openai", "official", "gateway"])
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
@@ -244,6 +335,20 @@ def test_a_span_goes_to_no_other_provider_unless_one_is_named(mill, model_server
     assert mill.playground.replay(span_id, provider="local")["provider"] == "local"
 
 
+def test_variables_typed_into_a_replay_are_filled_or_explained(mill, model_server, project):
+    with_braces = stored_call(model_server, project)
+    chat = mill.playground.draft(with_braces)["chat"]
+    chat["messages"][1]["content"] += " {{who}}"
+    [note] = mill.playground.replay(with_braces, chat=chat, variables={"who": "Ada"})["notes"]
+    assert "Variables are off, so {{who}}" in note
+
+    plain = mill.playground.replay(**asking("Hello"))["span_id"]
+    chat = mill.playground.draft(plain)["chat"]
+    chat["messages"][0]["content"] += " {{who}}"
+    done = mill.playground.replay(plain, chat=chat, variables={"who": "Ada"})
+    assert done["message"]["content"] == "Hello Ada"
+
+
 def test_spans_that_cannot_be_replayed_say_why(mill, model_server, project):
     tool, silent = otlp.span("lookup", "TOOL"), otlp.span("chat", "LLM")
     model_server.send(otlp.request(project, tool, silent))
@@ -251,7 +356,7 @@ def test_spans_that_cannot_be_replayed_say_why(mill, model_server, project):
         (tool.span_id.hex(), "Only an LLM span"),
         (silent.span_id.hex(), "records no messages"),
         ("0123456789abcdef", "There is no span"),
-        ("\0", "There is no span"),
+        ("\0", "not a span id"),
     ):
         with pytest.raises(RequestError, match=cause):
             mill.playground.replay(span_id)

@@ -10,7 +10,8 @@ from phoenix.client import Client
 import spanmill
 from spanmill.client import RequestError
 from tests.support import otlp
-from tests.support.model_api import COMPLETION_TOKENS, KEY, PROMPT_TOKENS
+from tests.support.model_api import KEY
+from tests.support.model_events import COMPLETION_TOKENS, PROMPT_TOKENS
 from tests.support.server import environment
 
 ECHO = {"provider": "openai", "model": "echo"}
@@ -115,6 +116,70 @@ def test_a_promoted_failure_cannot_pass_before_it_is_reviewed(mill, model_server
     assert [(score["mean"], score["missing"]) for score in done["scores"].values()] == [
         (None, 1)
     ] * 2
+
+
+def test_a_dataset_that_awaits_review_says_so(mill, model_server, project):
+    model_server.send(
+        otlp.request(project, otlp.span(attributes={"input.value": "a"}, error="Bad"))
+    )
+    mill.promotions.run(project, project=project)
+    with pytest.raises(RequestError, match=r"Every example awaits review \(1\)"):
+        mill.playground.start(project, **ECHO, splits=["reviewed"])
+
+
+def test_a_broken_judge_or_model_is_never_a_green_run(mill, model_server, project):
+    upload(model_server, project, [("a", "a"), ("b", "b")])
+    options = ("--provider", "openai", "--model", "echo", "--eval", "judge", "--json")
+    done = model_server.cli("run", "--dataset", project, *options, "--judge-model", "broken")
+    run = json.loads(done.stdout)
+    assert (done.returncode, run["state"]) == (3, "unfinished")
+    assert "2 scores are missing" in done.stderr and "answered 500" in run["error"]
+    assert (run["scores"]["judge"]["mean"], run["scores"]["judge"]["missing"]) == (None, 2)
+    assert mill.playground.run(project, provider="openai", model="broken")["state"] == "failed"
+
+
+def test_replies_that_were_cut_off_are_counted_and_marked(mill, model_server, project):
+    upload(model_server, project, [("!truncated a", "a"), ("b", "b")])
+    done = mill.playground.run(project, **ECHO)
+    assert done["notes"] == ["1 of 2 runs: The reply was cut off at the token limit."]
+    notes = {run["output"]: run["note"] for run in mill.experiments.runs(done["id"])}
+    assert notes == {"!truncated a": "The reply was cut off at the token limit.", "b": None}
+
+
+def test_a_run_of_an_edited_prompt_is_not_listed_as_the_saved_version(mill, model_server, project):
+    upload(model_server, project, [("a", "a")])
+    chat = save_prompt(mill, project)["chat"]
+    edits = [{"chat": chat}, {"parameters": {"seed": 1}}, {"messages": chat["messages"][1:]}]
+    runs = [mill.playground.run(project, project, **edit) for edit in edits]
+    assert [run["description"] for run in runs] == [
+        f"{project}@1{mark} on echo" for mark in ("", " (edited)", " (edited)")
+    ]
+
+
+@pytest.mark.parametrize("provider", ["openai", "official", "anthropic"])
+def test_a_trajectory_is_replayed_with_its_recorded_results(mill, project, provider):
+    calls = [{"name": name, "arguments": {"order": 7}} for name in ("find", "refund")]
+    results = [call | {"result": f"{call['name']}-ok"} for call in calls]
+    tools = [{"type": "function", "function": {"name": call["name"]}} for call in calls]
+    examples = [
+        {
+            "input": {"input": asked},
+            "output": {"tool_calls": calls, "answer": "find-ok refund-ok"},
+            "metadata": {"tool_results": results, "tools": tools, "instructions": "Help."},
+        }
+        for asked in ("find refund", "refund find", "find")
+    ]
+    mill.datasets.add(project, examples)
+    any_order = {"kind": "trajectory", "name": "any_order", "ignore_order": True}
+    evaluators = ["trajectory", any_order, "exact_match"]
+    done = mill.playground.run(project, provider=provider, model="agent", evaluators=evaluators)
+    means = {name: round(score["mean"] * 3) for name, score in done["scores"].items()}
+    assert means == {"trajectory": 1, "any_order": 2, "exact_match": 1}
+    runs = mill.experiments.runs(done["id"])
+    short, _, right = sorted(runs, key=lambda run: len(run["output"]["tool_calls"]))
+    assert short["output"] == {"tool_calls": calls[:1], "answer": "find-ok"}
+    assert 'Missing: refund({"order":7}).' in [e["explanation"] for e in short["evaluations"]]
+    assert right["usage"]["completion_tokens"] == 3 * COMPLETION_TOKENS
 
 
 def test_splits_repetitions_and_rate_limits(mill, model_server, model_api, project):

@@ -140,7 +140,6 @@ def test_an_anthropic_request_comes_back_whole_and_the_sdk_accepts_it(phoenix, p
         "tools": [{"name": "find", "description": "Finds.", "input_schema": SCHEMA}],
         "tool_choice": {"type": "any", "disable_parallel_tool_use": True},
         "thinking": {"type": "enabled", "budget_tokens": 1024},
-        "temperature": 1.0,
         "stop_sequences": ["END"],
     }
     stored = round_trip(phoenix, project, PromptVersion.from_anthropic(request))
@@ -150,6 +149,38 @@ def test_an_anthropic_request_comes_back_whole_and_the_sdk_accepts_it(phoenix, p
     assert reply.content[0].text == "Note: Wet"
     request["messages"][-1]["content"] = "Note: Wet"
     assert model_api.requests[-1].body == request | {"system": "Work for Ada."}
+
+
+def test_what_the_client_saves_comes_back_equal(phoenix, client, project):
+    def result(call_id, value):
+        return {"type": "tool_result", "tool_call_id": call_id, "tool_result": value}
+
+    words = [{"type": "text", "text": text} for text in ("one", "two")]
+    call = {"type": "function", "name": "find", "arguments": '{"order": 7}'}
+    messages = [
+        {"role": "system", "content": "Work for {{shop}}."},
+        {
+            "role": "model",
+            "content": [{"type": "tool_call", "tool_call_id": "a", "tool_call": call}],
+        },
+        {"role": "user", "content": [words[0], result("a", words), result("b", None), words[1]]},
+        {"role": "tool", "content": [result("c", {"n": 1}), result("c", "more")]},
+        {"role": "tool", "content": [result("d", 1.5)]},
+    ]
+    version = PromptVersion(messages, model_name="gemini", model_provider="GOOGLE")
+    version._invocation_parameters["google"]["top_k"] = 20.0
+    assert round_trip(phoenix, project, version)._dumps() == version._dumps()
+    assert client.prompts.get(project)["chat"]["messages"][2]["content"] == "one\ntwo"
+
+
+def test_a_tag_made_of_digits_takes_no_versions_place(phoenix, client, project):
+    first, _ = (create(phoenix, project, text) for text in ("One.", "Two."))
+    for name in ("2", "7"):
+        phoenix.prompts.tags.create(prompt_version_id=first.id, name=name)
+    assert [client.prompts.get(f"{project}@{at}")["number"] for at in ("2", "tag:2")] == [2, 1]
+    assert phoenix.prompts.get(prompt_identifier=project, tag="2").id == first.id
+    with pytest.raises(RequestError, match="@tag:7"):
+        client.prompts.get(f"{project}@7")
 
 
 def test_every_provider_formats_as_it_did_before_it_was_stored(phoenix, project):

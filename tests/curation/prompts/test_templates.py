@@ -8,7 +8,7 @@ from phoenix.client.utils.template_formatters import (
 
 from collector.errors import InvalidInputError, TooLargeError
 from collector.model.chat.message import Message
-from curation.prompts.chat import Chat
+from curation.models.chat import Chat
 from curation.prompts.diff import diff, outline
 from curation.prompts.templates import fill
 
@@ -59,11 +59,11 @@ def chat_of(text):
 @given(joined("a\n", "b\n", "c", "\n"), joined("a\n", "b\n", "c", "\n"))
 def test_a_diff_holds_both_versions(old, new):
     lines = diff(chat_of(old), chat_of(new))
-    assert [line.text for line in lines if line.change != "added"] == outline(chat_of(old))
-    assert [line.text for line in lines if line.change != "removed"] == outline(chat_of(new))
+    assert [line["text"] for line in lines if line["change"] != "added"] == outline(chat_of(old))
+    assert [line["text"] for line in lines if line["change"] != "removed"] == outline(chat_of(new))
 
 
 def test_one_changed_line_in_a_long_prompt_is_the_whole_diff():
     lines = diff(*(chat_of("same\n" * 5000 + word + "\nsame" * 5000) for word in ("old", "new")))
-    changed = [(line.change, line.text.strip()) for line in lines if line.change != "same"]
+    changed = [(line["change"], line["text"].strip()) for line in lines if line["change"] != "same"]
     assert changed == [("removed", "old"), ("added", "new")]

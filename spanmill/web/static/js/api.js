@@ -40,6 +40,9 @@ export async function send(method, path, body, { signal } = {}) {
     if (signal?.aborted) throw error;
     throw new ApiError("The server did not answer. Check that it is running, then try again.");
   }
+  const signedOut = response.status === 401 || (response.redirected && new URL(response.url).pathname === "/sign-in");
+  dispatchEvent(new CustomEvent("sign-in-checked", { detail: { signedOut } }));
+  if (signedOut) throw new ApiError("Your sign-in has ended. Sign in again, then try once more.", 401);
   if (!response.ok) throw await refusal(response);
   return response;
 }
@@ -48,6 +51,17 @@ export async function send(method, path, body, { signal } = {}) {
 export async function api(method, path, body, options) {
   const text = await (await send(method, path, body, options)).text();
   return text ? parseJson(text) : null;
+}
+
+/** The lines of a streamed reply as they arrive, without the empty ones. */
+export async function* linesOf(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    const lines = (rest + read.value).split("\n");
+    rest = lines.pop();
+    yield* lines.filter(Boolean);
+  }
 }
 
 // The only way from text to markup that the Content-Security-Policy allows. Only the server's
@@ -64,9 +78,6 @@ function parseHtml(html) {
 /** What a page route renders, as nodes. With a `body` it is a POST. */
 export async function fragment(path, { body, signal } = {}) {
   const response = await send(body === undefined ? "GET" : "POST", path, body, { signal });
-  if (response.redirected && new URL(response.url).pathname === "/sign-in") {
-    throw new ApiError("You are signed out. Reload the page to sign in again.", 401);
-  }
   return parseHtml(await response.text());
 }
 

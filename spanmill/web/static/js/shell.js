@@ -9,6 +9,20 @@ import { $, $$, element, on, toast } from "./ui.js";
 localiseTimes();
 new MutationObserver(localiseTimes).observe(document.body, { childList: true, subtree: true });
 
+// Signing in happens in another tab, so that nothing typed in this one is lost.
+const signIn = element(
+  "p",
+  { className: "notice tone-warning", role: "status" },
+  "You are signed out. ",
+  element("a", { href: "/sign-in", target: "_blank" }, "Sign in"),
+  " in a new tab, then carry on here.",
+);
+addEventListener("sign-in-checked", ({ detail }) => {
+  const place = $("dialog[open] .dialog-body") ?? $("main");
+  if (!detail.signedOut) signIn.remove();
+  else if (signIn.parentNode !== place) place.prepend(signIn);
+});
+
 // A slow part of a page has data-load, and is fetched when it comes near the window.
 const lazy = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {

@@ -171,6 +171,85 @@ def test_a_prompts_versions_are_diffed_tagged_and_added_to(page, client, project
     expect(page.get_by_role("heading", name="v3")).to_be_visible()
 
 
+def save(page, name=None, tags=None):
+    page.get_by_role("button", name="Save as a prompt").click()
+    for label, text in (("Prompt name", name), ("Tags", tags)):
+        if text:
+            page.get_by_label(label).first.fill(text)
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator("#save")).to_be_hidden()
+
+
+def test_saving_moves_no_tag_unasked_and_a_reload_shows_what_was_saved(
+    page, server, client, project
+):
+    original = chat_span("hello", "hi")
+    server.send(request(project, original))
+    page.goto(f"/playground?span={original.span_id.hex()}")
+    page.get_by_label("The user message").fill("hello {{who}}")
+    page.get_by_label("who", exact=True).fill("Ada")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#reply .conversation")).to_contain_text("hello Ada")
+    save(page, project, "production")
+    page.get_by_label("The user message").fill("a draft")
+    save(page)
+    assert client.prompts.get(f"{project}@production")["number"] == 1
+    page.reload()
+    expect(page.get_by_label("The user message")).to_have_value("a draft")
+    expect(page.locator("#restored")).to_be_hidden()
+
+
+def test_unsaved_edits_outlast_another_prompt_and_the_sign_in(page, client, project):
+    for name in "ab":
+        messages = [{"role": "user", "content": name}]
+        chat = {"provider": "openai", "model": "echo", "messages": messages}
+        client.prompts.save(f"{project}-{name}", chat)
+    page.goto(f"/playground?prompt={project}-a")
+    page.get_by_label("The user message").fill("precious")
+    page.get_by_label("Start from a prompt").select_option(f"{project}-b")
+    page.get_by_role("button", name="Open it").click()
+    expect(page.get_by_label("The user message")).to_have_value("b")
+    page.go_back()
+    expect(page.get_by_label("The user message")).to_have_value("precious")
+
+    page.expected_statuses.add(401)
+    page.route("**/replays", lambda route: route.fulfill(status=401, json={"detail": "header"}))
+    page.locator("#run").click()
+    expect(page.locator("#reply")).to_contain_text("Your sign-in has ended")
+    expect(page.get_by_role("link", name="Sign in")).to_be_visible()
+    page.get_by_role("button", name="Discard them").click()
+    expect(page.get_by_label("The user message")).to_have_value("a")
+
+
+def test_a_run_survives_a_failed_poll_and_its_prompt(page, client, model_api, project):
+    client.datasets.add(project, [{"input": {"q": "a b"}, "output": {"a": "a b"}}])
+    messages = [{"role": "user", "content": "{{q}}"}]
+    saved = client.prompts.save(
+        project, {"provider": "openai", "model": "held", "messages": messages}
+    )
+    judge = {"kind": "judge", "value": "Be kind.", "model": "broken"}
+    run = client.playground.start(project, project, evaluators=["contains", judge])
+    client.prompts.delete(project)
+    page.expected_statuses.add(503)
+    page.goto(f"/playground?run={run['id']}&prompt={saved['id']}")
+    expect(page.locator("#progress")).to_contain_text("Running")
+    page.route("**/playground/runs/*", lambda route: route.fulfill(status=503))
+    expect(page.locator("#progress")).to_contain_text("out of date")
+    page.unroute("**/playground/runs/*")
+    model_api.release.set()
+    expect(page.get_by_role("button", name="Retry the missing scores")).to_be_visible()
+    expect(page.locator("#progress .badge")).to_have_text("Unfinished")
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    for button in page.locator("main .button:visible").all():
+        box = button.bounding_box()
+        assert box["x"] + box["width"] <= 390
+    page.get_by_role("button", name="Run on a dataset").click()
+    chosen = page.locator("[name=kind]:checked").evaluate_all("all => all.map(one => one.value)")
+    assert chosen == ["contains", "judge"]
+    expect(page.locator("[name=judge]")).to_have_value("Be kind.")
+
+
 def test_hostile_text_stays_text_on_every_page(page, server, client, project):
     def post(path, **body):
         response = server.http.post(path, json=body)

@@ -2,15 +2,21 @@
 
 import { api, parseJson } from "../api.js";
 import { $, $$, element, latest, on } from "../ui.js";
+import { forgetEdits, keepEdits, keptEdits } from "./edits.js";
 import { asJson, jsonIn } from "./fields.js";
 
 export const start = parseJson($("#playground").dataset.start);
-export const variables = new Map(Object.entries(start.variables));
+const kept = keptEdits();
+export const variables = new Map(Object.entries(kept?.variables ?? start.variables));
 
 const LIMITS = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 const TONES = { user: "accent", assistant: "violet", tool: "warning" };
 const fields = $("#chat").elements;
-const { messages, tools, parameters } = start.chat;
+const FIELDS = ["provider", "model", "temperature", "limit", "template_format", "tools", "parameters"];
+const { tools, parameters } = start.chat;
+const messages = kept?.messages ?? start.chat.messages;
+let unsaved = false;
+let keptSafely = true;
 const limitName = LIMITS.find((name) => name in parameters) ?? LIMITS[0];
 
 export function currentChat() {
@@ -26,6 +32,26 @@ export function currentChat() {
     },
     template_format: fields.template_format.value,
   };
+}
+
+export const hasUnsavedEdits = () => unsaved;
+
+function showEdited(edited) {
+  const chosen = $("#choose-prompt [data-label]");
+  if (chosen) chosen.textContent = chosen.dataset.label + (edited ? " (edited)" : "");
+}
+
+function noteEdit() {
+  const typed = Object.fromEntries(FIELDS.map((name) => [name, fields[name].value]));
+  keptSafely = keepEdits({ messages, typed, variables: Object.fromEntries(variables) });
+  showEdited((unsaved = true));
+}
+
+/** Call it before the address changes to that of the prompt or run which now holds the chat. */
+export function markSaved() {
+  forgetEdits();
+  unsaved = false;
+  $("#restored").hidden = true;
 }
 
 function textBox(holder, key, label, className = "") {
@@ -62,6 +88,7 @@ function addEditor(message) {
   $("button", item).addEventListener("click", () => {
     messages.splice(messages.indexOf(message), 1);
     item.remove();
+    noteEdit();
     listVariables();
   });
   item.append(...contentBoxes(message), ...calls);
@@ -108,11 +135,21 @@ fields.limit.value = limit ?? "";
 fields.template_format.value = start.chat.template_format;
 fields.tools.value = tools.length ? asJson(tools) : "";
 fields.parameters.value = Object.keys(others).length ? asJson(others) : "";
+for (const [name, value] of Object.entries(kept?.typed ?? {})) fields[name].value = value;
+unsaved = Boolean(kept);
+$("#restored").hidden = !kept;
+showEdited(unsaved || start.edited);
 fields.parameters.closest("details").open = Boolean(fields.parameters.value);
 messages.forEach(addEditor);
 showProvider();
 listVariables();
 
+on("input", "#chat", noteEdit);
+on("click", "#discard", () => {
+  markSaved();
+  location.reload();
+});
+addEventListener("beforeunload", (event) => unsaved && !keptSafely && event.preventDefault());
 on("change", "#chat [name=provider]", showProvider);
 on("input", "#messages, #chat [name=template_format]", () => listVariables());
 on("click", "#add-message", () => {

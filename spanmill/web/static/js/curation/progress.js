@@ -15,15 +15,25 @@ function draw(panel, fresh) {
 }
 
 /** `stopped` is called when a run that was seen running stops. */
-export const watchRun = latest(async (signal, run, stopped = () => {}) => {
+export const watchRun = latest(async (signal, run, stopped = () => {}, resumed = false) => {
   const panel = $("#progress");
   watched = [run, stopped];
   panel.hidden = false;
   panel.replaceChildren(element("div", { className: "waiting" }, element("span", { className: "spinner" }), "Looking up the run"));
-  for (let polls = 0; ; polls++) {
-    draw(panel, await fragment(`/playground/runs/${run}`, { signal }));
-    if (!isRunning(panel)) return polls > 0 && stopped();
-    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  const trouble = element("p", { className: "notice tone-warning", role: "status" });
+  for (let wasRunning = resumed; ; await new Promise((resolve) => setTimeout(resolve, POLL_MS))) {
+    try {
+      const fresh = await fragment(`/playground/runs/${run}`, { signal });
+      trouble.remove();
+      draw(panel, fresh);
+      if (!isRunning(panel)) return wasRunning && stopped();
+      wasRunning = true;
+    } catch (error) {
+      if (signal.aborted) return undefined;
+      trouble.textContent = error.status === 404 ? error.message : `The run's progress is out of date. ${error.message}`;
+      if (error.status === 404) return panel.replaceChildren(trouble);
+      panel.append(trouble);
+    }
   }
 });
 
@@ -31,6 +41,6 @@ on("click", "[data-run-action]", (button) =>
   attempt(button, async () => {
     const { runAction } = button.dataset;
     await api("POST", `/v1/playground/runs/${watched[0]}/${runAction}`);
-    if (runAction === "resume") watchRun(...watched);
+    if (runAction === "resume") watchRun(...watched, true);
   }),
 );

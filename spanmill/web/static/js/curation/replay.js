@@ -1,20 +1,10 @@
 // One call to a model, shown as it streams in.
 
-import { fragment, parseJson, send } from "../api.js";
+import { fragment, linesOf, parseJson, send } from "../api.js";
 import { $, element, plural } from "../ui.js";
 
 const notice = (tone, text) => element("p", { className: `notice tone-${tone}`, role: tone === "danger" ? "alert" : "status" }, text);
 let controller;
-
-async function* eventsOf(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const events = (rest + read.value).split("\n\n");
-    rest = events.pop();
-    for (const event of events) yield parseJson(event.slice("data: ".length));
-  }
-}
 
 function showUsage({ latency_ms, tokens, trace_id, span_id }) {
   const figures = [latency_ms < 1000 ? `${Math.round(latency_ms)} ms` : `${(latency_ms / 1000).toPrecision(3)} s`];
@@ -30,9 +20,13 @@ async function stream(body, original, signal) {
     if (!pieces.has(key)) pieces.set(key, message.appendChild(element("div", { className }, ...first)));
     return pieces.get(key);
   };
-  for await (const event of eventsOf(await send("POST", "/v1/playground/replays", body, { signal }))) {
+  for await (const line of linesOf(await send("POST", "/v1/playground/replays", body, { signal }))) {
+    const event = parseJson(line.slice("data: ".length));
     if (event.type === "start") $("#reply").append(message);
-    else if (event.type === "text") piece("text", "prose").append(event.text);
+    else if (event.type === "retry") {
+      for (const part of pieces.values()) part.remove();
+      pieces.clear();
+    } else if (event.type === "text") piece("text", "prose").append(event.text);
     else if (event.type === "thinking") piece("thinking", "prose muted").append(event.text);
     else if (event.type === "tool_call") piece(event.index, "tool-call prose mono", `${event.name} `).append(event.arguments);
     else {
@@ -42,8 +36,7 @@ async function stream(body, original, signal) {
       if (!event.error && pieces.has("thinking")) {
         $("#reply").prepend(element("details", { className: "fold" }, element("summary", {}, "Thinking"), pieces.get("thinking")));
       }
-      const cut = ["length", "max_tokens"].includes(event.finish_reason) ? ["The reply reached the token limit."] : [];
-      $("#reply").append(...[...event.notes, ...cut].map((note) => notice("warning", note)));
+      $("#reply").append(...event.notes.map((note) => notice("warning", note)));
       if (event.error) throw new Error(event.error);
       return;
     }

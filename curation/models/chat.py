@@ -1,25 +1,14 @@
-"""A request to a chat model, in OpenAI's shape. Prompts store it and the playground sends it."""
+"""A checked request to a chat model. Prompts store it, and providers are sent it."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 
 from collector.errors import InvalidInputError
 from collector.model.chat.message import ROLES, Message, standard_role
 from collector.model.json_text import as_text
-
-TemplateFormat = Literal["MUSTACHE", "F_STRING", "NONE"]
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def checked(model: type[Model], value: Any, what: str) -> Model:
-    """Validate data that no route has, such as a span's or an example's."""
-    try:
-        return model.model_validate(value)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise InvalidInputError(f"{what} is not usable: {place}: {first['msg']}.") from None
+from curation.contract.prompts import ChatFields, TemplateFormat
 
 
 def _with_standard_spelling(sent: Any) -> Any:
@@ -60,7 +49,7 @@ CheckedMessage = Annotated[
 
 
 class Chat(BaseModel, extra="forbid"):
-    """`parameters` also holds `tool_choice`, `parallel_tool_calls` and `response_format`."""
+    """The contract's `ChatFields`, with its messages checked and in standard spelling."""
 
     provider: str = ""
     model: str = ""
@@ -69,5 +58,31 @@ class Chat(BaseModel, extra="forbid"):
     parameters: dict[str, Any] = {}
     template_format: TemplateFormat = "MUSTACHE"
 
-    def plain(self) -> dict[str, Any]:
-        return dict(self) | {"messages": [message.plain() for message in self.messages]}
+    def plain(self) -> ChatFields:
+        return {
+            "provider": self.provider,
+            "model": self.model,
+            "messages": [message.plain() for message in self.messages],
+            "tools": self.tools,
+            "parameters": self.parameters,
+            "template_format": self.template_format,
+        }
+
+
+def checked_chat(fields: Mapping[str, Any], what: str = "The chat") -> Chat:
+    try:
+        return Chat.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InvalidInputError(f"{what} is not usable: {place}: {first['msg']}.") from None
+
+
+def conversation_in(record: Mapping[str, Any]) -> list[Message] | None:
+    """The messages of a promoted LLM example's input or output. None for flat fields."""
+    messages = record.get("messages")
+    if not (isinstance(messages, list) and messages):
+        return None
+    if not all(isinstance(message, dict) and "role" in message for message in messages):
+        return None
+    return checked_chat({"messages": messages}, "The example").messages

@@ -4,25 +4,14 @@ import re
 from typing import Any
 
 from collector.errors import InvalidInputError
+from collector.model.chat.bodies import standard_finish_reason
 from collector.model.chat.message import Message, Part
 from collector.model.chat.tools import function_of
 from collector.model.json_text import parsed
-from curation.playground.call import Call
-from curation.prompts.chat import Chat
-
-AMBIENT_HEADERS = ()
+from curation.models.chat import Chat
+from curation.models.completion import Completion, StreamError
 
 _DATA_URL = re.compile(r"data:([\w./+-]+);base64,")
-_FINISH_REASONS = {
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "max_tokens": "length",
-    "tool_use": "tool_calls",
-}
-
-
-def connect(sdk: Any, **options: Any) -> Any:
-    return sdk.AsyncAnthropic(open_telemetry=False, **options)
 
 
 def request_body(chat: Chat) -> dict[str, Any]:
@@ -60,7 +49,7 @@ async def open_stream(client: Any, body: dict[str, Any]) -> Any:
     )
 
 
-def read(event: Any, call: Call) -> None:
+def read(event: Any, call: Completion) -> None:
     if event.type == "message_start":
         call.model = event.message.model
         _count(event.message.usage, call)
@@ -75,18 +64,26 @@ def read(event: Any, call: Call) -> None:
         elif delta.type == "input_json_delta" and call.has_tool_call(event.index):
             call.add_tool_call(event.index, None, None, delta.partial_json)
     elif event.type == "message_delta":
-        call.finish_reason = _FINISH_REASONS.get(event.delta.stop_reason, event.delta.stop_reason)
         _count(event.usage, call)
+        _finish(event.delta, call)
 
 
-def _count(usage: Any, call: Call) -> None:
+def _finish(delta: Any, call: Completion) -> None:
+    if delta.stop_reason:
+        call.finish_reason = standard_finish_reason(delta.stop_reason)
+    if delta.stop_reason == "schema_enforcement_failed":
+        # The API's documentation says to discard such a response.
+        raise StreamError(delta.stop_reason, "The reply did not match the schema.")
+
+
+def _count(usage: Any, call: Completion) -> None:
     """Counts are running totals, and `input_tokens` leaves out the cached ones."""
     tokens = call.tokens
-    tokens.completion = usage.output_tokens
-    tokens.cache_read = usage.cache_read_input_tokens or tokens.cache_read
-    tokens.cache_write = usage.cache_creation_input_tokens or tokens.cache_write
+    tokens["completion"] = usage.output_tokens
+    tokens["cache_read"] = read = usage.cache_read_input_tokens or tokens["cache_read"]
+    tokens["cache_write"] = written = usage.cache_creation_input_tokens or tokens["cache_write"]
     if usage.input_tokens is not None:
-        tokens.prompt = usage.input_tokens + (tokens.cache_read or 0) + (tokens.cache_write or 0)
+        tokens["prompt"] = usage.input_tokens + (read or 0) + (written or 0)
 
 
 def _tool_choice(choice: Any, parallel: bool) -> dict[str, Any]:

@@ -8,23 +8,19 @@ from collector.model.chat.message import Message
 from collector.model.chat.tools import openai_tools
 from collector.model.json_text import as_text
 from collector.model.paths import value_at
-from curation.prompts.chat import Chat, checked
-from curation.prompts.templates import MissingVariableError, fill, variables_in
+from curation.models.chat import Chat, conversation_in
+from curation.prompts.templates import (
+    TURN_VARIABLES_ON,
+    MissingVariableError,
+    fill,
+    variables_in,
+    variables_turned_off,
+)
 
-Record = Mapping[str, Any]
-
-
-def conversation_in(record: Record) -> list[Message] | None:
-    """The messages of a promoted LLM example's input or output. None for flat fields."""
-    messages = record.get("messages")
-    if not (isinstance(messages, list) and messages):
-        return None
-    if not all(isinstance(message, dict) and "role" in message for message in messages):
-        return None
-    return checked(Chat, {"messages": messages}, "The example").messages
+_Fields = Mapping[str, Any]
 
 
-def combine(prompt: Chat, given: Record, sources: Mapping[str, str]) -> tuple[Chat, list[str]]:
+def combine(prompt: Chat, given: _Fields, sources: Mapping[str, str]) -> tuple[Chat, list[str]]:
     """The chat to send for this input, and notes. `sources` maps variables to its fields."""
     own = _filled(prompt, given, sources)
     conversation = conversation_in(given)
@@ -37,11 +33,18 @@ def combine(prompt: Chat, given: Record, sources: Mapping[str, str]) -> tuple[Ch
     elif conversation:
         if ends_with_question:
             own = [message for message in own if message.instructs]
+            if variables_turned_off(prompt):
+                notes.append(f"Variables are turned off in this prompt. {TURN_VARIABLES_ON}")
             notes.append(
                 "The prompt's turns have no variables, so the input's conversation replaces them."
             )
         messages = _under_instructions(own, conversation)
     elif ends_with_question:
+        if not variables and (unused := variables_turned_off(prompt)):
+            raise InvalidInputError(
+                f"Variables are turned off in this prompt, so {{{{{unused[0]}}}}} would not be "
+                f"filled. {TURN_VARIABLES_ON}"
+            )
         if not variables:
             raise InvalidInputError(
                 "The prompt has no variables, so every example would get the same request. "
@@ -56,7 +59,7 @@ def combine(prompt: Chat, given: Record, sources: Mapping[str, str]) -> tuple[Ch
     return prompt.model_copy(update={"messages": messages, "tools": tools}), notes
 
 
-def _filled(prompt: Chat, given: Record, sources: Mapping[str, str]) -> list[Message]:
+def _filled(prompt: Chat, given: _Fields, sources: Mapping[str, str]) -> list[Message]:
     values = {name: "" if value is None else value for name, value in given.items()}
     for name, path in sources.items():
         values[name] = values[path] if path in given else value_at(given, path)
@@ -79,7 +82,7 @@ def _under_instructions(own: list[Message], conversation: list[Message]) -> list
     return [*kept, *own, *conversation[start:]]
 
 
-def _as_question(fields: Record) -> list[Message]:
+def _as_question(fields: _Fields) -> list[Message]:
     value = next(iter(fields.values())) if len(fields) == 1 else fields
     return [Message(role="user", content=as_text(value))] if fields else []
 

@@ -16,7 +16,7 @@ class _Named(msgspec.Struct):
     name: str
 
 
-class _FunctionChoice(msgspec.Struct):
+class _NamedChoice(msgspec.Struct):
     type: Literal["function"]
     function: _Named
 
@@ -41,16 +41,22 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(("extra_body", "output_config", "thinking_config"), dict[str, Any]),
     "reasoning_effort": str,
     "thinking": _Typed,
-    "tool_choice": Literal["none", "auto", "required"] | _FunctionChoice,
+    "tool_choice": Literal["none", "auto", "required"] | _NamedChoice,
     "parallel_tool_calls": bool,
     "response_format": _JsonSchemaFormat | _JsonFormat | _TextFormat,
 }
 
 
-def check_types(parameters: Mapping[str, Any]) -> None:
+def checked_types(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters, with whole numbers as integers: the Phoenix client sends a top_k of 20.0."""
+    checked = {}
     for name, value in parameters.items():
+        wanted = _TYPES.get(name, Any)
+        is_whole = wanted is int and isinstance(value, float) and value.is_integer()
+        checked[name] = int(value) if is_whole else value
         try:
             # As it will be stored, where NaN is null.
-            msgspec.json.decode(msgspec.json.encode(value), type=_TYPES.get(name, Any))
+            msgspec.json.decode(msgspec.json.encode(checked[name]), type=wanted)
         except msgspec.ValidationError as error:
             raise InvalidInputError(f"The parameter {name!r} is not valid: {error}.") from None
+    return checked

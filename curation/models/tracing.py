@@ -1,6 +1,6 @@
 """A finished call as an OpenInference LLM span."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from openinference.semconv.resource import ResourceAttributes
@@ -15,16 +15,16 @@ from collector.model.chat.flat import write_messages
 from collector.model.chat.message import Message
 from collector.model.json_text import as_text
 from collector.model.span import Span as StoredSpan
-from curation.playground.call import Call
+from curation.models.completion import Completion
 
-ExportSpans = Callable[[bytes], object]
-"""Stores one serialized OTLP export request, and returns once it is durable."""
+SCOPE = "spanmill.playground"
+"""The instrumentation scope of every call that the server itself makes."""
 
 Attributes = Iterator[tuple[str, Any]]
 
 
 def export_request(
-    call: Call,
+    call: Completion,
     project: str,
     name: str,
     metadata: Mapping[str, Any],
@@ -62,23 +62,23 @@ def export_request(
         service_attributes.SERVICE_NAME: "spanmill",
     }
     group.resource.attributes.extend(_encoded(resource))
-    group.scope_spans.add(scope={"name": "spanmill.playground"}, spans=[span])
+    group.scope_spans.add(scope={"name": SCOPE}, spans=[span])
     return request.SerializeToString()
 
 
-def _attributes(call: Call) -> Attributes:
+def _attributes(call: Completion) -> Attributes:
     chat, tokens, reply = call.chat, call.tokens, call.reply
     yield Key.OPENINFERENCE_SPAN_KIND, "LLM"
     yield Key.LLM_PROVIDER, chat.provider
     yield Key.LLM_MODEL_NAME, call.model or chat.model
     yield Key.LLM_INVOCATION_PARAMETERS, as_text({"model": chat.model, **chat.parameters})
     yield Key.LLM_FINISH_REASON, call.finish_reason
-    yield Key.LLM_TOKEN_COUNT_PROMPT, tokens.prompt
-    yield Key.LLM_TOKEN_COUNT_COMPLETION, tokens.completion
-    yield Key.LLM_TOKEN_COUNT_PROMPT_DETAILS_CACHE_READ, tokens.cache_read
-    yield Key.LLM_TOKEN_COUNT_PROMPT_DETAILS_CACHE_WRITE, tokens.cache_write
-    if isinstance(tokens.prompt, int) and isinstance(tokens.completion, int):
-        yield Key.LLM_TOKEN_COUNT_TOTAL, tokens.prompt + tokens.completion
+    yield Key.LLM_TOKEN_COUNT_PROMPT, tokens["prompt"]
+    yield Key.LLM_TOKEN_COUNT_COMPLETION, tokens["completion"]
+    yield Key.LLM_TOKEN_COUNT_PROMPT_DETAILS_CACHE_READ, tokens["cache_read"]
+    yield Key.LLM_TOKEN_COUNT_PROMPT_DETAILS_CACHE_WRITE, tokens["cache_write"]
+    if isinstance(tokens["prompt"], int) and isinstance(tokens["completion"], int):
+        yield Key.LLM_TOKEN_COUNT_TOTAL, tokens["prompt"] + tokens["completion"]
     yield Key.INPUT_VALUE, as_text({"messages": [message.plain() for message in chat.messages]})
     yield Key.INPUT_MIME_TYPE, "application/json"
     yield from _flat(Key.LLM_INPUT_MESSAGES, chat.messages)

@@ -1,16 +1,11 @@
-"""OpenAI's Chat Completions API, which local and hosted compatible servers offer too."""
+"""OpenAI's Chat Completions API, which local and hosted compatible servers offer."""
 
 from typing import Any
 
-from curation.playground.call import Call, Tokens
-from curation.prompts.chat import Chat
-
-# The SDK sends these to any address when their environment variables are set.
-AMBIENT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
-
-
-def connect(sdk: Any, **options: Any) -> Any:
-    return sdk.AsyncOpenAI(**options)
+from collector.model.chat.bodies import standard_finish_reason
+from curation.contract.playground import TokenCounts
+from curation.models.chat import Chat
+from curation.models.completion import Completion
 
 
 def request_body(chat: Chat) -> dict[str, Any]:
@@ -30,18 +25,29 @@ async def open_stream(client: Any, body: dict[str, Any]) -> Any:
     )
 
 
-def read(chunk: Any, call: Call) -> None:
+def token_counts(prompt: int | None, completion: int | None, details: Any) -> TokenCounts:
+    return TokenCounts(
+        prompt=prompt,
+        completion=completion,
+        cache_read=getattr(details, "cached_tokens", None),
+        cache_write=getattr(details, "cache_write_tokens", None),
+    )
+
+
+def read(chunk: Any, call: Completion) -> None:
     call.model = chunk.model or call.model
     if usage := chunk.usage:
-        cached = getattr(usage.prompt_tokens_details, "cached_tokens", None)
-        call.tokens = Tokens(usage.prompt_tokens, usage.completion_tokens, cached)
+        details = usage.prompt_tokens_details
+        call.tokens = token_counts(usage.prompt_tokens, usage.completion_tokens, details)
     for choice in (chunk.choices or ())[:1]:
-        call.finish_reason = choice.finish_reason or call.finish_reason
+        if choice.finish_reason:
+            call.finish_reason = standard_finish_reason(choice.finish_reason)
         if delta := choice.delta:
             call.add_thinking(
                 getattr(delta, "reasoning_content", getattr(delta, "reasoning", None))
             )
-            call.add_text(delta.content or delta.refusal)
+            call.add_text(delta.content)
+            call.add_refusal(delta.refusal)
             for place, part in enumerate(delta.tool_calls or ()):
                 name, arguments = (
                     getattr(part.function, key, None) for key in ("name", "arguments")

@@ -9,22 +9,29 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from collector.errors import InvalidInputError, nearest
-from curation.playground.providers import Provider
-from curation.prompts.parameters import check_types
+from curation.models.parameter_types import checked_types
+from curation.models.providers import Provider
 
 DEFAULT_ANTHROPIC_MAX_TOKENS = 4096
 
-_SHARED = {
-    *("temperature", "top_p", "max_tokens", "tool_choice", "parallel_tool_calls"),
-    *("response_format", "service_tier"),
-}
-_OPENAI = _SHARED | {
-    *("max_completion_tokens", "stop", "seed", "frequency_penalty", "presence_penalty"),
-    *("logit_bias", "reasoning_effort", "verbosity", "prediction", "web_search_options"),
-}
+# As in the request types of the two SDKs.
+_SHARED = {"tool_choice", "parallel_tool_calls", "response_format", "service_tier"}
+_SAMPLING = {"temperature", "top_p"}
+_RESPONSES = _SHARED | _SAMPLING | {"max_output_tokens", "reasoning_effort", "verbosity"}
+_OPENAI = _SHARED | _SAMPLING | {
+    *("max_tokens", "max_completion_tokens", "stop", "seed", "frequency_penalty"),
+    *("presence_penalty", "logit_bias", "reasoning_effort", "verbosity", "prediction"),
+    "web_search_options",
+}  # fmt: skip
 _COMPATIBLE = _OPENAI | {"top_k", "min_p", "repetition_penalty"}
-_ANTHROPIC = _SHARED | {"stop_sequences", "top_k", "thinking", "output_config", "cache_control"}
-_KNOWN = _COMPATIBLE | _ANTHROPIC | {"max_output_tokens", "thinking_config"}
+_ANTHROPIC = _SHARED | {
+    "max_tokens",
+    "stop_sequences",
+    "thinking",
+    "output_config",
+    "cache_control",
+}
+_KNOWN = _COMPATIBLE | _ANTHROPIC | _RESPONSES | {"thinking_config"}
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _CHOICES = {"any": "required", "auto": "auto", "none": "none"}
 
@@ -45,18 +52,25 @@ def recorded(
 
 
 def for_provider(
-    parameters: Mapping[str, Any], provider: Provider
+    parameters: Mapping[str, Any], provider: Provider, saving: bool = False
 ) -> tuple[dict[str, Any], list[str]]:
-    """The parameters under this provider's names, and the names of those that it lacks."""
+    """The parameters under this provider's names, and those that it lacks.
+
+    A saved prompt is also for the Phoenix client, which makes a Chat Completions request of it, and
+    for apps on an older Anthropic SDK, which still takes the sampling parameters.
+    """
     extra = provider.settings.extra_parameters
-    named = _allowed(_flat(parameters), extra)
+    named, stop = _allowed(_flat(parameters), extra), "stop"
     if provider.api == "anthropic":
-        offered, limit, stop = _ANTHROPIC, "max_tokens", "stop_sequences"
+        offered = _ANTHROPIC | _SAMPLING | {"top_k"} if saving else _ANTHROPIC
+        limit, stop = "max_tokens", "stop_sequences"
+    elif provider.uses_responses and not saving:
+        offered, limit = _RESPONSES, "max_output_tokens"
     elif provider.is_official:
         # OpenAI's reasoning models refuse `max_tokens`, which is all that some local servers know.
-        offered, limit, stop = _OPENAI, "max_completion_tokens", "stop"
+        offered, limit = _OPENAI, "max_completion_tokens"
     else:
-        offered, stop = _COMPATIBLE, "stop"
+        offered = _COMPATIBLE
         limit = next((name for name in reversed(named) if name in _LIMITS[:2]), "max_tokens")
     renames = dict.fromkeys(_LIMITS, limit) | {"stop": stop, "stop_sequences": stop}
     # Of two spellings the later wins, and edits come after what they edit.
@@ -66,12 +80,17 @@ def for_provider(
         named.setdefault(limit, DEFAULT_ANTHROPIC_MAX_TOKENS)
         if named.get("response_format", {}).get("type") == "json_object":
             lacking.append("response_format")
+    if tier := named.pop("service_tier", None):
+        if own := _service_tier(tier, provider):
+            named["service_tier"] = own
+        else:
+            lacking.append(f"service_tier of {tier!r}")
     return {name: value for name, value in named.items() if name not in lacking}, lacking
 
 
 def for_saving(parameters: Mapping[str, Any], provider: Provider) -> dict[str, Any]:
     """A local server's own parameters go in `extra_body`, which the Phoenix client passes on."""
-    named, lacking = for_provider(parameters, provider)
+    named, lacking = for_provider(parameters, provider, saving=True)
     if lacking:
         raise InvalidInputError(f"{provider.name} takes no {lacking[0]}. Remove that parameter.")
     unusual = [name for name in named if provider.api == "openai" and name not in _OPENAI]
@@ -83,6 +102,13 @@ def edited(parameters: Mapping[str, Any], edits: Mapping[str, Any]) -> dict[str,
     """None removes a parameter."""
     kept = {name: value for name, value in _flat(parameters).items() if name not in edits}
     return _flat(kept | dict(edits))
+
+
+def _service_tier(tier: Any, provider: Provider) -> Any:
+    """OpenAI's `default` is Anthropic's `standard_only`, and Anthropic lacks OpenAI's others."""
+    if tier in ("default", "standard", "standard_only"):
+        return "standard_only" if provider.api == "anthropic" else "default"
+    return tier if tier == "auto" or provider.api == "openai" else None
 
 
 def _flat(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -102,8 +128,7 @@ def _allowed(parameters: Mapping[str, Any], extra: Collection[str]) -> dict[str,
             advice = "A provider's extra_parameters, in the server's configuration, can allow more."
             hint = f"Did you mean {match!r}?" if match else advice
             raise InvalidInputError(f"{name!r} is not a model parameter. {hint}")
-    check_types(allowed)
-    return allowed
+    return checked_types(allowed)
 
 
 def _respelled(name: str, value: Any) -> dict[str, Any]:

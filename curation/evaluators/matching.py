@@ -1,50 +1,45 @@
-"""The built-in evaluators. Each passes or fails a model's reply."""
+"""The evaluators that need no model. Each compares a reply with what is expected."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel, Field
 
 from collector.errors import InvalidInputError
 from collector.model.chat.message import Message
 from collector.model.json_text import as_text, parsed
 from collector.model.paths import value_at
-from curation.playground.examples import conversation_in
+from curation.contract.playground import Evaluator
+from curation.evaluators.trajectories import (
+    ToolStep,
+    answer_of,
+    canonical_json,
+    is_trajectory,
+    trajectory_in,
+    trajectory_mismatch,
+)
+from curation.models.chat import conversation_in
 
 _MAX_PATTERN_CHARACTERS = 1_000
 _FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 
 
-class Evaluator(BaseModel, extra="forbid"):
-    kind: Literal["exact_match", "contains", "regex", "json_equal", "judge"]
-    name: str | None = Field(None, min_length=1, max_length=200)
-    value: str | None = Field(None, min_length=1)
-    """Used in place of the expected output: the text, pattern or JSON, or the judge's criteria."""
-    field: str | None = None
-    """The part of the expected output to use, by name or by a path such as `answer.city`."""
-    ignore_case: bool = False
-    provider: str | None = None
-    model: str | None = None
-    """The judge's. With `provider`, it defaults to the run's."""
-
-
 @dataclass(frozen=True)
-class Expected:
+class ExpectedReply:
     answers: list[Any]
     """The values of the output's fields, or the text of its last message."""
     whole: Any
-    tool_calls: list[Any]
+    tool_calls: list[ToolStep]
 
     @property
     def value(self) -> Any:
         return self.answers[0] if len(self.answers) == 1 else self.whole
 
 
-def named(evaluators: list[Evaluator]) -> dict[str, Evaluator]:
+def named(evaluators: Sequence[Evaluator]) -> dict[str, Evaluator]:
     """Check the evaluators, and give each its own name: `contains`, `contains_2`."""
     given = [evaluator.name for evaluator in evaluators if evaluator.name]
     if len(set(given)) < len(given):
@@ -55,44 +50,64 @@ def named(evaluators: list[Evaluator]) -> dict[str, Evaluator]:
             _search(evaluator.value, "", evaluator.ignore_case)
         if evaluator.kind == "json_equal" and evaluator.value and not _is_json(evaluator.value):
             raise InvalidInputError(f"json_equal needs JSON, not {evaluator.value[:80]!r}.")
+        if evaluator.kind == "trajectory" and evaluator.value and not expected_by(evaluator, {}):
+            raise InvalidInputError('trajectory needs JSON such as [{"name": "find_order"}].')
         names = (evaluator.kind, *(f"{evaluator.kind}_{n}" for n in range(2, len(evaluators) + 2)))
         name = evaluator.name or next(n for n in names if n not in by_name and n not in given)
         by_name[name] = evaluator
     return by_name
 
 
-def expected_by(evaluator: Evaluator, output: Mapping[str, Any]) -> Expected | None:
+def expected_by(evaluator: Evaluator, output: Mapping[str, Any]) -> ExpectedReply | None:
     """None when there is nothing to compare with: a blank would match too easily."""
+    if evaluator.kind == "trajectory":
+        given = value_at(output, evaluator.field) if evaluator.field else output
+        steps = trajectory_in(evaluator.value or given)
+        is_blank = steps is None or given == {"messages": []}
+        return None if is_blank else ExpectedReply([], None, steps or [])
     if evaluator.value is not None:
-        return Expected([evaluator.value], evaluator.value, [])
+        return ExpectedReply([evaluator.value], evaluator.value, [])
     if evaluator.field:
         value = value_at(output, evaluator.field)
-        return None if _is_blank(value) else Expected([value], value, [])
+        return None if _is_blank(value) else ExpectedReply([value], value, [])
+    if is_trajectory(output):
+        answer = answer_of(output)
+        return ExpectedReply([answer], answer, trajectory_in(output) or [])
     if messages := conversation_in(output):
         last = messages[-1]
         calls = tool_calls_in(last)
-        return Expected([last.text], last.text, calls) if calls or last.text.strip() else None
+        return ExpectedReply([last.text], last.text, calls) if calls or last.text.strip() else None
     answers = [value for value in output.values() if not _is_blank(value)]
     if not answers or output == {"messages": []}:
         return None
-    return Expected(answers, dict(output), [])
+    return ExpectedReply(answers, dict(output), [])
 
 
-def tool_calls_in(message: Message) -> list[Any]:
-    """Without their ids, which differ on every call."""
-    functions = (call.function for call in message.tool_calls or ())
-    return [{"name": f.name, "arguments": parsed(f.arguments)} for f in functions]
+def tool_calls_in(message: Message) -> list[ToolStep]:
+    return trajectory_in(message.plain()) or []
 
 
-def passes(evaluator: Evaluator, reply: Message, expected: Expected) -> bool:
-    """For every kind but the judge."""
+def mismatch(evaluator: Evaluator, reply: Message, expected: ExpectedReply) -> str | None:
+    """Why the reply fails, or None if it passes. For every kind but the judge."""
+    if evaluator.kind == "trajectory":
+        return trajectory_mismatch(
+            tool_calls_in(reply),
+            expected.tool_calls,
+            ignore_order=evaluator.ignore_order,
+            ignore_arguments=evaluator.ignore_arguments,
+        )
+    if _passes(evaluator, reply, expected):
+        return None
+    return f"Expected: {as_text(expected.tool_calls or expected.value)[:500]}"
 
+
+def _passes(evaluator: Evaluator, reply: Message, expected: ExpectedReply) -> bool:
     def folded(value: Any) -> str:
         text = as_text(value).strip()
         return text.casefold() if evaluator.ignore_case else text
 
     calls = tool_calls_in(reply)
-    made, wanted = (sorted(map(_canonical, each)) for each in (calls, expected.tool_calls))
+    made, wanted = (sorted(map(canonical_json, each)) for each in (calls, expected.tool_calls))
     # A literal or a pattern can be looked for in tool calls too.
     said = reply.text if not calls else f"{reply.text}\n{as_text(calls)}".strip()
     if evaluator.kind == "regex":
@@ -105,7 +120,9 @@ def passes(evaluator: Evaluator, reply: Message, expected: Expected) -> bool:
         return set(wanted) <= set(made) and all(folded(item) in text for item in items)
     if evaluator.kind == "exact_match":
         if isinstance(expected.value, dict | list):
-            return not calls and _canonical(parsed(reply.text)) == _canonical(expected.value)
+            return not calls and canonical_json(parsed(reply.text)) == canonical_json(
+                expected.value
+            )
         return made == wanted and folded(reply.text) == folded(expected.value)
     if wanted:
         return made == wanted
@@ -115,7 +132,7 @@ def passes(evaluator: Evaluator, reply: Message, expected: Expected) -> bool:
     return (
         len(calls) < 2
         and _is_json(text)
-        and _canonical(parsed(text)) in map(_canonical, acceptable)
+        and canonical_json(parsed(text)) in map(canonical_json, acceptable)
     )
 
 
@@ -131,18 +148,6 @@ def _is_json(text: str) -> bool:
 
 def _is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
-
-
-def _canonical(value: Any) -> str:
-    """Equal for equal JSON: key order does not count, 1 is 1.0, and true is not 1."""
-    match value:
-        case dict():
-            return f"{{{','.join(f'{key!r}:{_canonical(value[key])}' for key in sorted(value))}}}"
-        case list():
-            return f"[{','.join(map(_canonical, value))}]"
-        case float() if value.is_integer():
-            return repr(int(value))
-    return repr(value)
 
 
 def _search(pattern: str, text: str, ignore_case: bool) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from collector.errors import InvalidInputError
-from curation.playground.settings import Api, PlaygroundSettings, ProviderSettings
+from curation.contract.playground import ProviderApi, ProviderInfo
+from curation.models.settings import ModelSettings, ProviderSettings
 
 OFFICIAL_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 # Shorter keys are placeholders such as "ollama", and hiding them would garble messages.
@@ -15,20 +16,9 @@ _SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
-class ProviderInfo:
-    """All that a request may learn about a provider."""
-
-    name: str
-    api: Api
-    models: list[str]
-    problem: str | None
-    """Why it cannot be called, and what to do."""
-
-
-@dataclass(frozen=True)
 class Provider:
     name: str
-    api: Api
+    api: ProviderApi
     settings: ProviderSettings = field(repr=False)
     base_url: str = field(repr=False)
     key: str | None = field(repr=False)
@@ -42,10 +32,18 @@ class Provider:
 
     @property
     def is_official(self) -> bool:
-        return self.base_url.rstrip("/") == OFFICIAL_URLS[self.api]
+        """Regional addresses, such as eu.api.openai.com, count too."""
+        own = re.escape(OFFICIAL_URLS[self.api].removeprefix("https://"))
+        return bool(re.fullmatch(rf"https://(\w+\.)?{own}/*", self.base_url))
+
+    @property
+    def uses_responses(self) -> bool:
+        asked = self.settings.responses
+        return self.api == "openai" and (self.is_official if asked is None else asked)
 
     def info(self) -> ProviderInfo:
-        return ProviderInfo(self.name, self.api, self.settings.models, self.problem())
+        models = self.settings.models
+        return ProviderInfo(name=self.name, api=self.api, models=models, problem=self.problem())
 
     def problem(self) -> str | None:
         if importlib.util.find_spec(self.api) is None:
@@ -74,7 +72,7 @@ class Provider:
 
 
 class Providers:
-    def __init__(self, settings: PlaygroundSettings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         configured = dict.fromkeys(OFFICIAL_URLS, ProviderSettings()) | settings.providers
         self.by_name = {
             name.lower(): _resolve(name.lower(), own) for name, own in configured.items()
@@ -95,7 +93,7 @@ class Providers:
 
 
 def _resolve(name: str, settings: ProviderSettings) -> Provider:
-    api: Api = settings.api or ("anthropic" if name == "anthropic" else "openai")
+    api: ProviderApi = settings.api or ("anthropic" if name == "anthropic" else "openai")
     standard = os.environ if name == api else {}
     variable = settings.api_key_env or (f"{api.upper()}_API_KEY" if name == api else None)
     key = settings.api_key.get_secret_value() if settings.api_key else os.getenv(variable or "")

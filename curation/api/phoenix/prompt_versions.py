@@ -9,11 +9,18 @@ from pydantic import BaseModel, Field
 
 from collector.api.wire import iso_time, node_id
 from collector.errors import InvalidInputError
-from collector.model.chat.message import Function, Message, ToolCall, standard_role
+from collector.model.chat.message import Function, Message, ToolCall, standard_role, text_part
 from collector.model.chat.tools import function_of
 from collector.model.json_text import as_text
-from curation.prompts.chat import Chat, TemplateFormat
-from curation.prompts.service import Prompt, Tag, Version
+from curation.contract.prompts import (
+    NewPromptTag,
+    PhoenixPromptContent,
+    PromptVersion,
+    TemplateFormat,
+)
+from curation.models.chat import Chat
+from curation.prompts.model import StoredPromptVersion
+from curation.prompts.templates import variables_in
 
 Vendor = Literal[
     "OPENAI", "AZURE_OPENAI", "ANTHROPIC", "GOOGLE", "DEEPSEEK", "XAI", "OLLAMA", "AWS", "CEREBRAS",
@@ -24,12 +31,16 @@ _OWN_PARAMETER_NAMES = ("anthropic", "google", "aws")
 _CHOICES = {"none": "none", "zero_or_more": "auto", "one_or_more": "required"}
 
 
-class _TextPart(BaseModel):
+class _Kept(BaseModel, extra="allow"):
+    """Unknown fields are kept, so that a version comes back as it was sent."""
+
+
+class _TextPart(_Kept):
     type: Literal["text"]
     text: str
 
 
-class _Call(BaseModel):
+class _Call(_Kept):
     name: str
     arguments: Any = None
 
@@ -37,58 +48,59 @@ class _Call(BaseModel):
         return Function(self.name, "{}" if self.arguments is None else as_text(self.arguments))
 
 
-class _CallPart(BaseModel):
+class _CallPart(_Kept):
     type: Literal["tool_call"]
     tool_call_id: str
     tool_call: _Call
 
 
-class _ResultPart(BaseModel):
+class _ResultPart(_Kept):
     type: Literal["tool_result"]
     tool_call_id: str
     tool_result: Any = None
 
 
-class _Message(BaseModel):
+class _SentMessage(_Kept):
     role: Literal["user", "assistant", "model", "ai", "tool", "system", "developer"]
     content: str | list[Annotated[_TextPart | _CallPart | _ResultPart, Field(discriminator="type")]]
 
 
-class _Template(BaseModel):
+class _Template(_Kept):
     type: Literal["chat"]
-    messages: list[_Message]
+    messages: list[_SentMessage]
 
 
-class _Definition(BaseModel, extra="allow"):
+class _Definition(_Kept):
     name: str
 
 
-class _FunctionTool(BaseModel):
+class _FunctionTool(_Kept):
     type: Literal["function"]
     function: _Definition
 
 
-class _RawTool(BaseModel):
+class _RawTool(_Kept):
     type: Literal["raw"]
     raw: dict[str, Any]
 
 
-class _Choice(BaseModel):
+class _Choice(_Kept):
     type: Literal["none", "zero_or_more", "one_or_more"]
 
 
-class _FunctionChoice(BaseModel):
+class _FunctionChoice(_Kept):
     type: Literal["specific_function"]
     function_name: str
 
 
-class _Tools(BaseModel):
+class _Tools(_Kept):
+    type: Literal["tools"] = "tools"
     tools: list[Annotated[_FunctionTool | _RawTool, Field(discriminator="type")]]
     tool_choice: _Choice | _FunctionChoice | None = None
     disable_parallel_tool_calls: bool | None = None
 
 
-class VersionBody(BaseModel):
+class PhoenixVersion(BaseModel):
     description: str | None = None
     model_provider: Vendor
     model_name: str
@@ -110,9 +122,35 @@ class VersionBody(BaseModel):
             provider=self.model_provider.lower(),
             model=self.model_name,
             messages=[made for sent in self.template.messages for made in _messages_in(sent)],
-            tools=[t.raw if isinstance(t, _RawTool) else t.model_dump() for t in tools.tools],
+            tools=[
+                t.raw if isinstance(t, _RawTool) else t.model_dump(include={"type", "function"})
+                for t in tools.tools
+            ],
             parameters={name: value for name, value in parameters.items() if value is not None},
             template_format=self.template_format,
+        )
+
+    def content(self) -> PhoenixPromptContent:
+        kind = self.invocation_parameters.get("type", _parameter_type(self.model_provider))
+        content = PhoenixPromptContent(
+            template=self.template.model_dump(exclude_unset=True),
+            invocation_parameters=self.invocation_parameters or {"type": kind, kind: {}},
+        )
+        if self.tools:
+            content["tools"] = self.tools.model_dump(exclude_none=True)
+        if self.response_format:
+            content["response_format"] = self.response_format
+        for message in content["template"]["messages"]:
+            if self._is_left_unfilled(message):
+                message["content"] = [text_part(message["content"])]
+        return content
+
+    def _is_left_unfilled(self, message: dict[str, Any]) -> bool:
+        """For Anthropic, the Phoenix client fills a system message only if it comes as parts."""
+        return (
+            (self.model_provider, message["role"]) == ("ANTHROPIC", "system")
+            and isinstance(message["content"], str)
+            and bool(variables_in([Message("system", message["content"])], self.template_format))
         )
 
     def _parameters(self) -> dict[str, Any]:
@@ -128,52 +166,53 @@ class VersionBody(BaseModel):
         return parameters
 
 
-def prompt_out(prompt: Prompt) -> dict[str, Any]:
+class _PromptHeader(BaseModel):
+    name: str
+    description: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class NewPrompt(BaseModel):
+    prompt: _PromptHeader
+    version: PhoenixVersion
+
+
+class NewPromptVersion(BaseModel):
+    version: PhoenixVersion
+    tags: list[NewPromptTag] = []
+
+
+def prompt_version_json(version: StoredPromptVersion) -> PromptVersion:
     return {
-        "id": node_id("Prompt", prompt.id),
-        "name": prompt.name,
-        "description": prompt.description,
-        "metadata": prompt.metadata,
-        "version_count": prompt.version_count,
-        "model_name": prompt.model,
-        "tags": {tag.name: tag.number for tag in prompt.tags},
-        "updated_at": iso_time(prompt.updated_at),
-    }
-
-
-def tag_out(tag: Tag) -> dict[str, Any]:
-    tag_id = node_id("PromptVersionTag", tag.id)
-    return {"id": tag_id, "name": tag.name, "description": tag.description}
-
-
-def version_out(version: Version) -> dict[str, Any]:
-    chat, kind = version.chat, _parameter_type(version.vendor)
-    parameters = dict(chat.parameters)
-    # The client tests for these keys, so an unset one must be absent rather than null.
-    optional: dict[str, Any] = {}
-    if chat.tools:
-        optional["tools"] = _tools_out(
-            chat, parameters.pop("tool_choice", None), parameters.pop("parallel_tool_calls", None)
-        )
-    if parameters.get("response_format", {}).get("type") == "json_schema":
-        optional["response_format"] = parameters.pop("response_format")
-    return {
+        **(version.as_sent or _content_of(version.chat, _parameter_type(version.vendor))),
         "id": node_id("PromptVersion", version.id),
         "description": version.description,
         "model_provider": version.vendor,
-        "model_name": chat.model,
-        "template": {"type": "chat", "messages": list(_messages_out(chat.messages))},
+        "model_name": version.chat.model,
         "template_type": "CHAT",
-        "template_format": chat.template_format,
-        "invocation_parameters": {"type": kind, kind: parameters},
-        **optional,
+        "template_format": version.chat.template_format,
         "prompt": version.prompt,
         "number": version.number,
         "tags": [tag.name for tag in version.tags],
         "variables": version.variables,
         "created_at": iso_time(version.created_at),
-        "chat": chat.plain(),
+        "chat": version.chat.plain(),
     }
+
+
+def _content_of(chat: Chat, kind: str) -> PhoenixPromptContent:
+    parameters = dict(chat.parameters)
+    content = PhoenixPromptContent(
+        template={"type": "chat", "messages": list(_messages_out(chat.messages))},
+        invocation_parameters={"type": kind, kind: parameters},
+    )
+    if chat.tools:
+        content["tools"] = _tools_out(
+            chat, parameters.pop("tool_choice", None), parameters.pop("parallel_tool_calls", None)
+        )
+    if parameters.get("response_format", {}).get("type") == "json_schema":
+        content["response_format"] = parameters.pop("response_format")
+    return content
 
 
 def _parameter_type(vendor: str) -> str:
@@ -204,13 +243,13 @@ def _tools_out(chat: Chat, choice: Any, parallel: bool | None) -> dict[str, Any]
     return made
 
 
-def _messages_in(sent: _Message) -> Iterator[Message]:
+def _messages_in(sent: _SentMessage) -> Iterator[Message]:
     if isinstance(sent.content, str):
         yield Message(standard_role(sent.role), sent.content)
         return
     results = [part for part in sent.content if isinstance(part, _ResultPart)]
     for call_id, parts in groupby(results, lambda part: part.tool_call_id):
-        result = "\n".join(as_text(part.tool_result) for part in parts)
+        result = "\n".join(_result_text(part.tool_result) for part in parts)
         yield Message(role="tool", tool_call_id=call_id, content=result)
     texts = [part for part in sent.content if isinstance(part, _TextPart)]
     calls = [
@@ -219,10 +258,18 @@ def _messages_in(sent: _Message) -> Iterator[Message]:
         if isinstance(part, _CallPart)
     ]
     if texts or calls:
-        content = texts[0].text if len(texts) == 1 else [text.model_dump() for text in texts]
+        content = texts[0].text if len(texts) == 1 else [text_part(text.text) for text in texts]
         # Anthropic lets a user's words share a turn with tool results.
         role = "user" if sent.role == "tool" else sent.role
         yield Message(standard_role(role), content or ("" if texts else None), calls or None)
+
+
+def _result_text(result: Any) -> str:
+    """Anthropic's tool results can be a list of text parts."""
+    is_list = isinstance(result, list) and result
+    if is_list and all(isinstance(p, dict) and isinstance(p.get("text"), str) for p in result):
+        return "\n".join(part["text"] for part in result)
+    return as_text(result)
 
 
 def _messages_out(messages: list[Message]) -> Iterator[dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""Calling chat models: the providers, their APIs, and a span for each call."""
