@@ -85,18 +85,20 @@ class _Drafter:
                 facts["truncated"] = True
                 drafts.truncated.append(item.span.span_id)
             first = place
-            if plan.dedupe and not target.findings:
+            if plan.dedupe:
                 first = self._first.setdefault((callee(facts), input_json), place)
-            if first == place:
+            if first == place or target.findings:
+                if first != place:  # Duplicates share one copy of their input.
+                    input_json = drafts.candidates[first].content.input_json
                 candidate = self._candidate(item, input_json, facts)
-                content = candidate.content
-                new[place] = f"{input_json} {content.output_json} {content.metadata_json}".encode()
+                texts = candidate.content.texts
+                new[place] = " ".join(texts).encode()
+                self._bytes += len(new[place]) - len(input_json) * (first != place)
             else:  # A duplicate with nothing to tell needs no content of its own.
                 candidate = Candidate(drafts.candidates[first].content, target.link(plan))
                 self._copies.append((place, first))
             drafts.candidates.append(candidate)
             drafts.matches.append(target.matches)
-        self._bytes += sum(map(len, new.values()))
         if self._bytes > plan.settings.max_mib * 2**20:
             raise TooLargeError(
                 f"One promotion can hold {plan.settings.max_mib} MiB of examples. This is more. "

@@ -12,18 +12,8 @@ from collector.store.side_tables import Signal, SpanKey
 from collector.store.signals import signals_of
 from curation.promotion.outline import Outline, Step
 from curation.promotion.plan import Plan
-from curation.promotion.settings import PromotionSettings, plain_label
 
 _MOST_CAUSES = 10
-
-
-def marks_bad(annotation: Annotation, settings: PromotionSettings) -> bool:
-    """A label that we know decides, since a low score is good for some evaluators."""
-    label = plain_label(annotation.label or "")
-    if label in settings.bad_labels or plain_label(annotation.name) == "correction":
-        return True
-    is_low = annotation.score is not None and annotation.score < settings.bad_below_score
-    return is_low and label not in settings.good_labels
 
 
 class Findings(msgspec.Struct, gc=False):
@@ -104,37 +94,36 @@ def signals_by_span(
 
 
 def findings_of(
-    store: SpanStore, plan: Plan, spans: Sequence[SpanKey], sessions: Sequence[str | None]
+    store: SpanStore, plan: Plan, spans: Sequence[Step], sessions: Sequence[str | None]
 ) -> dict[SpanKey, Findings]:
-    """`sessions` has each span's session. Spans about which nothing is known are left out."""
-    project, settings = plan.recipe.project, plan.settings
-    trace_ids = {trace_id for trace_id, _, _ in spans}
-    everywhere = signals_by_span(store, project, trace_ids)
-    found = {key: everywhere[key] for key in spans if key in everywhere}
+    """`sessions` has each span's session. Spans about which nothing is known may be left out."""
+    project, trace_ids = plan.recipe.project, {span.trace_id for span in spans}
+    found = signals_by_span(store, project, trace_ids)
     if plan.selects_by_annotation and (plan.takes_roots or plan.filter.reads_other_spans):
         _note_doubted_beneath(store, plan, trace_ids, found)
 
     causes = {key: item.causes[0].span_id for key, item in found.items() if item.causes}
-    on_spans = _annotations(store, project, "span", {*(s for _, s, _ in spans), *causes.values()})
+    span_ids = {*(span.span_id for span in spans), *causes.values()}
+    on_spans = _annotations(store, project, "span", span_ids)
     on_traces = _annotations(store, project, "trace", trace_ids)
     on_sessions = _annotations(store, project, "session", set(filter(None, sessions)))
     if not (on_spans or on_traces or on_sessions):
         return found
-    for key, session in zip(spans, sessions, strict=True):
+    marks_bad = plan.settings.feedback.marks_bad
+    for span, session in zip(spans, sessions, strict=True):
         said = {
-            "annotations": on_spans.get(key[1], ()),
-            "trace_annotations": on_traces.get(key[0], ()),
+            "annotations": on_spans.get(span.span_id, ()),
+            "trace_annotations": on_traces.get(span.trace_id, ()),
             "session_annotations": on_sessions.get(session or "", ()),
-            "cause": on_spans.get(causes.get(key, ""), ()),
+            "cause": on_spans.get(causes.get(span.key, ""), ()),
         }
         if any(said.values()):
-            item = found.setdefault(key, Findings())
+            item = found.setdefault(span.key, Findings())
             item.annotations = {name: some for name, some in said.items() if some}
             item.is_doubted |= any(plan.doubts(a) for some in said.values() for a in some)
-            # Bad feedback on a trace or a conversation gives only one of its spans a signal.
-            wider = [*said["trace_annotations"], *said["annotations"]]
-            wider += said["session_annotations"] if plan.recipe.unit == "session" else ()
-            item.is_doubted |= not item.signals and any(marks_bad(a, settings) for a in wider)
+            # Bad feedback on a trace gives only its root a signal, but may be about any span.
+            if span.parent_id and any(map(marks_bad, said["trace_annotations"])):
+                item.is_doubted = True
     return found
 
 

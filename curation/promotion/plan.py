@@ -7,6 +7,7 @@ from functools import cached_property
 from collector.model.paths import Path
 from collector.query.language.parse import Filter, parse_filter
 from collector.query.language.tree import Fold, Lookup, Node, walk
+from collector.signals.built_in.bad_feedback import plain_label
 from collector.store.finder import SpanFinder
 from collector.store.interface import Annotation
 from curation.contract.promotions import DatasetRecipe
@@ -16,7 +17,7 @@ from curation.datasets.service import Datasets
 from curation.masking.detectors import user_detector
 from curation.masking.redaction import Redactor, built_in_detectors
 from curation.promotion.fields import Fields
-from curation.promotion.settings import PromotionSettings, plain_label
+from curation.promotion.settings import PromotionSettings
 
 
 @dataclass(frozen=True)

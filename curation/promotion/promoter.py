@@ -71,9 +71,10 @@ class Promoter:
             about = promotion.description or f"Promoted from {project}"
             # With nothing to add, a dry run gives the same counts and makes no empty dataset.
             dry_run = promotion.dry_run or not prepared.drafts.candidates
-            return self.commit(
-                prepared, dataset_id or promotion.dataset, about, None, dry_run, author
-            )
+            target = dataset_id or promotion.dataset
+            report = self.commit(prepared, target, about, dry_run=dry_run, author=author)
+            del report.admission.added[promotion.preview :]  # Let go before the next turn.
+            return report
 
         with self.pins.holding(targets.trace_ids):
             if promotion.examine is None and targets.size > _LARGE_BYTES:
@@ -85,7 +86,6 @@ class Promoter:
             report.counts["unexamined"] = unexamined
             report.counts["matched"] += unexamined
         report.warnings += behind
-        del report.admission.added[promotion.preview :]
         return report
 
     def preview(self, promotion: Promotion) -> Report:

@@ -7,8 +7,6 @@ from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 from collector.signals.built_in.bad_feedback import FeedbackRules, plain_label
 from curation.contract.promotions import Patterns, Redaction, RuleDefinition
 
-__all__ = ["PromotionSettings", "plain_label"]
-
 _BAD = (
     "bad wrong incorrect fail failed failure error negative thumbs_down downvote dislike unhelpful "
     "poor hallucinated hallucination unfaithful irrelevant unrelated toxic unsafe rejected 👎"

@@ -90,10 +90,10 @@ def find_targets(
 def note_findings(store: SpanStore, plan: Plan, targets: Targets) -> None:
     """Give each target what is known of how it went, and cut conversations at their failure."""
     spans = list(targets.spans())
-    keys, sessions = [t.step.key for t in spans], [t.session_id or t.step.session_id for t in spans]
-    if findings := findings_of(store, plan, keys, sessions):
-        for target, key in zip(spans, keys, strict=True):
-            target.findings = findings.get(key)
+    sessions = [target.session_id or target.step.session_id for target in spans]
+    if findings := findings_of(store, plan, [target.step for target in spans], sessions):
+        for target in spans:
+            target.findings = findings.get(target.step.key)
     for target in targets.items:
         if turns := target.turns:
             failed = (turn for turn in turns if turn.findings and turn.findings.has_failed)

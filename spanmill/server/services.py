@@ -13,6 +13,7 @@ from curation.database import Database
 from curation.datasets.service import Datasets
 from curation.experiments.service import Experiments
 from curation.playground.service import Playground
+from curation.promotion.late_signals import LateSignals
 from curation.promotion.promoter import Promoter
 from curation.prompts.service import Prompts
 from curation.review.service import Reviews
@@ -75,6 +76,7 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         stack.callback(followers.stop)
         signals = Signals(database, finder, settings.signals, settings.promotion.feedback)
         signals.start(followers)  # First, since the other followers stay behind it.
+        LateSignals(database, promoter.pins).follow(followers)
         rules = Rules(promoter, followers, settings.promotion)
         rules.start()
         retention = Retention(settings.retention, store, promoter, experiments, erasures, rules)

@@ -1,5 +1,7 @@
 """Which examples need review, when they are promoted and afterwards."""
 
+import time
+
 import pytest
 
 from tests.curation.promotion.conftest import ticket
@@ -59,3 +61,61 @@ def test_a_sample_takes_from_every_failure_group_and_says_so(bench):
         (30, 1),
     ]
     assert "find: KeyError: 'sku'" in [group["name"] for group in groups]
+
+
+def model_call(question, answer, finish_reason, **options):
+    attributes = {
+        "llm.input_messages.0.message.role": "user",
+        "llm.input_messages.0.message.content": question,
+        "llm.output_messages.0.message.role": "assistant",
+        "llm.output_messages.0.message.content": answer,
+        "llm.finish_reason": finish_reason,
+    }
+    return span("chat", "LLM", attributes, **options)
+
+
+def test_answers_that_were_cut_off_never_become_the_reference(bench):
+    """Or else the gate would reject the fix, whose whole answers differ from them."""
+    bench.send(*(model_call(f"Question {n}", "The answer is", "length", at=n) for n in range(3)))
+    result = bench.promote(where="llm.finish_reason == 'length'")
+    assert (result["needs_review"], result["unreviewed"]) == (3, 0)
+    assert [example["metadata"]["signals"] for example in bench.examples()] == [["truncated"]] * 3
+    assert [example["output"] for example in bench.examples()] == [{}] * 3
+    assert bench.examples(split="reviewed") == []
+
+
+def test_a_dismissed_signal_sends_nothing_to_review(bench):
+    bench.send(made := model_call("Name one", "Paris", "length"))
+    ids = {"trace_id": made.trace_id.hex(), "span_id": made.span_id.hex()}
+    bench.server.http.get(
+        "/v1/span_signals", params={"project": bench.name, "trace_id": ids["trace_id"]}
+    )
+    dismissal = {**ids, "name": "truncated", "dismissed": True}
+    address = f"/v1/span_signals/dismiss?project={bench.name}"
+    bench.server.http.post(address, json=dismissal).raise_for_status()
+    assert bench.promote()["unreviewed"] == 1
+
+
+def test_a_later_signal_sends_back_only_what_nobody_has_reviewed(bench):
+    spans = {
+        name: ticket(name, at=n)
+        for n, name in enumerate(["accepted", "edited", "fine", "disliked", "root"])
+    }
+    bench.send(*spans.values())
+    promoted = bench.promote()
+    ids = {example["input"]["input"]: example["id"] for example in promoted["examples"]}
+    bench.client.datasets.review(bench.name, "accept", ids["accepted"])
+    bench.client.datasets.edit(bench.name, ids["edited"], output={"output": "mine"})
+
+    for name in ("accepted", "edited", "disliked"):
+        bench.annotate(spans[name], "feedback", label="thumbs_down")
+    bench.send(span("tool", parent=spans["root"], at=5, error="late"))
+    deadline = time.monotonic() + 60
+    while len(waiting := bench.examples(review="needs_review")) < 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+    found = {e["input"]["input"]: (e["output"], e["metadata"]["signals"]) for e in waiting}
+    assert found == {"disliked": ({}, ["bad_feedback"]), "root": ({}, ["exception"])}
+    assert waiting[0]["metadata"]["observed_output"] == {"output": "reply"}
+    assert len(bench.examples(version_id=promoted["version_id"], split="reviewed")) == 5
