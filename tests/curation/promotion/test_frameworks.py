@@ -101,7 +101,7 @@ def test_langgraphs_state_takes_the_chat_shape(bench):
 def test_recorded_graphs_take_the_chat_shape(bench, library):
     body = (RECORDED / "tool_runs" / f"{library}.pb").read_bytes()
     bench.server.send(body, x_project_name=bench.name)
-    example = by_name(bench, where="name == 'LangGraph'")["LangGraph"]
+    example = by_name(bench, where="name == 'LangGraph'", review="none")["LangGraph"]
     assert example["input"]["messages"][-1]["content"] == "Where is my order A-1042?"
     answer = {"role": "assistant", "content": "Order A-1042 has shipped. Schöne Grüße!"}
     assert example["output"] == {"messages": [answer]}
