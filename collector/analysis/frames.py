@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from collector.analysis.attribute_columns import Cells, StoredAttributes
+from collector.analysis.export_columns import ExportColumns
 from collector.analysis.selection import Selection, columns, moment
 from collector.errors import TooLargeError
 from collector.model.attribute_tree import PathReader
@@ -24,6 +26,8 @@ _PYTHON_TYPES: dict[Type, type] = {Type.INTEGER: int, Type.REAL: float, Type.BOO
 _CHUNKS_KEPT = 2
 _CELLS_PER_BATCH = 500_000
 
+Roots = Literal["parent_id", "parent_span"]
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -39,13 +43,17 @@ class FrameQuery:
     all_attributes: bool = False
     """Add an `attributes.*` column for every attribute among the rows."""
     limit: int | None = None
-    roots_only: bool = False
-    """Only spans without a parent, or whose parent has not arrived."""
+    roots: Roots | None = None
+    """Only the spans for which this field is None."""
     ascending: bool = False
+    ranked: pa.Table | None = None
+    """The spans to read, best first, in place of a search. It is located rows with `similarity`."""
+    is_export: bool = False
+    """Add the `ExportColumns`."""
     reshape: Sequence[Callable[[Chunk], Chunk]] = ()
 
 
-class Kind(Enum):
+class ColumnKind(Enum):
     TEXT = "text"
     INTEGER = "integer"
     NUMBER = "number"
@@ -56,7 +64,7 @@ class Kind(Enum):
 
 
 @dataclass
-class Column:
+class ColumnProfile:
     """What has been seen of a column's values."""
 
     is_time: bool = False
@@ -77,21 +85,23 @@ class Column:
         return self.largest_integer < 2**53
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ColumnKind:
         """The narrowest kind that holds every value exactly."""
         if self.is_time:
-            return Kind.TIME
+            return ColumnKind.TIME
         if self.types <= {str}:
-            return Kind.TEXT
+            return ColumnKind.TEXT
         if self.types == {bool}:
-            return Kind.BOOLEAN
+            return ColumnKind.BOOLEAN
         if self.types == {int} and self.largest_integer < 2**63:
-            return Kind.INTEGER
-        return Kind.NUMBER if self.types <= {int, float} and self.fits_floats else Kind.ANY
+            return ColumnKind.INTEGER
+        return (
+            ColumnKind.NUMBER if self.types <= {int, float} and self.fits_floats else ColumnKind.ANY
+        )
 
 
 class Frame:
-    """Making one checks the query and finds its spans. Then exhaust `survey`, and read `batches`.
+    """The result of a `FrameQuery`. Exhaust `survey`, and then read `batches`.
 
     The columns and their kinds are known only once every row has been seen. To bound memory, the
     rows past the first few chunks are read twice rather than held.
@@ -101,16 +111,29 @@ class Frame:
         if len(query.select) > MAX_SELECTED:
             raise TooLargeError(f"A query can select up to {MAX_SELECTED} columns.")
         self._finder, self._query, self._project = finder, query, query.selection.project
-        condition, self.warnings = query.selection.resolve(finder)
-        self._where = all_of(condition, expr("parent_span is None") if query.roots_only else None)
+        condition, self.warnings = query.selection.resolve(finder, reads_signals=query.is_export)
+        self._where = all_of(condition, expr(f"{query.roots} is None") if query.roots else None)
         self._readers: dict[str, PathReader] = {}
         self._computed: dict[str, Node] = {}
         self.columns = {label: self._plan(label, text) for label, text in query.select.items()}
+        self._export = (
+            ExportColumns(finder, self._project, self._where) if query.is_export else None
+        )
+        if self._export:
+            self.columns |= {
+                "repeats_usage": ColumnProfile(types={bool}),
+                "signals": ColumnProfile(),
+            }
+        if query.ranked is not None:
+            self.columns["similarity"] = ColumnProfile(types={float})
         if query.all_attributes:
-            self.columns |= {label: Column() for label in ALWAYS_PRESENT}
+            self.columns |= {label: ColumnProfile() for label in ALWAYS_PRESENT}
         self._planned = len(self.columns)
         order_by = oldest_first() if query.ascending else newest_first()
-        self._located = finder.locate(self._project, self._where, order_by, query.limit)
+        if query.ranked is None:
+            self._located = finder.locate(self._project, self._where, order_by, query.limit)
+        else:
+            self._located = query.ranked[: query.limit]
         self._kept: list[Chunk] = []
         self._last_kept = 0
         self.rows = 0
@@ -127,6 +150,8 @@ class Frame:
 
     def count_matches(self) -> int:
         """How many spans match, whatever the limit."""
+        if self._query.ranked is not None:
+            return len(self._query.ranked)
         found: int = self._located.num_rows
         return (
             self._finder.count(self._project, self._where) if found == self._query.limit else found
@@ -140,7 +165,7 @@ class Frame:
                 self._last_kept = last_arrival
             self.rows += chunk.rows
             for label, cells in chunk.columns.items():
-                self.columns.setdefault(label, Column()).see(cells)
+                self.columns.setdefault(label, ColumnProfile()).see(cells)
             yield
 
     def batches(self, labels: Sequence[str]) -> Iterator[list[list[Any]]]:
@@ -157,21 +182,22 @@ class Frame:
             done = self._located["arrival"].index(self._last_kept).as_py() + 1
             yield from (chunk for _, chunk in self._read(self._located.slice(done)))
 
-    def _plan(self, label: str, text: str) -> Column:
+    def _plan(self, label: str, text: str) -> ColumnProfile:
         if text == EVENTS:
-            return Column(types={list})
+            return ColumnProfile(types={list})
         node = self._finder.value(self._project, text)
         if (path := attribute_path(node)) is not None:
             self._readers[label] = PathReader(path)
-            return Column()
+            return ColumnProfile()
         self._computed[label] = node
         known = _PYTHON_TYPES.get(node.type)
-        return Column(node.type is Type.TIME, {known} if known else set())
+        return ColumnProfile(node.type is Type.TIME, {known} if known else set())
 
     def _stored_columns(self) -> dict[str, Node]:
         """Only those that the selected values are kept in."""
         names = {EVENTS} & set(self._query.select.values())
-        keys = self._finder.store.catalog(self._project).attribute_keys
+        names |= set(ExportColumns.needs if self._export else ())
+        keys = self._finder.catalog(self._project).attribute_keys
         if self._query.all_attributes:
             names |= {"attribute_values", *TEXT_COLUMNS.values()}
         for reader in self._readers.values():
@@ -189,6 +215,11 @@ class Frame:
         for rows in filter(len, self._finder.fetch(self._project, located, wanted, False)):
             pairs = zip(self._computed, computed, strict=True)
             cells = {label: _cells(rows[name]) for label, name in pairs}
+            if self._export:
+                cells |= self._export.cells(rows)
+            if self._query.ranked is not None:
+                places = pc.index_in(rows["arrival"], located["arrival"].combine_chunks())
+                cells["similarity"] = _cells(located["similarity"].take(places))
             chunk = Chunk(rows.num_rows, cells | self._nested_cells(rows))
             for reshape in self._query.reshape:
                 chunk = reshape(chunk)

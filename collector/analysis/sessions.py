@@ -1,14 +1,14 @@
 """Conversations: the traces in which some span has the same `session.id`."""
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from collector.analysis.paging import Int64, Page, after, cursor_at
 from collector.analysis.selection import columns
-from collector.analysis.spans import sole_project
 from collector.analysis.traces import TraceSummary, summaries
-from collector.analysis.usage import NO_USAGE, Usage
+from collector.analysis.usage import total_usage
+from collector.contract.reports import TokenUsage
 from collector.errors import NotFoundError
 from collector.query.language.parse import all_of, expr
 from collector.query.select import Order, Query
@@ -31,8 +31,8 @@ class Session:
         return max(trace.end_time for trace in self.traces)
 
     @property
-    def usage(self) -> Usage:
-        return sum((trace.usage for trace in self.traces), NO_USAGE)
+    def usage(self) -> TokenUsage:
+        return total_usage(trace.usage for trace in self.traces)
 
 
 @dataclass(frozen=True)
@@ -40,33 +40,40 @@ class Turn:
     trace: TraceSummary
     input: str | None
     output: str | None
+    question: str | None
+    answer: str | None
 
 
 def session_page(
-    finder: SpanFinder, project: str, limit: int = 100, cursor: str | None = None, search: str = ""
+    finder: SpanFinder,
+    project: str,
+    limit: int = 100,
+    cursor: str | None = None,
+    search: str = "",
+    ascending: bool = False,
 ) -> Page[Session]:
-    """The most recently started first. `search` is a part of the session id."""
+    """By start time, the newest first unless `ascending`. `search` is a part of the session id."""
     finder.project(project)
     keys = columns(start="min(start_time)", session_id="session_id")
-    order_by = [Order(key, descending=True) for key in keys.values()]
+    order_by = [Order(key, descending=not ascending) for key in keys.values()]
     where = all_of(
         expr("session_id is not None"), expr("part in session_id", part=search) if search else None
     )
     having = after(order_by, cursor, tuple[Int64, str])
     query = Query(project, where, keys, False, ["session_id"], having, order_by, limit + 1)
-    found = finder.store.select(query).to_pylist()
+    found = finder.select(query).to_pylist()
     ids = [row["session_id"] for row in found[:limit]]
     next_cursor = cursor_at(found[limit - 1]["start"], ids[-1]) if found[limit:] else None
-    return Page(_sessions(finder, project, ids), next_cursor)
+    return Page(_sessions(finder, project, ids, session_members(finder, project, ids)), next_cursor)
 
 
 def get_session(finder: SpanFinder, session_id: str, project: str | None = None) -> Session:
     """Without a project, it is read from the one where it was last active."""
-    where = expr("session_id == wanted", wanted=session_id)
-    latest = Query(project, where, columns(project="arg_max(project, start_time)"))
-    home = finder.store.select(latest)["project"][0].as_py()
-    for session in [] if home is None else _sessions(finder, home, [session_id]):
-        return session
+    if members := session_members(finder, project, [session_id]):
+        home = max(members, key=lambda member: member["last"])["project"]
+        own = [member for member in members if member["project"] == home]
+        for session in _sessions(finder, home, [session_id], own):
+            return session
     raise NotFoundError(f"There is no session {session_id!r}.")
 
 
@@ -82,49 +89,46 @@ def session_turns(finder: SpanFinder, session: Session) -> list[Turn]:
         root_output="max(when(parent_id is None, output_value))",
         input="arg_min(input_value, when(input_value is not None, start_time))",
         output="arg_max(output_value, when(output_value is not None, end_time))",
+        question="coalesce(max(when(parent_id is None, question)),"
+        " arg_min(question, when(question is not None, start_time)))",
+        answer="coalesce(max(when(parent_id is None, answer)),"
+        " arg_max(answer, when(answer is not None, end_time)))",
     )
     in_turns = expr("trace_id in ids", ids=[trace.trace_id for trace in session.traces])
     # By arrival, the store reads the wide columns of these rows alone.
     arrivals = finder.locate(session.project, in_turns)["arrival"].to_pylist()
-    where = expr("arrival in arrivals", arrivals=arrivals)
-    found = finder.store.select(Query(session.project, where, wanted, group_by=["trace_id"]))
+    where = all_of(in_turns, expr("arrival in arrivals", arrivals=arrivals))
+    found = finder.select(Query(session.project, where, wanted, group_by=["trace_id"]))
     rows = {row["trace_id"]: row for row in found.to_pylist()}
     return [
-        Turn(trace, row["root_input"] or row["input"], row["root_output"] or row["output"])
+        Turn(
+            trace,
+            row["root_input"] or row["input"],
+            row["root_output"] or row["output"],
+            row["question"],
+            row["answer"],
+        )
         for trace in session.traces
         if (row := rows.get(trace.trace_id))
     ]
 
 
-def delete_sessions(finder: SpanFinder, wanted: list[tuple[str, str | None]]) -> int:
-    """Remove every trace of these sessions, each given as its id and perhaps its project.
-
-    Unknown ones are skipped. Returns how many spans went.
-    """
-    by_project = defaultdict(list)
-    for session_id, project in wanted:
-        where = expr("session_id == wanted", wanted=session_id)
-        with suppress(NotFoundError):
-            home = sole_project(finder, f"session {session_id!r}", where, project)
-            by_project[home].append(session_id)
-    removed = 0
-    for home, ids in by_project.items():
-        trace_ids = [trace_id for _, trace_id in _members(finder, home, ids)]
-        removed += finder.delete(home, expr("trace_id in ids", ids=trace_ids))
-    return removed
+def session_members(
+    finder: SpanFinder, project: str | None, ids: list[str]
+) -> list[dict[str, Any]]:
+    """A row for each trace of these sessions, with when it was `last` active in the session."""
+    keys = columns("project", "session_id", "trace_id")
+    wanted = keys | columns(last="max(start_time)")
+    query = Query(project, expr("session_id in ids", ids=ids), wanted, group_by=list(keys))
+    return list(finder.select(query).to_pylist())
 
 
-def _members(finder: SpanFinder, project: str, ids: list[str]) -> list[tuple[str, str]]:
-    wanted = columns("session_id", "trace_id")
-    query = Query(project, expr("session_id in ids", ids=ids), wanted, group_by=list(wanted))
-    return [(row["session_id"], row["trace_id"]) for row in finder.store.select(query).to_pylist()]
-
-
-def _sessions(finder: SpanFinder, project: str, ids: list[str]) -> list[Session]:
-    members = _members(finder, project, ids)
-    totals = summaries(finder, project, [trace_id for _, trace_id in members])
+def _sessions(
+    finder: SpanFinder, project: str, ids: list[str], members: list[dict[str, Any]]
+) -> list[Session]:
+    totals = summaries(finder, project, [member["trace_id"] for member in members])
     traces = defaultdict(list)
-    for session_id, trace_id in members:
+    for session_id, trace_id in ((row["session_id"], row["trace_id"]) for row in members):
         if trace_id in totals:
             traces[session_id].append(totals[trace_id])
     return [

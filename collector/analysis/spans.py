@@ -1,19 +1,24 @@
 """Pages of spans, and single spans by id."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-
-import pyarrow as pa
+from typing import Literal
 
 from collector.analysis.paging import Int64, Page, SpanId, TraceId, after, cursor_at
 from collector.analysis.selection import Selection, columns, hex_id
-from collector.errors import ConflictError, NotFoundError
+from collector.errors import NotFoundError, TooLargeError
 from collector.model.span import Span, spans_from
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.select import Order, Query
-from collector.store.finder import SpanFinder, newest_first
+from collector.store.finder import SpanFinder, arrivals_in_chunks, newest_first
 
-_PAGE_KEYS = ("start_time", "span_id", "trace_id")
+SpanOrder = Literal["start_time", "id"]
+"""`id` is Phoenix's name for the order of arrival."""
+_PAGE_KEYS = {
+    "start_time": (("start_time", "span_id", "trace_id"), tuple[Int64, SpanId, TraceId]),
+    "id": (("arrival",), tuple[Int64]),
+}
 
 
 @dataclass
@@ -49,34 +54,32 @@ def span_page(
     cursor: str | None = None,
     ascending: bool = False,
     also: Node | None = None,
+    sort: SpanOrder = "start_time",
+    are_few: bool = False,
 ) -> Page[Span]:
-    """Whole spans by start time. A page of very large spans ends early, with a cursor."""
-    located, warnings = _locate_page(finder, selection, limit, cursor, ascending, also)
-    chunks = filter(len, finder.fetch(selection.project, located.slice(0, limit)))
-    if (rows := next(chunks, None)) is None:
-        return Page([], None, warnings)
-    return Page(spans_from(rows), _cursor_after(rows, located), warnings)
+    """Whole spans in order. A page of very large spans ends early, with a cursor.
 
-
-def _locate_page(
-    finder: SpanFinder,
-    selection: Selection,
-    limit: int,
-    cursor: str | None,
-    ascending: bool,
-    also: Node | None,
-) -> tuple[pa.Table, tuple[str, ...]]:
-    """One span more than the page holds, if there is one."""
+    If the caller knows that the matches `are_few`, as those of a trace are, one query does.
+    """
     condition, warnings = selection.resolve(finder)
-    order_by = [Order(expr(key), descending=not ascending) for key in _PAGE_KEYS]
-    where = all_of(also, after(order_by, cursor, tuple[Int64, SpanId, TraceId]), condition)
-    return finder.locate(selection.project, where, order_by, limit + 1), warnings
-
-
-def _cursor_after(rows: pa.Table, located: pa.Table) -> str | None:
-    if rows["arrival"][-1] == located["arrival"][-1]:
-        return None
-    return cursor_at(*(rows[key][-1].as_py() for key in _PAGE_KEYS))
+    keys, shape = _PAGE_KEYS[sort]
+    order_by = [Order(expr(key), descending=not ascending) for key in keys]
+    where = all_of(also, after(order_by, cursor, shape), condition)
+    rows, located = None, None
+    if are_few and condition is None:
+        with suppress(TooLargeError):
+            located = finder.select(
+                Query(selection.project, where, whole_rows=True, order_by=order_by, limit=limit + 1)
+            )
+            rows = located[: min(limit, sum(map(len, arrivals_in_chunks(located)[:1])))]
+    if located is None:
+        located = finder.locate(selection.project, where, order_by, limit + 1)
+        rows = next(filter(len, finder.fetch(selection.project, located[:limit])), None)
+    if not rows:
+        return Page([], None, warnings)
+    is_last = rows["arrival"][-1] == located["arrival"][-1]
+    next_cursor = None if is_last else cursor_at(*(rows[key][-1].as_py() for key in keys))
+    return Page(spans_from(rows), next_cursor, warnings)
 
 
 def get_span(finder: SpanFinder, span_id: str, project: str | None = None) -> Span:
@@ -87,21 +90,3 @@ def get_span(finder: SpanFinder, span_id: str, project: str | None = None) -> Sp
     for span in finder.spans(project, where, newest_first(), limit=1):
         return span
     raise NotFoundError(f"There is no span {span_id!r}.")
-
-
-def delete_span(finder: SpanFinder, span_id: str, project: str | None = None) -> None:
-    """Its children stay, as orphans."""
-    where = expr("span_id == wanted", wanted=hex_id("span", span_id, NotFoundError))
-    finder.delete(sole_project(finder, f"span {span_id!r}", where, project), where)
-
-
-def sole_project(finder: SpanFinder, what: str, where: Node, project: str | None) -> str:
-    """The one project that has such spans, so that a delete by id never reaches into another."""
-    query = Query(project, where, columns("project"), group_by=["project"])
-    found = finder.store.select(query)
-    names: list[str] = sorted(found["project"].to_pylist())
-    if not names:
-        raise NotFoundError(f"There is no {what}.")
-    if len(names) > 1:
-        raise ConflictError(f"The {what} is in the projects {names}. Name one with `project`.")
-    return names[0]

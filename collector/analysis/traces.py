@@ -3,12 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from collector.analysis.paging import Int64, Page, TraceId, after, cursor_at
 from collector.analysis.selection import between, columns, hex_id
-from collector.analysis.spans import Outline, outline_columns, sole_project
-from collector.analysis.usage import Usage, take_usage, usage_columns
+from collector.analysis.spans import Outline, outline_columns
+from collector.analysis.usage import USAGE_FIELDS, usage_of
+from collector.contract.reports import TokenUsage
 from collector.errors import NotFoundError
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
@@ -25,7 +29,7 @@ class TraceSummary:
     end_time: int
     spans: int
     errors: int
-    usage: Usage
+    usage: TokenUsage
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class TraceSearch:
     max_latency_ms: float | None = None
     sort: Literal["start_time", "latency_ms"] = "start_time"
     ascending: bool = False
+    where: str = ""
+    """A filter that some span of the trace must match."""
 
 
 @dataclass
@@ -75,12 +81,14 @@ def trace_page(
     if search.failed is not None:
         failures = expr("count(status_code == 'ERROR')")
         having.append(between(failures, 1, None) if search.failed else between(failures, None, 1))
+    if condition := finder.filter(search.project, search.where).condition:
+        having.append(expr("count(condition) > 0", condition=condition))
     if search.sessions:
         having.append(expr("count(session_id in wanted) > 0", wanted=list(search.sessions)))
     query = Query(
         search.project, None, keys, False, ["trace_id"], all_of(*having), order_by, limit + 1
     )
-    found = finder.store.select(query).to_pylist()
+    found = finder.select(query).to_pylist()
     ids = [row["trace_id"] for row in found[:limit]]
     totals = summaries(finder, search.project, ids)
     next_cursor = cursor_at(int(found[limit - 1]["key"]), ids[-1]) if found[limit:] else None
@@ -92,16 +100,7 @@ def _nanoseconds(milliseconds: float | None) -> int | None:
 
 
 def summaries(finder: SpanFinder, project: str, trace_ids: list[str]) -> dict[str, TraceSummary]:
-    wanted = usage_columns() | columns(
-        "trace_id",
-        start_time="min(start_time)",
-        end_time="max(end_time)",
-        spans="count()",
-        errors="count(status_code == 'ERROR')",
-    )
-    query = Query(project, expr("trace_id in ids", ids=trace_ids), wanted, group_by=["trace_id"])
-    rows = finder.store.select(query).to_pylist()
-    return {row["trace_id"]: TraceSummary(usage=take_usage(row), **row) for row in rows}
+    return _summaries(finder, project, _span_rows(finder, project, trace_ids, {}))
 
 
 def trace_tree(finder: SpanFinder, trace_id: str, project: str | None = None) -> TraceTree:
@@ -109,42 +108,70 @@ def trace_tree(finder: SpanFinder, trace_id: str, project: str | None = None) ->
     if project is not None:
         finder.project(project)
     trace_id = hex_id("trace", trace_id, NotFoundError)
-    counted = columns(*(f"counted_{name}" for name in Usage.__dataclass_fields__))
-    rows = _step_rows(finder, project, [trace_id], counted)
+    rows = _span_rows(finder, project, [trace_id], outline_columns())
     if not rows:
         raise NotFoundError(f"There is no trace {trace_id!r}.")
     # The same spans may have been loaded into two projects.
-    rows = list({(row["span_id"], row["start_time"]): row for row in rows}.values())
-    known = ([n for row in rows if (n := row.pop(name)) is not None] for name in counted)
-    prompt, completion, total, costs = known
-    usage = Usage(sum(prompt), sum(completion), sum(total), sum(costs) if costs else None)
-    steps = [Step(**row) for row in rows]
-    end_time = max(step.end_time for step in steps)
-    errors = sum(step.status_code == "ERROR" for step in steps)
-    summary = TraceSummary(trace_id, steps[0].start_time, end_time, len(steps), errors, usage)
-    return TraceTree(summary, list(_depth_first(steps)))
+    keys = zip(rows["span_id"].to_pylist(), rows["start_time"].to_pylist(), strict=True)
+    rows = rows.take(list({key: place for place, key in enumerate(keys)}.values()))
+    return TraceTree(_summaries(finder, project, rows)[trace_id], list(_depth_first(_steps(rows))))
 
 
 def trace_steps(finder: SpanFinder, project: str, trace_ids: list[str]) -> dict[str, list[Step]]:
     """The steps of each of these traces, in the order of its tree."""
     by_trace = defaultdict(list)
-    for row in _step_rows(finder, project, trace_ids, {}):
-        by_trace[row["trace_id"]].append(Step(**row))
+    for step in _steps(_span_rows(finder, project, trace_ids, outline_columns())):
+        by_trace[step.trace_id].append(step)
     return {trace_id: list(_depth_first(steps)) for trace_id, steps in by_trace.items()}
 
 
-def delete_trace(finder: SpanFinder, trace_id: str, project: str | None = None) -> None:
-    where = expr("trace_id == wanted", wanted=hex_id("trace", trace_id, NotFoundError))
-    finder.delete(sole_project(finder, f"trace {trace_id!r}", where, project), where)
+def _span_rows(
+    finder: SpanFinder, project: str | None, trace_ids: list[str], more: dict[str, Node]
+) -> pa.Table:
+    """What `_summaries` needs of the traces' spans, in order of time."""
+    wanted = more | columns(
+        *("project", "trace_id", "span_id", "parent_id", "start_time", "end_time", "arrival"),
+        *("prompt_tokens", "completion_tokens"),
+        total_tokens="used_tokens",
+        cost="total_cost",
+        errors="coalesce(when(status_code == 'ERROR', 1), 0)",
+    )
+    rows = finder.select(Query(project, expr("trace_id in ids", ids=trace_ids), wanted))
+    return rows.sort_by([(key, "ascending") for key in ("start_time", "span_id", "project")])
 
 
-def _step_rows(
-    finder: SpanFinder, project: str | None, trace_ids: list[str], extra: dict[str, Node]
-) -> list[dict[str, Any]]:
-    wanted = outline_columns() | extra
-    order_by = [Order(wanted[name]) for name in ("start_time", "span_id", "project")]
-    query = Query(project, expr("trace_id in ids", ids=trace_ids), wanted, order_by=order_by)
-    return finder.store.select(query).to_pylist()  # type: ignore[no-any-return]
+def _summaries(finder: SpanFinder, project: str | None, rows: pa.Table) -> dict[str, TraceSummary]:
+    # Only a span with both tokens and children can repeat the usage of others. Most traces have
+    # none, and so are spared the costly query that finds out.
+    are_parents = pc.is_in(rows["span_id"], rows["parent_id"].combine_chunks())
+    if wrappers := rows.filter(pc.and_(are_parents, rows["total_tokens"].is_valid())):
+        where = expr(
+            "trace_id in ids and repeats_usage", ids=wrappers["trace_id"].unique().to_pylist()
+        )
+        repeats = finder.select(Query(project, where, columns("arrival")))["arrival"]
+        is_repeat = pc.is_in(rows["arrival"], repeats.combine_chunks())
+        for name in USAGE_FIELDS:
+            counted = pc.if_else(is_repeat, None, rows[name])
+            rows = rows.set_column(rows.schema.get_field_index(name), name, counted)
+    functions = {"start_time": "min", "end_time": "max", "arrival": "count", "errors": "sum"}
+    functions |= dict.fromkeys(USAGE_FIELDS, "sum")
+    totals = rows.group_by("trace_id", use_threads=False).aggregate(list(functions.items()))
+    totals = totals.rename_columns({f"{name}_{how}": name for name, how in functions.items()})
+    return {
+        row["trace_id"]: TraceSummary(
+            row["trace_id"],
+            row["start_time"],
+            row["end_time"],
+            row["arrival"],
+            row["errors"],
+            usage_of(row),
+        )
+        for row in totals.to_pylist()
+    }
+
+
+def _steps(rows: pa.Table) -> list[Step]:
+    return [Step(**row) for row in rows.select(list(Outline.__dataclass_fields__)).to_pylist()]
 
 
 def _depth_first(steps: list[Step]) -> Iterator[Step]:

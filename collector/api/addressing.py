@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
+import msgspec
 from fastapi import Query
 
 from collector.analysis.selection import Selection
@@ -33,6 +34,14 @@ def project_name(finder: SpanFinder, name_or_id: str) -> str:
 def plain_id(kind: str, text: str) -> str:
     """A span or trace is named by its hex id, or by the `id` that a list gave."""
     return node_key(kind, text) or text
+
+
+def session_named(text: str, project: str | None = None) -> tuple[str, str | None]:
+    """The session id and project in a `session.id` value, or in the `id` that a list gave."""
+    try:
+        return msgspec.json.decode(node_key("ProjectSession", text) or "", type=tuple[str, str])
+    except msgspec.DecodeError:
+        return text, project
 
 
 def optional_ns(moment: datetime | None) -> int | None:

@@ -8,14 +8,15 @@ from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
-from collector.analysis import annotations
-from collector.analysis.annotations import NOTE
+from collector.analysis.annotations import annotation_page
 from collector.api.addressing import PROJECT_PATH, PageSize, Repeated, project_name, selection
 from collector.api.author import author_of
 from collector.api.wire import Json, iso_time, node_id, node_number, one, page
 from collector.contract import annotations as contract
 from collector.contract.annotations import AnnotationId, AnnotationReply, AnnotationsRequest
 from collector.contract.base import One, Page
+from collector.edits import annotations
+from collector.edits.annotations import NOTE
 from collector.errors import NotFoundError
 from collector.store.finder import SpanFinder
 from collector.store.interface import TARGET_COLUMNS, Annotation, Target
@@ -113,7 +114,8 @@ def _add_listing(routes: APIRouter, finder: SpanFinder, target: Target) -> None:
     @routes.get(f"{PROJECT_PATH}/{target}_annotations", name=f"list_{target}_annotations")
     def list_annotations(
         project: str,
-        ids: Annotated[list[str], Query(alias=f"{TARGET_COLUMNS[target]}s")],
+        ids: Annotated[list[str], Query(alias=f"{TARGET_COLUMNS[target]}s", default_factory=list)],
+        identifier: Repeated,
         include_annotation_names: Repeated,
         exclude_annotation_names: Repeated,
         limit: PageSize = 1000,
@@ -121,7 +123,7 @@ def _add_listing(routes: APIRouter, finder: SpanFinder, target: Target) -> None:
     ) -> Json[Page[list[AnnotationReply]]]:
         name = finder.project(project_name(finder, project)).name
         names = set(include_annotation_names), set(exclude_annotation_names)
-        found = annotations.annotation_page(finder, name, target, ids, *names, limit, cursor)
+        found = annotation_page(finder, name, target, ids, *names, set(identifier), limit, cursor)
         return page(list(map(annotation_json, found.items)), found.next_cursor)
 
 

@@ -7,17 +7,17 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from collector.analysis.frames import Frame, Kind
+from collector.analysis.frames import ColumnKind, Frame
 
 MEDIA_TYPE = "application/vnd.apache.arrow.stream"
 
 _TYPES = {
-    Kind.TEXT: pa.string(),
-    Kind.INTEGER: pa.int64(),
-    Kind.NUMBER: pa.float64(),
-    Kind.BOOLEAN: pa.bool_(),
-    Kind.TIME: pa.timestamp("ns", "UTC"),
-    Kind.ANY: pa.json_(),
+    ColumnKind.TEXT: pa.string(),
+    ColumnKind.INTEGER: pa.int64(),
+    ColumnKind.NUMBER: pa.float64(),
+    ColumnKind.BOOLEAN: pa.bool_(),
+    ColumnKind.TIME: pa.timestamp("ns", "UTC"),
+    ColumnKind.ANY: pa.json_(),
 }
 
 
@@ -36,7 +36,7 @@ def arrow_stream(frame: Frame, labels: Sequence[str], about: dict[str, Any]) -> 
     yield sink.getvalue()
 
 
-def _array(cells: list[Any], kind: Kind) -> pa.Array:
-    if kind is Kind.ANY:
+def _array(cells: list[Any], kind: ColumnKind) -> pa.Array:
+    if kind is ColumnKind.ANY:
         cells = [None if cell is None else msgspec.json.encode(cell) for cell in cells]
     return pa.array(cells, _TYPES[kind])

@@ -1,19 +1,17 @@
-"""Projects, and the version that Phoenix's client asks for."""
+"""Listing and managing projects."""
 
 from fastapi import APIRouter
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 
-from collector.analysis import projects
+from collector.analysis import projects as listing
 from collector.analysis.paging import cursor_at, cursor_keys
 from collector.api.addressing import PROJECT_PATH, PageSize, project_id, project_name
 from collector.api.wire import Json, one, page
 from collector.contract.base import One, Page
 from collector.contract.projects import NewProject, ProjectChange, ProjectInfo
+from collector.edits import projects
 from collector.store.finder import SpanFinder
 from collector.store.interface import Project
-
-PHOENIX_VERSION = "20.26.1"
-"""The Phoenix API that is matched. Its client turns features off for lower versions."""
 
 
 def project_info(project: Project) -> ProjectInfo:
@@ -27,16 +25,18 @@ def project_info(project: Project) -> ProjectInfo:
 def router(finder: SpanFinder) -> APIRouter:
     routes = APIRouter(tags=["projects"])
 
-    @routes.get("/arize_phoenix_version", response_class=PlainTextResponse)
-    async def phoenix_version() -> str:
-        return PHOENIX_VERSION
-
     @routes.get("/v1/projects")
     def list_projects(
-        name_contains: str = "", limit: PageSize = 1000, cursor: str = ""
+        name_contains: str = "",
+        include_experiment_projects: bool = False,
+        include_dataset_evaluator_projects: bool = False,
+        limit: PageSize = 1000,
+        cursor: str = "",
     ) -> Json[Page[list[ProjectInfo]]]:
+        """No project belongs to a dataset's evaluators, so asking for those adds none."""
+        named = listing.list_projects(finder, name_contains, include_experiment_projects)
         [last] = cursor_keys(cursor, tuple[str]) if cursor else [""]
-        found = [p for p in projects.list_projects(finder, name_contains) if p.name > last]
+        found = [p for p in named if p.name > last]
         next_cursor = cursor_at(found[limit - 1].name) if found[limit:] else None
         return page(list(map(project_info, found[:limit])), next_cursor)
 

@@ -1,17 +1,13 @@
-"""Traces and sessions."""
+"""Listing, reading and deleting traces."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, cast
 
-import msgspec
 from fastapi import APIRouter, Query
-from pydantic import BaseModel
 from starlette.responses import Response
 
-from collector.analysis import sessions, traces
-from collector.analysis.sessions import Session
+from collector.analysis import traces
 from collector.analysis.traces import Step, TraceSearch, TraceSummary
-from collector.analysis.usage import Usage
 from collector.api.addressing import (
     PROJECT_PATH,
     PageSize,
@@ -20,17 +16,25 @@ from collector.api.addressing import (
     plain_id,
     project_id,
     project_name,
+    session_named,
 )
 from collector.api.annotations import annotation_json
-from collector.api.wire import Json, iso_time, node_id, node_key, one, page
-from collector.errors import NotFoundError
+from collector.api.wire import Json, iso_time, node_id, one, page
+from collector.contract.base import One, Page
+from collector.contract.traces import (
+    ListedTrace,
+    Timed,
+    Trace,
+    TraceStep,
+    TraceTotals,
+)
+from collector.edits import deletion
+from collector.errors import InvalidInputError
 from collector.store.finder import SpanFinder
 
 Latency = Annotated[float | None, Query(ge=0, allow_inf_nan=False)]
 
-
-class SessionList(BaseModel):
-    session_identifiers: list[str]
+Unsupported = Annotated[str, Query(description="Phoenix's own filter language. It is refused.")]
 
 
 def router(finder: SpanFinder) -> APIRouter:
@@ -47,25 +51,33 @@ def router(finder: SpanFinder) -> APIRouter:
         max_latency_ms: Latency = None,
         sort: Literal["start_time", "latency_ms"] = "start_time",
         order: Literal["asc", "desc"] = "desc",
+        where: str = "",
+        filter: Unsupported = "",
         include_spans: bool = False,
         limit: PageSize = 100,
         cursor: str | None = None,
-    ) -> Json:
+    ) -> Json[Page[list[ListedTrace]]]:
+        """`where` is a filter that some span of the trace must match."""
+        if filter.strip():
+            raise InvalidInputError(
+                "Phoenix's trace filters are not supported. "
+                "Use `where`, a span filter that some span of the trace must match."
+            )
         search = TraceSearch(
             project_name(finder, project),
             optional_ns(start_time),
             optional_ns(end_time),
-            [_session_named(text)[0] for text in session_identifier],
+            [session_named(text)[0] for text in session_identifier],
             error,
             min_latency_ms,
             max_latency_ms,
             sort,
             order == "asc",
+            where,
         )
         found = traces.trace_page(finder, search, limit, cursor)
-        items = [
-            _trace(trace) | {"project_id": project_id(search.project)} for trace in found.items
-        ]
+        shared = {"project_id": project_id(search.project)}
+        items = [cast(ListedTrace, trace_totals(trace) | shared) for trace in found.items]
         if include_spans:
             steps = traces.trace_steps(finder, search.project, [t.trace_id for t in found.items])
             for item in items:
@@ -73,104 +85,47 @@ def router(finder: SpanFinder) -> APIRouter:
         return page(items, found.next_cursor)
 
     @routes.get("/v1/traces/{trace_id:path}")
-    def get_trace(trace_id: str, project: str | None = None) -> Json:
+    def get_trace(trace_id: str, project: str | None = None) -> Json[One[Trace]]:
         """The spans in the order of their tree, each with its `depth`, and the annotations."""
         tree = traces.trace_tree(finder, plain_id("Trace", trace_id), project)
-        annotations = finder.store.annotations("trace", [tree.summary.trace_id])
-        annotations += finder.store.annotations("span", [step.span_id for step in tree.steps])
+        annotations = finder.annotations(project, "trace", [tree.summary.trace_id])
+        annotations += finder.annotations(project, "span", [step.span_id for step in tree.steps])
+        homes = {step.project for step in tree.steps}
         return one(
-            _trace(tree.summary)
-            | {
+            {
+                **trace_totals(tree.summary),
                 "spans": list(map(_step, tree.steps)),
-                "annotations": list(map(annotation_json, annotations)),
+                "annotations": [annotation_json(a) for a in annotations if a.project in homes],
             }
         )
 
     @routes.delete("/v1/traces/{trace_id:path}", status_code=204)
     def delete_trace(trace_id: str, project: str | None = None) -> Response:
-        traces.delete_trace(finder, plain_id("Trace", trace_id), project)
-        return Response(status_code=204)
-
-    @routes.get(f"{PROJECT_PATH}/sessions")
-    def list_sessions(project: str, limit: PageSize = 100, cursor: str | None = None) -> Json:
-        found = sessions.session_page(finder, project_name(finder, project), limit, cursor)
-        return page(list(map(_session, found.items)), found.next_cursor)
-
-    @routes.get("/v1/sessions/{session_id:path}")
-    def get_session(session_id: str, project: str | None = None, turns: bool = False) -> Json:
-        """`turns` adds the input and output of each trace."""
-        session = sessions.get_session(finder, *_session_named(session_id, project))
-        reply = _session(session)
-        if turns:
-            reply["traces"] = [
-                _trace(turn.trace) | {"input": turn.input, "output": turn.output}
-                for turn in sessions.session_turns(finder, session)
-            ]
-        return one(reply)
-
-    @routes.delete("/v1/sessions/{session_id:path}", status_code=204)
-    def delete_session(session_id: str, project: str | None = None) -> Response:
-        if not sessions.delete_sessions(finder, [_session_named(session_id, project)]):
-            raise NotFoundError(f"There is no session {session_id!r}.")
-        return Response(status_code=204)
-
-    @routes.post("/v1/sessions/delete", status_code=204)
-    def delete_sessions(body: SessionList, project: str | None = None) -> Response:
-        sessions.delete_sessions(
-            finder, [_session_named(t, project) for t in body.session_identifiers]
-        )
+        deletion.delete_trace(finder, plain_id("Trace", trace_id), project)
         return Response(status_code=204)
 
     return routes
 
 
-def _session_named(text: str, project: str | None = None) -> tuple[str, str | None]:
-    """The session id and project in a `session.id` value, or in the `id` that a list gave."""
-    try:
-        return msgspec.json.decode(node_key("ProjectSession", text) or "", type=tuple[str, str])
-    except msgspec.DecodeError:
-        return text, project
-
-
-def _session(session: Session) -> dict[str, Any]:
-    key = msgspec.json.encode([session.session_id, session.project]).decode()
+def trace_totals(trace: TraceSummary) -> TraceTotals:
     return {
-        "id": node_id("ProjectSession", key),
-        "session_id": session.session_id,
-        "project_id": project_id(session.project),
-        **_times(session),
-        **usage_json(session.usage),
-        "traces": list(map(_trace, session.traces)),
-    }
-
-
-def _trace(trace: TraceSummary) -> dict[str, Any]:
-    return {
-        "id": node_id("Trace", trace.trace_id),
+        **timed(node_id("Trace", trace.trace_id), trace.start_time, trace.end_time),
         "trace_id": trace.trace_id,
-        **_times(trace),
-        **usage_json(trace.usage),
+        **trace.usage,
         "span_count": trace.spans,
         "error_count": trace.errors,
     }
 
 
-def _step(step: Step) -> dict[str, Any]:
-    return {"id": node_id("Span", step.span_id), **vars(step), **_times(step)}
-
-
-def _times(item: Session | TraceSummary | Step) -> dict[str, Any]:
+def timed(id: str, start_time: int, end_time: int) -> Timed:
     return {
-        "start_time": iso_time(item.start_time),
-        "end_time": iso_time(item.end_time),
-        "latency_ms": (item.end_time - item.start_time) / 1e6,
+        "id": id,
+        "start_time": iso_time(start_time),
+        "end_time": iso_time(end_time),
+        "latency_ms": (end_time - start_time) / 1e6,
     }
 
 
-def usage_json(usage: Usage) -> dict[str, Any]:
-    return {
-        "token_count_prompt": usage.prompt_tokens,
-        "token_count_completion": usage.completion_tokens,
-        "token_count_total": usage.total_tokens,
-        "cost": usage.cost,
-    }
+def _step(step: Step) -> TraceStep:
+    times = timed(node_id("Span", step.span_id), step.start_time, step.end_time)
+    return cast(TraceStep, vars(step) | times)

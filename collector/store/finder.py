@@ -1,4 +1,4 @@
-"""Reading spans: what the routes, the pages and curation all call."""
+"""The services' way to the span store: it checks filters, and reads wide rows in chunks."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -24,7 +24,7 @@ from collector.query.language.parse import (
 )
 from collector.query.language.tree import Node
 from collector.query.select import Order, Query
-from collector.store.interface import Annotation, Project, SpanStore
+from collector.store.interface import Annotation, Project, SpanStore, Target
 
 DeletionHook = Callable[[str, Node | None], AbstractContextManager[None]]
 """Given the project and condition of a deletion, so that curation can note what it will lose."""
@@ -67,6 +67,12 @@ class SpanFinder:
 
     def projects(self) -> list[Project]:
         return self.store.projects()
+
+    def annotations(
+        self, project: str | None, target: Target, target_ids: Collection[str] | None
+    ) -> list[Annotation]:
+        """Oldest first. Without ids, all of the project's."""
+        return self.store.annotations(target, target_ids, project=project)
 
     def project(self, name: str) -> Project:
         """Raises `NotFoundError` with the nearest name."""
@@ -156,6 +162,15 @@ class SpanFinder:
         """Stream the matching spans with bounded memory."""
         for rows in self.fetch(project, self.locate(project, where, order_by, limit)):
             yield from spans_from(rows)
+
+    def annotate(self, given: Sequence[Annotation], must_exist: bool = False) -> list[Annotation]:
+        return self.store.annotate(given, must_exist)
+
+    def delete_annotations(self, ids: Collection[int]) -> list[Annotation]:
+        return self.store.delete_annotations(ids)
+
+    def save_project(self, project: Project) -> None:
+        self.store.save_project(project)
 
     def delete(self, project: str, where: Node | None) -> int:
         """Remove the matching spans, and return how many there were."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from collector.analysis import projects
+from collector.edits import projects
 from collector.errors import InvalidInputError, NotFoundError, not_found
 from collector.store.finder import SpanFinder
 from curation.database import Database

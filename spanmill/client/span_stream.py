@@ -26,6 +26,13 @@ class SpanStream:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         yield from self._reader
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Lets DuckDB, Polars and others read the stream, once."""
+        return self._reader.__arrow_c_stream__(requested_schema)
+
+    def __arrow_c_schema__(self) -> object:
+        return self._reader.schema.__arrow_c_schema__()
+
     def rows(
         self, read_json: Callable[[str], Any] = msgspec.json.decode
     ) -> Iterator[tuple[Any, ...]]:

@@ -3,29 +3,28 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast
 
+from collector.contract.annotations import (
+    Annotated,
+    AnnotationReply,
+    AnnotationResult,
+    AnnotatorKind,
+)
 from collector.contract.reports import FailureOrder, Failures, Overview, ProjectTotals, Stats
-from spanmill.client import span_types as replies
+from collector.contract.spans import SpanDetails
+from collector.contract.traces import Conversation, Trace
 from spanmill.client.connection import Connection, segment
+from spanmill.client.selection import When, Window, project_path, times
+from spanmill.client.span_types import Imported
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from spanmill.client.span_stream import SpanStream
 
-When = datetime | timedelta | None
-"""A time, or how long ago. A time without a zone is local."""
 Target = Literal["span", "trace", "session"]
-
-
-class Window(TypedDict, total=False):
-    """Spans that start from `since` up to but not including `until`."""
-
-    since: When
-    until: When
 
 
 class QueryOptions(Window, total=False):
@@ -33,13 +32,15 @@ class QueryOptions(Window, total=False):
     """Values in the filter language, or labels for them. By default, every field and attribute."""
     limit: int | None
     oldest_first: bool
+    like: str | None
+    """Rank the spans by how near their question is to this text, as the column `similarity`."""
 
 
 class Judgement(TypedDict, total=False):
     label: str | None
     score: float | None
     explanation: str | None
-    annotator_kind: Literal["HUMAN", "LLM", "CODE"]
+    annotator_kind: AnnotatorKind
     identifier: str | None
     """Annotations of one name replace each other, unless their identifiers differ."""
     metadata: Mapping[str, Any] | None
@@ -66,26 +67,26 @@ class Spans:
         from spanmill.client.span_stream import SpanStream
 
         rest = {key: value for key, value in options.items() if key not in ("since", "until")}
-        body = {"where": where, **rest, **_times(options)}
-        with self._connection.stream("POST", _path(project, "query"), body) as response:
+        body = {"where": where, **rest, **times(options)}
+        with self._connection.stream("POST", project_path(project, "query"), body) as response:
             yield SpanStream(response.iter_bytes())
 
     def count(self, project: str, where: str = "", **window: Unpack[Window]) -> int:
         with self.stream(project, where, select=["span_id"], limit=0, **window) as stream:
             return stream.matched
 
-    def get(self, span_id: str, project: str | None = None) -> dict[str, Any]:
+    def get(self, span_id: str, project: str | None = None) -> SpanDetails:
         """One span with all that was sent: attributes, events, links, resource and scope."""
-        return cast(dict[str, Any], self._get(f"/v1/spans/{segment(span_id)}", project=project))
+        return cast(SpanDetails, self._get(f"/v1/spans/{segment(span_id)}", project=project))
 
-    def trace(self, trace_id: str, project: str | None = None) -> replies.Trace:
+    def trace(self, trace_id: str, project: str | None = None) -> Trace:
         """Its spans are in the order of their tree, each with its `depth`."""
-        return cast(replies.Trace, self._get(f"/v1/traces/{segment(trace_id)}", project=project))
+        return cast(Trace, self._get(f"/v1/traces/{segment(trace_id)}", project=project))
 
-    def session(self, session_id: str, project: str | None = None) -> replies.Session:
+    def session(self, session_id: str, project: str | None = None) -> Conversation:
         """A conversation, turn by turn."""
         path = f"/v1/sessions/{segment(session_id)}"
-        return cast(replies.Session, self._get(path, project=project, turns=True))
+        return cast(Conversation, self._get(path, project=project, turns=True))
 
     def failures(
         self,
@@ -101,12 +102,14 @@ class Spans:
 
         `new_in` is a filter, such as a release. It keeps the groups seen only in its traces.
         """
-        search = {"where": where, "limit": limit, "sort": sort, "new_in": new_in, **_times(window)}
-        return cast(Failures, self._get(_path(project, "failures"), **search))
+        search = {"where": where, "limit": limit, "sort": sort, "new_in": new_in, **times(window)}
+        return cast(Failures, self._get(project_path(project, "failures"), **search))
 
     def overview(self, project: str, where: str = "", **window: Unpack[Window]) -> Overview:
         """Volume, failures, latency and cost over time."""
-        return cast(Overview, self._get(_path(project, "overview"), where=where, **_times(window)))
+        return cast(
+            Overview, self._get(project_path(project, "overview"), where=where, **times(window))
+        )
 
     def stats(
         self,
@@ -122,11 +125,11 @@ class Spans:
 
         `scores` are names of span annotations, or other values, whose mean each row gets.
         """
-        search = {"where": where, "by": by, "scores": scores, "limit": limit, **_times(window)}
-        return cast(Stats, self._get(_path(project, "stats"), **search))
+        search = {"where": where, "by": by, "scores": scores, "limit": limit, **times(window)}
+        return cast(Stats, self._get(project_path(project, "stats"), **search))
 
     def projects(self, **window: Unpack[Window]) -> list[ProjectTotals]:
-        return cast(list[ProjectTotals], self._get("/v1/project_totals", **_times(window)))
+        return cast(list[ProjectTotals], self._get("/v1/project_totals", **times(window)))
 
     def annotate(
         self,
@@ -134,17 +137,20 @@ class Spans:
         name: str,
         *,
         target: Target = "span",
+        project: str | None = None,
+        reviewer: str | None = None,
         must_exist: bool = True,
         **judgement: Unpack[Judgement],
     ) -> list[str]:
         """Annotate all of these or none, and return the annotations' ids.
 
-        Without `must_exist`, an annotation whose target has not arrived waits for it.
+        Without `must_exist`, an annotation whose target has not arrived waits for it. `project` is
+        needed for a session id that several projects have.
         """
         shared = _judgement(name, judgement)
         data = [{f"{target}_id": key, **shared} for key in ([ids] if isinstance(ids, str) else ids)]
-        path = f"/v1/{target}_annotations"
-        stored = self._connection.data("POST", path, {"data": data}, sync=must_exist)
+        path, body = f"/v1/{target}_annotations", {"data": data, "reviewer": reviewer}
+        stored = self._connection.data("POST", path, body, sync=must_exist, project=project)
         return [annotation["id"] for annotation in stored]
 
     def annotate_where(
@@ -157,20 +163,21 @@ class Spans:
         since: When = None,
         until: When = None,
         dry_run: bool = False,
+        reviewer: str | None = None,
         **judgement: Unpack[Judgement],
-    ) -> replies.Annotated:
+    ) -> Annotated:
         """Annotate each matching span, or its trace or session."""
-        body = {"where": where, "target": target, "dry_run": dry_run}
-        body |= _judgement(name, judgement) | _times({"since": since, "until": until})
+        body = {"where": where, "target": target, "dry_run": dry_run, "reviewer": reviewer}
+        body |= _judgement(name, judgement) | times({"since": since, "until": until})
         return cast(
-            replies.Annotated, self._connection.data("POST", _path(project, "annotate"), body)
+            Annotated, self._connection.data("POST", project_path(project, "annotate"), body)
         )
 
     def annotations(
         self, project: str, ids: Sequence[str], target: Target = "span"
-    ) -> list[replies.Annotation]:
+    ) -> list[AnnotationReply]:
         """The annotations and notes on these spans, traces or sessions, newest first."""
-        path = _path(project, f"{target}_annotations")
+        path = project_path(project, f"{target}_annotations")
         return list(self._connection.pages(path, **{f"{target}_ids": ids}))
 
     def delete_annotation(self, annotation_id: str) -> None:
@@ -181,7 +188,7 @@ class Spans:
         path: str | Path,
         project: str | None = None,
         progress: Callable[[float], None] = lambda _: None,
-    ) -> replies.Imported:
+    ) -> Imported:
         """Load OTLP protobuf, JSON or JSON lines, gzipped or not. `progress` gets 0 to 1.
 
         Without `project`, each span goes to the project that its resource names.
@@ -194,23 +201,9 @@ class Spans:
         return self._connection.data("GET", path, **params)
 
 
-def _path(project: str, tail: str) -> str:
-    return f"/v1/projects/{segment(project)}/{tail}"
-
-
-def _times(window: Window) -> dict[str, Any]:
-    bounds = {"start_time": window.get("since"), "end_time": window.get("until")}
-    return {name: _iso_time(bound) for name, bound in bounds.items() if bound is not None}
-
-
-def _iso_time(when: datetime | timedelta) -> str:
-    moment = datetime.now(UTC) - when if isinstance(when, timedelta) else when
-    return (moment if moment.tzinfo else moment.astimezone()).isoformat()
-
-
 def _judgement(name: str, judgement: Judgement) -> dict[str, Any]:
     rest: dict[str, Any] = dict(judgement)
-    result = {key: rest.pop(key, None) for key in replies.Result.__annotations__}
+    result = {key: rest.pop(key, None) for key in AnnotationResult.__annotations__}
     if result["score"] is not None:
         # As text, NumPy's floats can be sent, and a NaN is refused rather than read as no score.
         result["score"] = str(float(result["score"]))

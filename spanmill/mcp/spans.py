@@ -21,11 +21,14 @@ def offer(tools: Toolbox, client: Client) -> None:
         project: str,
         where: Annotated[str, Field(description="A filter. Blank selects every span.")] = "",
         select: Annotated[list[str] | None, Field(description="Fields or attribute paths.")] = None,
+        like: Annotated[str | None, Field(description="Rank by nearness to this question.")] = None,
         limit: Annotated[int, Field(ge=0, le=200)] = 20,
         max_characters: Characters = 500,
     ) -> Any:
         """Find spans, newest first. `matched` counts them all, whatever the limit."""
-        with client.spans.stream(project, where, select=select or _COLUMNS, limit=limit) as stream:
+        with client.spans.stream(
+            project, where, select=select or _COLUMNS, limit=limit, like=like
+        ) as stream:
             names, found = stream.schema.names, stream.rows()
             spans = shortened([dict(zip(names, row, strict=True)) for row in found], max_characters)
             return {"matched": stream.matched, "warnings": stream.warnings, "spans": spans}

@@ -1,11 +1,12 @@
 """Everything that is served over HTTP."""
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 from collector.api import routes as span_routes
 from collector.api.disconnects import StopAbandonedReads
 from collector.api.error_replies import answer_errors
+from collector.api.parameters import refuse_unknown_parameters
 from collector.otlp.http_receiver import otlp_router
 from collector.otlp.ingest import MIB
 from curation.api import datasets, experiments, playground, promotions, prompts
@@ -72,5 +73,5 @@ def _add_the_rest(app: FastAPI, services: FullNode) -> None:
         maintenance_router(services.erasures, services.maintenance),
     ]
     for router in routers:
-        app.include_router(router)
+        app.include_router(router, dependencies=[Depends(refuse_unknown_parameters)])
     add_pages(app, services, services.ingest.tally)

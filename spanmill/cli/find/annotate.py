@@ -6,11 +6,11 @@ from typing import Unpack
 
 import click
 
+from collector.contract.annotations import Annotated
 from spanmill.cli.find.span_options import project_option, warn, window_options
 from spanmill.cli.output import counted, print_json, say
 from spanmill.cli.remote import remote
 from spanmill.client import Client
-from spanmill.client.span_types import Annotated
 from spanmill.client.spans import Judgement, Target
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _FILE_FORMATS = ("jsonl", "json", "csv", "parquet")
 _TABLE_ROWS = 20
+_LIKE_COLUMNS = ("span_id", "name", "question")
 _TABLE_COLUMNS = (
     "start_time",
     "span_id",
@@ -41,6 +42,7 @@ _TABLE_COLUMNS = (
 @project_option
 @click.option("--where", "-w", metavar="FILTER", help="The filter, as an option.")
 @click.option("--select", "-s", multiple=True, metavar="VALUE", help="A column. Repeat for more.")
+@click.option("--like", metavar="TEXT", help="Rank by how near the question is to this.")
 @window_options
 @click.option(
     "--limit",
@@ -67,6 +69,7 @@ def query(
     project: str,
     where: str | None,
     select: tuple[str, ...],
+    like: str | None,
     since: datetime | None,
     until: datetime | None,
     limit: int | None,
@@ -94,7 +97,10 @@ def query(
     with client.spans.stream(
         project,
         condition or where or "",
-        select=select or (_TABLE_COLUMNS if is_table else ()),
+        select=["span_id"]
+        if count
+        else select or ((_LIKE_COLUMNS if like else _TABLE_COLUMNS) if is_table else ()),
+        like=like,
         limit=0 if count else limit,
         oldest_first=oldest_first,
         since=since,
@@ -105,12 +111,12 @@ def query(
             say(str(stream.matched))
             return
         if is_table:
-            _print_spans(stream, is_standard=not select)
+            _print_spans(stream, is_standard=not (select or like))
         else:
             with click.open_file(output or "-", "wb") as file:
                 WRITERS[form](stream, file)
     if stream.truncated:
-        end = "oldest" if oldest_first else "newest"
+        end = "nearest" if like else "oldest" if oldest_first else "newest"
         note(f"These are the {end} {limit:,} of {stream.matched:,} spans. Raise --limit for more.")
     elif output:
         note(f"Wrote {counted(stream.matched, 'span')} to {output}.")

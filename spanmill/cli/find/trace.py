@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import click
 from rich.text import Text
 
+from collector.contract.annotations import AnnotationReply
+from collector.contract.traces import Trace, TraceStep
 from spanmill.cli.find.span_options import dollars, duration, local_time
 from spanmill.cli.output import console, counted, one_line, print_json
 from spanmill.cli.remote import remote
 from spanmill.client import Client
-from spanmill.client.span_types import Annotation, Step, Trace
 
 _SPAN_ID_DIGITS = 16
 _DEEPEST_INDENT = 30
@@ -59,7 +60,7 @@ def _heading(found: Trace) -> Text:
     return Text.assemble((f"Trace {found['trace_id']}\n", "bold"), " · ".join(filter(None, facts)))
 
 
-def _branches(steps: list[Step]) -> Iterator[str]:
+def _branches(steps: list[TraceStep]) -> Iterator[str]:
     """The lines that lead to each step."""
     siblings_to_come: list[int] = []
     for step in steps:
@@ -73,7 +74,7 @@ def _branches(steps: list[Step]) -> Iterator[str]:
         siblings_to_come.append(step["children"])
 
 
-def _line(step: Step, branch: str) -> Text:
+def _line(step: TraceStep, branch: str) -> Text:
     failed = step["status_code"] == "ERROR"
     facts = [
         "" if step["span_kind"] == "UNKNOWN" else step["span_kind"],
@@ -94,7 +95,7 @@ def _line(step: Step, branch: str) -> Text:
     return line
 
 
-def _badges(annotations: list[Annotation]) -> Text:
+def _badges(annotations: list[AnnotationReply]) -> Text:
     badges = Text(style="cyan")
     for annotation in annotations:
         result = annotation["result"]

@@ -1,6 +1,5 @@
 """The Start page, and a project's charts."""
 
-import re
 from collections.abc import Callable
 from datetime import datetime
 
@@ -9,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from collector.analysis.overview import last_span_times, project_overview
+from collector.analysis.projects import is_of_experiment
 from collector.analysis.stats import span_stats
 from collector.api.addressing import Repeated
 from collector.api.wire import Json, epoch_ns
@@ -24,7 +24,6 @@ from spanmill.web.rendering import page_router, render
 from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName, TimeRange
 
 _DAY = 86_400 * 10**9
-_EXPERIMENT_PROJECT = re.compile("Experiment-[0-9a-f]{24}")
 
 
 def router(finder: SpanFinder, tally: Tally) -> APIRouter:
@@ -41,11 +40,11 @@ def router(finder: SpanFinder, tally: Tally) -> APIRouter:
             if project.name in last_times or project.name != DEFAULT_PROJECT
         ]
         projects.sort(key=lambda project: -last_times.get(project.name, 0))
-        of_experiments = [p for p in projects if _EXPERIMENT_PROJECT.fullmatch(p.name)]
+        of_experiments = [p for p in projects if is_of_experiment(p)]
         return render(
             request,
             "spans/start.html",
-            projects=[p for p in projects if not _EXPERIMENT_PROJECT.fullmatch(p.name)],
+            projects=[p for p in projects if not is_of_experiment(p)],
             of_experiments=of_experiments,
             last_times=last_times,
             time_range=asked.resolve(finder, None),

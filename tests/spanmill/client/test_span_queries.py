@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import duckdb
 import pandas as pd
 import pytest
 
@@ -60,3 +61,24 @@ def test_an_error_carries_the_servers_message(client):
     with pytest.raises(spanmill.RequestError, match="Did you mean status_code") as refused:
         client.spans.query("default", "name == 'a' and status == 'ERROR'")
     assert refused.value.details["start"] == 16
+
+
+def test_sql_over_a_stream_has_cost_signals_and_annotations(server, client, project):
+    used = {"llm.model_name": "m", "llm.token_count.prompt": 5, "llm.cost.total": 0.5}
+    wrapper = span("wrapper", "LLM", used)
+    call = span("call", "LLM", used, parent=wrapper, error=TimeoutError("slow"))
+    server.send(request(project, wrapper, call))
+    client.spans.annotate(call.span_id.hex(), "quality", score=0.75)
+    client.spans.annotate(call.trace_id.hex(), "outcome", target="trace", label="won")
+
+    with client.spans.stream(project) as spans, duckdb.connect() as database:
+        database.register("spans", spans)
+        rows = database.sql("""
+            SELECT "attributes.llm.model_name" AS model,
+                sum(total_cost) FILTER (NOT repeats_usage) AS cost,
+                count(*) FILTER ('exception' IN string_split(signals, ',')) AS raised,
+                avg("annotations.quality.score") AS quality,
+                count("trace_annotations.outcome.label")
+            FROM spans GROUP BY model
+        """).fetchall()
+    assert rows == [("m", 0.5, 1, 0.75, 2)]

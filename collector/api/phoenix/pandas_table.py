@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from collector.analysis.frames import Column, Frame, Kind
+from collector.analysis.frames import ColumnKind, ColumnProfile, Frame
 
 _NOT_A_TIME = -(2**63)
 _LONGEST_EXACT_LIST = 256
@@ -22,7 +22,7 @@ def table_document(
     frame: Frame, fields: Sequence[tuple[str, str]], index_fields: int
 ) -> Iterator[bytes]:
     """`fields` pairs each name to show with its label in the surveyed frame, the index first."""
-    plans = [_plan(frame.columns.get(label, Column()), frame.rows) for _, label in fields]
+    plans = [_plan(frame.columns.get(label, ColumnProfile()), frame.rows) for _, label in fields]
     names = [f"{place}_{name}" for place, (name, _) in enumerate(fields)]
     schema = {
         "fields": [{"name": name, **field} for name, (field, _) in zip(names, plans, strict=True)],
@@ -38,20 +38,20 @@ def table_document(
     yield b"]}"
 
 
-def _plan(column: Column, rows: int) -> tuple[dict[str, str], Convert | None]:
+def _plan(column: ColumnProfile, rows: int) -> tuple[dict[str, str], Convert | None]:
     has_gaps = column.filled < rows
     match column.kind:
-        case Kind.TIME:
+        case ColumnKind.TIME:
             return {"type": "datetime", "tz": "UTC"}, _time if has_gaps else None
-        case Kind.INTEGER if has_gaps and not column.fits_floats:
+        case ColumnKind.INTEGER if has_gaps and not column.fits_floats:
             return {"type": "integer", "extDtype": "Int64"}, _digits
-        case Kind.INTEGER:
+        case ColumnKind.INTEGER:
             return {"type": "number" if has_gaps else "integer"}, None
-        case Kind.NUMBER:
+        case ColumnKind.NUMBER:
             return {"type": "number"}, _digits
-        case Kind.BOOLEAN if not has_gaps:
+        case ColumnKind.BOOLEAN if not has_gaps:
             return {"type": "boolean"}, None
-        case Kind.ANY:
+        case ColumnKind.ANY:
             return {"type": "string"}, _digits if column.types <= {int, float} else _exact
     return {"type": "string"}, None
 

@@ -9,7 +9,8 @@ from openinference.semconv.trace import SpanAttributes as Key
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue, KeyValueList
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+from typing_extensions import TypedDict
 
 from collector.analysis.selection import columns, hex_id
 from collector.api.addressing import PROJECT_PATH, project_name
@@ -36,15 +37,15 @@ class Context(BaseModel):
 
 class LoggedEvent(BaseModel):
     name: str
-    timestamp: datetime
+    timestamp: AwareDatetime
     attributes: dict[str, Any] | None = None
 
 
 class LoggedSpan(BaseModel):
     name: str
     context: Context
-    start_time: datetime
-    end_time: datetime
+    start_time: AwareDatetime
+    end_time: AwareDatetime
     span_kind: str = "UNKNOWN"
     parent_id: str | None = None
     status_code: str = "UNSET"
@@ -58,6 +59,11 @@ class LoggedSpans(BaseModel):
     """Checked one by one, since the reply lists each invalid span."""
 
 
+class SpansLogged(TypedDict):
+    total_received: int
+    total_queued: int
+
+
 def router(finder: SpanFinder, ingest: Ingest) -> APIRouter:
     routes = APIRouter(tags=["spans"])
 
@@ -67,7 +73,7 @@ def router(finder: SpanFinder, ingest: Ingest) -> APIRouter:
         openapi_extra=NEEDS_INGEST,
         responses={400: {"description": "Lists `invalid_spans` and `duplicate_spans`."}},
     )
-    def log_spans(project: str, body: LoggedSpans) -> Json:
+    def log_spans(project: str, body: LoggedSpans) -> Json[SpansLogged]:
         """Store all the spans before answering, or none if one is invalid or already stored."""
         name = project_name(finder, project)
         spans, invalid = [], []
@@ -89,7 +95,7 @@ def router(finder: SpanFinder, ingest: Ingest) -> APIRouter:
     return routes
 
 
-def _refusal(received: int, invalid: list[Any], duplicates: list[Any]) -> dict[str, Any]:
+def _refusal(received: int, invalid: list[Any], duplicates: list[Any]) -> Any:
     # Phoenix's client reads a `detail` here as JSON, so the message goes under `error`.
     return {
         "error": f"Nothing was stored: {len(invalid)} invalid, {len(duplicates)} duplicate.",
@@ -115,7 +121,7 @@ def _invalid(item: dict[str, Any], error: Exception) -> dict[str, str]:
 def _duplicates(finder: SpanFinder, project: str, spans: list[Span]) -> list[dict[str, str]]:
     ids = [{"trace_id": span.trace_id.hex(), "span_id": span.span_id.hex()} for span in spans]
     where = expr("span_id in ids", ids=[pair["span_id"] for pair in ids])
-    stored = finder.store.select(Query(project, where, columns("trace_id", "span_id")))
+    stored = finder.select(Query(project, where, columns("trace_id", "span_id")))
     seen = {tuple(row.values()) for row in stored.to_pylist()}
     duplicates = []
     for pair in ids:

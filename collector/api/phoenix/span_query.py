@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field, model_validator
 
-from collector.analysis.frames import Chunk, Frame, FrameQuery
+from collector.analysis.frames import Chunk, Frame, FrameQuery, Roots
 from collector.analysis.reshaping import Concat, Explode
 from collector.analysis.selection import Selection
 
@@ -43,7 +43,7 @@ class Concatenation(Projection):
     separator: str = "\n\n"
 
 
-class SpanQuery(BaseModel):
+class SpanQuery(BaseModel, extra="forbid"):
     select: dict[str, Projection] = {}
     filter: Condition | None = None
     explode: Explosion | None = None
@@ -62,7 +62,9 @@ class SpanQuery(BaseModel):
     def index_key(self) -> str:
         return (self.explode and self.explode.primary_index_key) or self.index.key
 
-    def frame_query(self, selection: Selection, limit: int | None, roots_only: bool) -> FrameQuery:
+    def frame_query(
+        self, selection: Selection, limit: int | None, roots: Roots | None
+    ) -> FrameQuery:
         select = {_shown(label): projection.key for label, projection in self.select.items()}
         everything = not (select or self.explode or self.concat)
         if everything:
@@ -75,7 +77,7 @@ class SpanQuery(BaseModel):
         if explode := self.explode:
             select[_EXPLODED] = explode.key
             reshape.append(Explode(_EXPLODED, explode.kwargs, _POSITION, explode.key))
-        return FrameQuery(selection, select, everything, limit, roots_only, reshape=reshape)
+        return FrameQuery(selection, select, everything, limit, roots, reshape=reshape)
 
     def index_fields(self) -> list[tuple[str, str]]:
         """Each is a name to show and a label of the frame."""
@@ -99,12 +101,13 @@ class SpanQuery(BaseModel):
         return [(names.get(label, label), label) for label in labels]
 
 
-class SpanQueries(BaseModel):
+class SpanQueries(BaseModel, extra="forbid"):
     queries: list[SpanQuery] = Field(min_length=1, max_length=1)
     start_time: datetime | None = None
     end_time: datetime | None = None
     limit: int | None = Field(1000, ge=0, lt=2**62)
     root_spans_only: bool | None = None
+    orphan_span_as_root_span: bool = True
     project_name: str | None = None
 
 

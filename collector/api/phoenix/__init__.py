@@ -1,0 +1,1 @@
+"""The routes and shapes that exist only so that Phoenix's clients work."""

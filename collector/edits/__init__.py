@@ -1,0 +1,1 @@
+"""Changes to what the span store holds: annotating, deleting, and managing projects."""
