@@ -81,7 +81,8 @@ def session_turns(finder: SpanFinder, session: Session) -> list[Turn]:
     """What was asked and answered in each trace.
 
     That is the root's input and output. Where a root has none, as a web framework's span does, the
-    first input and the last output in the trace stand in.
+    first input and the last output in the trace stand in. A stored root alone gives the answer, so
+    that a turn which crashed has none.
     """
     wanted = columns(
         "trace_id",
@@ -92,7 +93,8 @@ def session_turns(finder: SpanFinder, session: Session) -> list[Turn]:
         question="coalesce(max(when(parent_id is None, question)),"
         " arg_min(question, when(question is not None, start_time)))",
         answer="coalesce(max(when(parent_id is None, answer)),"
-        " arg_max(answer, when(answer is not None, end_time)))",
+        " when(count(parent_id is None) == 0,"
+        " arg_max(answer, when(answer is not None, end_time))))",
     )
     in_turns = expr("trace_id in ids", ids=[trace.trace_id for trace in session.traces])
     # By arrival, the store reads the wide columns of these rows alone.

@@ -119,7 +119,7 @@ def test_stats(server, client, project):
         used = {"llm.model_name": model, "llm.token_count.prompt": 10, "llm.cost.total": 0.5}
         spans += [root, span("call", "LLM", used, parent=root, ms=100, error="x" * (n == 0))]
     server.send(request(project, *spans))
-    client.spans.annotate(spans[0].span_id.hex(), "quality", score=0.25)
+    client.spans.annotate(spans[0].span_id.hex(), "quality", score=0.75)
 
     by_model = client.spans.stats(project, "span_kind == 'LLM'", by="llm.model_name")["rows"]
     assert [(r["key"], r["spans"], r["cost"], r["p50_ms"]) for r in by_model] == [
@@ -132,7 +132,7 @@ def test_stats(server, client, project):
         "rows"
     ]
     assert (first["failed_spans"], first["failure_rate"], second["failure_rate"]) == (0, 0.5, 0)
-    assert first["scores"] == {"quality": {"mean": 0.25, "count": 1}}
+    assert first["scores"] == {"quality": {"mean": 0.75, "count": 1}}
 
     values = ["day", "hour", "signals", "version", "latency_ms > 50", "end_time", "total_cost"]
     for by in ([], ["name", "day"], *([value] for value in values)):
