@@ -19,7 +19,7 @@ SECTIONS = {
         "query": ("find.query:query", "Find spans with a filter."),
         "trace": ("find.trace:trace", "Show one trace as a tree."),
         "annotate": ("find.annotate:annotate", "Label or score spans."),
-        "import": ("find.import_spans:import_spans", "Load OTLP files."),
+        "import": ("find.import_spans:import_spans", "Load OTLP files, or other tools' downloads."),
     },
     "Curate": {
         "promote": ("curate.promote:promote", "Turn matching spans into dataset examples."),
@@ -40,6 +40,7 @@ SECTIONS = {
         "compact": ("operate.compact:compact", "Rewrite the data folder without what was deleted."),
         "backup": ("operate.backup:backup", "Take a consistent copy of a running server's data."),
         "restore": ("operate.backup:restore", "Make a data folder from a backup."),
+        "migrate": ("operate.migrate:migrate", "Copy everything over from Phoenix."),
         "migrate-spans": (
             "operate.migrate_spans:migrate_spans",
             "Copy a folder's spans to ClickHouse.",

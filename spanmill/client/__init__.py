@@ -33,7 +33,7 @@ class Client:
         timeout: float = 600,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        self._connection = connection = Connection(
+        self.connection = connection = Connection(
             url or os.environ.get("SPANMILL_URL") or "http://127.0.0.1:6006",
             api_key or os.environ.get("SPANMILL_API_KEY"),
             timeout,
@@ -50,7 +50,7 @@ class Client:
         self.admin = Admin(connection)
 
     def close(self) -> None:
-        self._connection.close()
+        self.connection.close()
 
     def __enter__(self) -> Self:
         return self

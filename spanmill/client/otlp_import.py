@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TypedDict
 
 from google.protobuf import json_format
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
@@ -25,11 +25,19 @@ from spanmill.client.otlp_layout import (
     json_requests,
     protobuf_resources,
 )
-from spanmill.client.span_types import Imported
 
 REQUEST_BYTES = 4 * 2**20
 # A protobuf request starts with a newline and may go on with a bracket, but soon has such a byte.
 _NOT_IN_JSON = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+
+
+class Imported(TypedDict):
+    spans: int
+    """Stored now, or found to be stored already."""
+    rejected: int
+    reasons: list[str]
+    skipped: int
+    """JSON documents without spans, such as the logs and metrics in a Collector's file."""
 
 
 @dataclass(frozen=True)
@@ -44,21 +52,40 @@ def import_file(
     connection: Connection, path: Path, project: str | None, progress: Callable[[float], None]
 ) -> Imported:
     with ExitStack() as stack:
-        sender = _Sender(connection, path, _contents(path, stack), project)
-        try:
-            for pieces in _packed(sender.pieces()):
-                sender.send(pieces)
-                progress(pieces[-1].end / len(sender.data))
-        except MalformedError as error:
-            raise sender.failure(f"{sender.place(error.offset)}: {error}.") from None
+        data = file_contents(path, str(path), stack)
+        return import_contents(connection, str(path), data, project, progress)
+
+
+def import_contents(
+    connection: Connection,
+    name: str,
+    data: Data,
+    project: str | None,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Imported:
+    """`name` stands for the data in messages."""
+    sender = _Sender(connection, name, data, project)
+    try:
+        for pieces in _packed(sender.pieces()):
+            sender.send(pieces)
+            progress(pieces[-1].end / len(data))
+    except MalformedError as error:
+        raise sender.failure(f"{sender.place(error.offset)}: {error}.") from None
     if not sender.done["spans"] + sender.done["rejected"]:
-        raise _refused(f"{path} holds no OTLP spans, which would be under `resourceSpans`.")
+        raise refused(f"{name} holds no OTLP spans, which would be under `resourceSpans`.")
     return sender.done
 
 
+def add_to(total: Imported, more: Imported) -> None:
+    total["spans"] += more["spans"]
+    total["rejected"] += more["rejected"]
+    total["reasons"] += more["reasons"]
+    total["skipped"] += more["skipped"]
+
+
 class _Sender:
-    def __init__(self, connection: Connection, path: Path, data: Data, project: str | None) -> None:
-        self._connection, self._path, self._project = connection, path, project
+    def __init__(self, connection: Connection, name: str, data: Data, project: str | None) -> None:
+        self._connection, self._name, self._project = connection, name, project
         self._is_json = not _NOT_IN_JSON.search(data, 0, 1024)
         self.data = data
         self.done = Imported(spans=0, rejected=0, reasons=[], skipped=0)
@@ -101,26 +128,28 @@ class _Sender:
             return ExportTraceServiceResponse.FromString(response.read())
 
     def place(self, offset: int) -> str:
-        if not self._is_json:
-            return f"byte {offset:,}"
-        blocks = range(0, offset, REQUEST_BYTES)
-        breaks = (self.data[at : min(offset, at + REQUEST_BYTES)].count(b"\n") for at in blocks)
-        return f"line {1 + sum(breaks)}"
+        return line_of(self.data, offset) if self._is_json else f"byte {offset:,}"
 
     def failure(self, problem: str) -> RequestError:
         stored = self.done["spans"]
         kept = f" {stored:,} earlier spans are stored; importing them again adds no duplicates."
-        return _refused(f"{self._path}, {problem}{kept if stored else ''}")
+        return refused(f"{self._name}, {problem}{kept if stored else ''}")
 
 
-def _refused(message: str) -> RequestError:
+def line_of(data: Data, offset: int) -> str:
+    blocks = range(0, offset, REQUEST_BYTES)
+    breaks = (data[at : min(offset, at + REQUEST_BYTES)].count(b"\n") for at in blocks)
+    return f"line {1 + sum(breaks)}"
+
+
+def refused(message: str) -> RequestError:
     return RequestError(message, 400, {})
 
 
-def _contents(path: Path, stack: ExitStack) -> Data:
+def file_contents(source: Path | IO[bytes], name: str, stack: ExitStack) -> Data:
     """Mapped rather than read, so that the file need not fit in memory."""
-    file: IO[bytes] = stack.enter_context(path.open("rb"))
-    if not path.is_file():
+    file = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
+    if not (isinstance(source, Path) and source.is_file()):
         file = _copied(file, stack)
     is_gzip = file.read(2) == b"\x1f\x8b"
     file.seek(0)
@@ -128,7 +157,7 @@ def _contents(path: Path, stack: ExitStack) -> Data:
         try:
             file = _copied(gzip.GzipFile(fileobj=file), stack)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise _refused(f"{path} is a damaged gzip file: {error}.") from None
+            raise refused(f"{name} is a damaged gzip file: {error}.") from None
     if not os.fstat(file.fileno()).st_size:
         return b""
     return stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

@@ -1,6 +1,8 @@
 """Finds where the resources, scopes and spans of an OTLP file lie, without decoding them.
 
-So a file of any size can be cut into requests, and the server alone judges the values.
+So a file of any size can be cut into requests, and the server alone judges the values. A streaming
+parser such as ijson would not do: it gives no offsets, and refuses the NaN and broken UTF-8 that
+the server accepts.
 """
 
 import mmap
@@ -99,6 +101,7 @@ _JSON_LEVELS = [
     # Grafana Tempo exports resource spans as `batches`.
     for names in (b"resourceSpans|resource_spans|batches", b"scopeSpans|scope_spans", b"spans")
 ]
+_DATA_LIST = re.compile(rb'"data"\s*:\s*\Z')
 # An array, a wrapper, a request, then a list and an object for each level.
 _OUTLINE_DEPTH = 3 + 2 * len(_JSON_LEVELS)
 
@@ -112,17 +115,33 @@ class _Brackets:
 
 def json_requests(data: Data) -> Iterator[list[Part]]:
     """The resources of each document: one, one a line, or those of an array."""
+    for request in _documents(data, _OUTLINE_DEPTH):
+        # Jaeger's and Tempo's APIs put the request under one more key.
+        found = (_json_part(data, item, 0).children for item in [request, *request.inside])
+        yield next(filter(None, found), [])
+
+
+def json_records(data: Data) -> Iterator[tuple[int, int]]:
+    """The start and end of each document or, if it has a `data` list, of each item in that."""
+    for document in _documents(data, 4):
+        lists = (b.inside for b in document.inside if _follows(_DATA_LIST, data, document, b))
+        yield from ((record.start, record.end) for record in next(lists, [document]))
+
+
+def _documents(data: Data, max_depth: int) -> Iterator[_Brackets]:
     position = 0
     while (position := _BLANK.match(data, position).end()) < len(data):  # type: ignore[union-attr]
-        document = _outline(data, position)
-        for request in document.inside if data[position] == ord("[") else [document]:
-            # Jaeger's and Tempo's APIs put the request under one more key.
-            found = (_json_part(data, item, 0).children for item in [request, *request.inside])
-            yield next(filter(None, found), [])
-        position = document.end
+        outermost = _outline(data, position, max_depth)
+        yield from outermost.inside if data[position] == ord("[") else [outermost]
+        position = outermost.end
 
 
-def _outline(data: Data, start: int) -> _Brackets:
+def _follows(key: re.Pattern[bytes], data: Data, owner: _Brackets, member: _Brackets) -> bool:
+    is_list = data[member.start] == ord("[")
+    return is_list and bool(key.search(data, max(owner.start, member.start - 200), member.start))
+
+
+def _outline(data: Data, start: int, max_depth: int) -> _Brackets:
     if data[start] not in b"[{":
         raise MalformedError("a JSON object or array was expected", start)
     opened, depth, position = [_Brackets(start)], 1, start + 1
@@ -130,11 +149,11 @@ def _outline(data: Data, start: int) -> _Brackets:
         position = match.end()
         if data[position - 1] in b"[{":
             depth += 1
-            if depth <= _OUTLINE_DEPTH:
+            if depth <= max_depth:
                 opened.append(_Brackets(position - 1))
                 opened[-2].inside.append(opened[-1])
             continue
-        if depth <= _OUTLINE_DEPTH:
+        if depth <= max_depth:
             closed = opened.pop()
             closed.end = position
             if not opened:
@@ -147,7 +166,7 @@ def _json_part(data: Data, item: _Brackets, level: int) -> Part:
     if level == len(_JSON_LEVELS):
         return Part(item.start, item.end)
     for array in item.inside:
-        if _JSON_LEVELS[level].search(data, max(item.start, array.start - 200), array.start):
+        if _follows(_JSON_LEVELS[level], data, item, array):
             children = [_json_part(data, child, level + 1) for child in array.inside]
             spans = sum(child.spans for child in children)
             return Part(item.start, item.end, spans, children, partial(_object, data, item, array))

@@ -17,11 +17,11 @@ from collector.contract.spans import SpanDetails
 from collector.contract.traces import Conversation, Trace
 from spanmill.client.connection import Connection, segment
 from spanmill.client.selection import When, Window, project_path, times
-from spanmill.client.span_types import Imported
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from spanmill.client.otlp_import import Imported
     from spanmill.client.span_stream import SpanStream
 
 Target = Literal["span", "trace", "session"]
@@ -188,7 +188,7 @@ class Spans:
         path: str | Path,
         project: str | None = None,
         progress: Callable[[float], None] = lambda _: None,
-    ) -> Imported:
+    ) -> "Imported":
         """Load OTLP protobuf, JSON or JSON lines, gzipped or not. `progress` gets 0 to 1.
 
         Without `project`, each span goes to the project that its resource names.

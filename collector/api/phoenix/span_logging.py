@@ -3,11 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-import msgspec
 from fastapi import APIRouter
 from openinference.semconv.trace import SpanAttributes as Key
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue, KeyValueList
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
@@ -16,8 +14,7 @@ from collector.analysis.selection import columns, hex_id
 from collector.api.addressing import PROJECT_PATH, project_name
 from collector.api.wire import NEEDS_INGEST, Json, epoch_ns
 from collector.errors import InvalidInputError, TooLargeError
-from collector.model.attribute_tree import flatten, holds_json
-from collector.model.json_text import is_too_deep
+from collector.model.otlp_values import flat_attributes
 from collector.model.schema import STATUS_CODES
 from collector.otlp.ingest import Ingest
 from collector.query.language.parse import expr
@@ -25,9 +22,6 @@ from collector.query.select import Query
 from collector.store.finder import SpanFinder
 
 MAX_LOGGED_SPANS = 100_000
-_PAYLOADS = {Key.INPUT_VALUE: Key.INPUT_MIME_TYPE, Key.OUTPUT_VALUE: Key.OUTPUT_MIME_TYPE}
-# Protobuf parses 100 levels of messages, and each level of an object takes three.
-_MAX_VALUE_DEPTH = 24
 
 
 class Context(BaseModel):
@@ -144,7 +138,7 @@ def _otlp_span(logged: LoggedSpan) -> Span:
         parent_span_id=bytes.fromhex(hex_id("span", logged.parent_id) if logged.parent_id else ""),
         start_time_unix_nano=_unix_nano(logged.start_time),
         end_time_unix_nano=_unix_nano(logged.end_time),
-        attributes=_flat_attributes(attributes),
+        attributes=flat_attributes(attributes),
     )
     if not any(span.trace_id) or not any(span.span_id):
         raise InvalidInputError("An id cannot be all zeros.")
@@ -154,7 +148,7 @@ def _otlp_span(logged: LoggedSpan) -> Span:
         span.events.add(
             name=event.name,
             time_unix_nano=_unix_nano(event.timestamp),
-            attributes=_flat_attributes(event.attributes or {}),
+            attributes=flat_attributes(event.attributes or {}),
         )
     return span
 
@@ -163,45 +157,3 @@ def _unix_nano(moment: datetime) -> int:
     if not 0 <= (nanoseconds := epoch_ns(moment)) < 2**63 - 1:
         raise InvalidInputError(f"The time {moment} is not between 1970 and 2262.")
     return nanoseconds
-
-
-def _flat_attributes(attributes: dict[str, Any]) -> list[KeyValue]:
-    """As an SDK would send them. A key that was given flat wins over one from a nested value."""
-    if is_too_deep(attributes, _MAX_VALUE_DEPTH):
-        raise InvalidInputError(f"Attributes can nest up to {_MAX_VALUE_DEPTH} levels deep.")
-    given: dict[str, Any] = {}
-    unfolded: dict[str, Any] = {}
-    for key, value in attributes.items():
-        for flat_key, leaf in flatten(key, value, _stays_whole):
-            if _stays_whole(flat_key) and isinstance(leaf, dict | list):
-                leaf = msgspec.json.encode(leaf).decode()
-                if flat_key in _PAYLOADS:
-                    unfolded.setdefault(_PAYLOADS[flat_key], "application/json")
-            (given if flat_key == key else unfolded)[flat_key] = leaf
-    return _key_values(given | {key: leaf for key, leaf in unfolded.items() if key not in given})
-
-
-def _stays_whole(key: str) -> bool:
-    return key in _PAYLOADS or holds_json(key)
-
-
-def _key_values(members: dict[str, Any]) -> list[KeyValue]:
-    return [KeyValue(key=key, value=_any_value(value)) for key, value in members.items()]
-
-
-def _any_value(value: Any) -> AnyValue:
-    match value:
-        case None:
-            return AnyValue()
-        case bool():
-            return AnyValue(bool_value=value)
-        case int() if -(2**63) <= value < 2**63:
-            return AnyValue(int_value=value)
-        case float():
-            return AnyValue(double_value=value)
-        case list():
-            return AnyValue(array_value=ArrayValue(values=map(_any_value, value)))
-        case dict():
-            return AnyValue(kvlist_value=KeyValueList(values=_key_values(value)))
-    # Text, and integers past 64 bits, whose digits only text can keep.
-    return AnyValue(string_value=str(value))

@@ -11,9 +11,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 from spanmill.cli.output import counted, note, print_json, say
 from spanmill.cli.remote import BAD_INPUT, remote
 from spanmill.client import Client, RequestError
-from spanmill.client.span_types import Imported
+from spanmill.client.otlp_import import Imported, add_to
+from spanmill.transfer.files import import_file
 
-_SUFFIXES = {".pb", ".binpb", ".json", ".jsonl", ".ndjson", ".gz"}
+_STDIN = Path("-")
+_SUFFIXES = {".pb", ".binpb", ".json", ".jsonl", ".ndjson", ".parquet", ".gz"}
 
 
 @click.command("import")
@@ -25,7 +27,7 @@ _SUFFIXES = {".pb", ".binpb", ".json", ".jsonl", ".ndjson", ".gz"}
 def import_spans(
     client: Client, as_json: bool, paths: tuple[Path, ...], project: str | None
 ) -> None:
-    """Load OTLP files, or folders of them: protobuf, JSON or JSON lines, gzipped or not.
+    """Load OTLP files and the downloads of Jaeger, Tempo, Langfuse and Phoenix, or folders of them.
 
     Importing a span again adds no duplicate. If any file or span is refused, the rest is still
     loaded and the exit code is 2.
@@ -35,35 +37,28 @@ def import_spans(
       spanmill import traces.jsonl.gz --project support
     """
     files = [file for path in paths for file in _files(path)]
-    results, errors = [], []
+    total, errors = Imported(spans=0, rejected=0, reasons=[], skipped=0), []
     for result in _load(client, files, project):
         if isinstance(result, str):
             errors.append(result)
         else:
-            results.append(result)
-    total = Imported(
-        spans=sum(result["spans"] for result in results),
-        rejected=sum(result["rejected"] for result in results),
-        reasons=[reason for result in results for reason in result["reasons"]],
-        skipped=sum(result["skipped"] for result in results),
-    )
+            add_to(total, result)
+    loaded = len(files) - len(errors)
     if as_json:
-        print_json({**total, "files": len(results), "errors": errors})
-    elif results:
-        spans, sources = counted(total["spans"], "span"), counted(len(results), "file")
+        print_json({**total, "files": loaded, "errors": errors})
+    elif loaded:
+        spans, sources = counted(total["spans"], "span"), counted(loaded, "file")
         say(f"Imported {spans} from {sources}{f' into {project}' if project else ''}.")
     if total["skipped"]:
         note(f"Skipped {counted(total['skipped'], 'JSON document')} without spans.")
     for problem in total["reasons"] + errors:
         note(f"Error: {problem}")
-    if errors or total["rejected"]:
+    if errors or total["reasons"]:
         sys.exit(BAD_INPUT)
 
 
 def _files(path: Path) -> list[Path]:
-    if str(path) == "-":
-        return [Path("/dev/stdin")]
-    if not path.is_dir():
+    if path == _STDIN or not path.is_dir():
         return [path]
     found = sorted(f for f in path.rglob("*") if f.suffix.lower() in _SUFFIXES and f.is_file())
     if not found:
@@ -73,7 +68,7 @@ def _files(path: Path) -> list[Path]:
 
 def _load(client: Client, files: list[Path], project: str | None) -> Iterator[Imported | str]:
     """The result of each file, or why it was refused."""
-    sizes = [max(1, file.stat().st_size) for file in files]
+    sizes = [1 if file == _STDIN else max(1, file.stat().st_size) for file in files]
     columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     console = Console(stderr=True)
     with Progress(
@@ -86,7 +81,9 @@ def _load(client: Client, files: list[Path], project: str | None) -> Iterator[Im
                 bar.update(task, completed=before + share * size)
 
             try:
-                result = client.spans.import_file(file, project, advance)
+                result = import_file(
+                    client, sys.stdin.buffer if file == _STDIN else file, project, advance
+                )
             except RequestError as error:
                 if error.status != 400:
                     raise

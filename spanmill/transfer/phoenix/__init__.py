@@ -1,0 +1,1 @@
+"""Copies everything from a running Phoenix, through its public API."""
