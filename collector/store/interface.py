@@ -85,6 +85,8 @@ class SpanStore(Protocol):
     """
 
     signals: SignalTable
+    damage: Sequence[str] = ()
+    """What was found to be lost when the store was opened, in sentences for the user."""
     several_writers: bool
     """Two can then store one span at the same moment. Reads see one copy, whose `arrival` may
     change to an earlier one until the watermark has passed it."""
@@ -93,6 +95,7 @@ class SpanStore(Protocol):
         """Store a `SPANS` batch, create its projects, and return how many spans were new.
 
         A span with the project, ids and start time of a stored one is a resend, and is skipped.
+        If it has more log records it takes the stored one's place, with the same `arrival`.
         """
 
     def accept(self, spans: pa.Table) -> None:

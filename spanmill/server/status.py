@@ -53,7 +53,7 @@ def status_of(node: Node, with_warnings: bool = True) -> ServerStatus:
 
 
 def _warnings(node: FullNode) -> list[str]:
-    warnings = [*node.database.damage]
+    warnings = [*node.finder.store.damage, *node.database.damage]
     warnings += [
         f"The follower {follower.consumer.name!r} is failing: {follower.error}"
         for follower in node.followers.running()

@@ -181,8 +181,15 @@ class DuckDbDialect(Dialect):
 
 
 def duckdb_statement(
-    query: Query, catalog: Catalog, prices: Prices, disabled: DisabledSignals
+    query: Query,
+    catalog: Catalog,
+    prices: Prices,
+    disabled: DisabledSignals,
+    arrivals: tuple[int, int] | None = None,
 ) -> DuckDbStatement:
+    """With `arrivals`, the statement sees only the spans in that range."""
     dialect = DuckDbDialect()
+    if arrivals:
+        dialect.spans = f"(FROM spans WHERE arrival BETWEEN {arrivals[0]} AND {arrivals[1]})"
     sql = Generator(query, dialect, catalog, prices, disabled).select()
     return DuckDbStatement(sql, [value for value, _ in dialect.parameters], dialect.tables)

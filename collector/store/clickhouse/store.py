@@ -27,7 +27,7 @@ from collector.store.clickhouse.tables import SCHEMA_VERSION
 from collector.store.clickhouse.watermark import Watermark
 from collector.store.interface import ALL_TIME, Project
 from collector.store.limits import QueryLimits
-from collector.store.resends import without_resends
+from collector.store.resends import StoredCopies, new_and_revised, stored_copies
 from collector.store.side_tables import SIDE_TABLES
 
 
@@ -65,10 +65,10 @@ class ClickHouseStore(BaseStore):
             return 0
         # A resend's names are saved too, since its first attempt may have ended halfway.
         with self._catalog.saving(names_in(spans)):
-            spans = without_resends(spans, self._stored_among(spans))
-            if spans.num_rows:
-                self.servers.add_spans(spans)
-        return int(spans.num_rows)
+            new, revised = new_and_revised(spans, self._stored_among(spans))
+            for rows in filter(None, (new, revised)):
+                self.servers.add_spans(rows)
+        return int(new.num_rows)
 
     def _select(self, query: Query) -> pa.Table:
         statement = clickhouse_statement(
@@ -176,16 +176,18 @@ class ClickHouseStore(BaseStore):
         sql = f"SELECT value FROM {self._database}.shared WHERE name = {{name:String}}"
         return next(iter(self.servers.read(sql, {"name": name})[0].to_pylist()), None)
 
-    def _stored_among(self, spans: pa.Table) -> set[tuple[object, ...]]:
+    def _stored_among(self, spans: pa.Table) -> StoredCopies:
         """This spares most resends the wait for a merge. The table's engine catches the rest."""
         starts, identity = pc.min_max(spans["start_time"]), ", ".join(IDENTITY)
         stored = f"""
-            SELECT DISTINCT {identity} FROM {self._database}.spans
+            SELECT {identity}, max(log_records) AS logs, min(arrival) AS first
+            FROM {self._database}.spans
             WHERE start_time BETWEEN {starts["min"]} AND {starts["max"]}
-                AND ({identity}) IN ({rows_sql(spans.select(IDENTITY).combine_chunks())})"""
+                AND ({identity}) IN ({rows_sql(spans.select(IDENTITY).combine_chunks())})
+            GROUP BY {identity}"""
         # An insert that failed may have reached only some replicas. Its resend must be stored.
         rows = self.servers.read(f"""
-            SELECT {identity} FROM {self.servers.on_each(stored)}
+            SELECT {identity}, min(logs), min(first) FROM {self.servers.on_each(stored)}
             GROUP BY {identity} HAVING count() >= {self.servers.copies_of_a_span()}
             SETTINGS final = 0, use_skip_indexes = 0""")
-        return set(zip(*(column.to_pylist() for column in rows.columns), strict=True))
+        return stored_copies(rows)

@@ -1,4 +1,4 @@
-"""Copies what is stored into a new file, which so holds nothing that was deleted."""
+"""Copies what is stored into a new file, for a backup or to leave deleted rows behind."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,10 +6,14 @@ from typing import Self
 
 import pyarrow as pa
 
+from collector.disk import room_beside
 from collector.errors import UnavailableError
-from collector.store.duckdb.database import Database, insert
-from collector.store.duckdb.files import remove_database, room_beside
+from collector.store.duckdb.arrow import insert
+from collector.store.duckdb.database import Database
+from collector.store.duckdb.files import remove_database
+from collector.store.duckdb.statements import delete_arrivals
 from collector.store.duckdb.tables import insertable
+from collector.store.finder import arrivals_in_chunks
 from collector.store.keyed_tables import KEYED_TABLES
 from collector.store.limits import QueryLimits
 from collector.store.names import Names
@@ -57,11 +61,18 @@ class Copy:
             spans = self._source.read(
                 "FROM spans WHERE arrival > ? AND arrival <= ?", [self._copied, end]
             )
-            spans = insertable("spans", convert(spans) if convert else spans)
-            with self._target.transaction() as connection, self._names.saving(spans) as names:
-                insert(connection, "catalog_names", names)
-                connection.from_arrow(spans).insert_into("spans")
+            self._insert(convert(spans) if convert else spans)
             self._copied = end
+
+    def renew_spans(self, since: int) -> None:
+        """Copy again those that got log records after a watermark."""
+        sql = "SELECT arrival, size FROM spans WHERE updated_at > ? AND updated_at > arrival"
+        for arrivals in arrivals_in_chunks(self._source.read(sql, [since])):
+            wanted = pa.table({"arrival": arrivals})
+            with self._target.write() as connection:
+                delete_arrivals(connection, wanted["arrival"])
+            sql = "FROM spans WHERE updated_at > ? AND arrival IN (FROM wanted)"
+            self._insert(self._source.read(sql, [since], {"wanted": wanted}))
 
     def add_other_tables(self) -> None:
         for table in ("projects", *KEYED_TABLES, *SIDE_TABLES):
@@ -78,6 +89,11 @@ class Copy:
             )
             connection.execute("CHECKPOINT")
         self._target.close()
+
+    def _insert(self, spans: pa.Table) -> None:
+        with self._target.transaction() as connection, self._names.saving(spans) as names:
+            insert(connection, "catalog_names", names)
+            connection.from_arrow(insertable("spans", spans)).insert_into("spans")
 
     def _check_room(self) -> None:
         if room_beside(self._path) <= 0:

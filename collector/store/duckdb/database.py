@@ -6,23 +6,25 @@ import re
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
 import duckdb
 import pyarrow as pa
 
+from collector.disk import sync_folder
 from collector.errors import UnavailableError
 from collector.store.cancellation import cancellable
-from collector.store.duckdb.files import log_of, spill_of, sync_folder
-from collector.store.duckdb.gate import Gate
+from collector.store.duckdb.arrow import Connection, registered
+from collector.store.duckdb.files import log_of, spill_of
+from collector.store.duckdb.lock import ReadersWriterLock
+from collector.store.duckdb.recovery import WriteCount, open_with_recovery
 from collector.store.duckdb.tables import create_statements
 from collector.store.limits import QueryLimits
 
 log = logging.getLogger(__name__)
 
-Connection = duckdb.DuckDBPyConnection
 Result = TypeVar("Result")
 
 ROW_GROUP_SPANS = 8192
@@ -30,6 +32,8 @@ ROW_GROUP_SPANS = 8192
 # A commit wraps its cause in another class of error, so only the text tells.
 _OUT_OF_MEMORY = re.compile("Out of Memory|(failed to|could not) (allocate|pin|offload)")
 _WRITER_MIB = 4096
+_LOG_SIZE = "64MB"
+_PATIENCE_S = 300
 
 
 class Database:
@@ -46,14 +50,16 @@ class Database:
         on_open: Callable[[Connection], None] = lambda _: None,
     ) -> None:
         self.path, self._limits, self._on_open = path, limits, on_open
-        # Whoever needs both shuts the gate first.
-        self._gate = Gate()
+        # Whoever needs both takes `_access` first.
+        self._access = ReadersWriterLock()
         self._write_lock = threading.RLock()
         self._writing_thread: int | None = None
         self._broken = self._closed = False
         self._busy_readers: set[Connection] = set()
         self._interruptions = 0
-        self._open()
+        self._write_count = WriteCount(path)
+        self.damage = open_with_recovery(path, self._open)
+        """What a start after a crash found to be lost."""
 
     def read(
         self,
@@ -67,7 +73,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """The writer's turn. Each statement commits by itself."""
+        """Take the write lock. Each statement commits by itself."""
         if self._writing_thread == threading.get_ident():
             yield self._writer
             return
@@ -84,25 +90,28 @@ class Database:
                 self._writing_thread = None
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
-        with self.write() as writer:
+    def transaction(self, skip_log: bool = False) -> Iterator[Connection]:
+        """With `skip_log` the commit is a checkpoint, so a large write goes to disk only once."""
+        with self.write() as writer, self._checkpointing() if skip_log else nullcontext():
             writer.begin()
             try:
                 yield writer
+                [(number,)] = writer.execute("SELECT nextval('writes')").fetchall()
             except BaseException:
                 with suppress(duckdb.Error):  # The first error says why.
                     writer.rollback()
                 raise
             writer.commit()
+            self._write_count.note(number)
 
-    def before_queries(self, writing: Callable[[], Result]) -> Result:
-        """Do a write that is safe to repeat. Short of memory, queries make way and start again."""
+    def retry_on_out_of_memory(self, writing: Callable[[], Result]) -> Result:
+        """Do a write that is safe to repeat. Short of memory, it interrupts the running queries."""
         try:
             return writing()
         except UnavailableError as error:
             if not _OUT_OF_MEMORY.search(str(error)):
                 raise
-        with self._gate.shut(self._interrupt_readers), self.write() as writer:
+        with self._access.exclusive(self._interrupt_readers), self.write() as writer:
             writer.execute(f"SET memory_limit = '{self._limits.memory_mib + _WRITER_MIB}MiB'")
             try:
                 return writing()
@@ -114,9 +123,9 @@ class Database:
 
     @contextmanager
     def replaced_by(self, path: Path) -> Iterator[None]:
-        """Hold everyone off while the block completes another file, which then takes over."""
+        """Keep all others out while the block completes another file, which then takes over."""
         self._recover()
-        with self._gate.shut(), self._write_lock:
+        with self._access.exclusive_when_idle(self._limits.seconds + _PATIENCE_S), self._write_lock:
             yield
             try:
                 # A log that outlived its file would be replayed into the new one.
@@ -124,6 +133,7 @@ class Database:
                 self._root.execute("DETACH spanmill")
                 self._root.close()
                 log_of(self.path).unlink(missing_ok=True)
+                self._write_count.forget()
                 path.replace(self.path)
                 sync_folder(self.path.parent)
             except (duckdb.Error, OSError) as error:
@@ -135,12 +145,23 @@ class Database:
         with self._write_lock:
             self._closed = True
             self._root.close()
+            if not log_of(self.path).exists():
+                self._write_count.forget()
+
+    @contextmanager
+    def _checkpointing(self) -> Iterator[None]:
+        self._writer.execute("SET checkpoint_threshold = '1KB'")
+        try:
+            yield
+        finally:
+            with suppress(duckdb.Error):  # Then the file is opened again, with the usual setting.
+                self._writer.execute(f"SET checkpoint_threshold = '{_LOG_SIZE}'")
 
     def _read(
         self, sql: str, parameters: Sequence[object], tables: Mapping[str, pa.Table]
     ) -> pa.Table:
         self._recover()
-        with self._gate.entered():
+        with self._access.shared():
             interruptions = self._interruptions
             try:
                 with (
@@ -192,7 +213,7 @@ class Database:
 
     def _recover(self) -> None:
         if self._broken:
-            with self._gate.shut(self._interrupt_readers), self._write_lock:
+            with self._access.exclusive(self._interrupt_readers), self._write_lock:
                 if self._broken:
                     log.warning("Reopening the span store after a failure.")
                     self._reopen()
@@ -208,13 +229,15 @@ class Database:
             raise UnavailableError(f"The span store cannot be opened: {error}") from error
         self._broken = False
 
-    def _open(self) -> None:
+    def _open(self) -> int:
+        """Returns the number of the last commit."""
         shutil.rmtree(spill_of(self.path), ignore_errors=True)
         self._root = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
-                "checkpoint_threshold": "64MB",
+                "checkpoint_threshold": _LOG_SIZE,
+                "auto_checkpoint_skip_wal_threshold": 0,
                 # A list of up to this many values skips row groups by each, not by their range.
                 "dynamic_or_filter_threshold": 1000,
                 "max_vacuum_tasks": 0,  # See `sparse.py`.
@@ -234,31 +257,13 @@ class Database:
         self._writer = self._connect()
         self._writer.execute(f"BEGIN; {create_statements()}; COMMIT")
         self._on_open(self._writer)
+        [(number,)] = self._writer.execute("SELECT last_value FROM duckdb_sequences()").fetchall()
+        return int(number or 0)
 
     def _connect(self) -> Connection:
         return self._root.cursor().execute(
             "USE spanmill; SET python_enable_replacements = false; SET enable_progress_bar = false"
         )
-
-
-@contextmanager
-def registered(connection: Connection, tables: Mapping[str, pa.Table]) -> Iterator[None]:
-    """Let SQL read Arrow tables by name."""
-    for name, table in tables.items():
-        connection.register(name, table)
-    try:
-        yield
-    finally:
-        for name in tables:
-            with suppress(duckdb.Error):  # It fails with the database, whose error says why.
-                connection.unregister(name)
-
-
-def insert(connection: Connection, table: str, rows: Sequence[tuple[str | None, ...]]) -> None:
-    if rows:
-        columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
-        names = [str(place) for place in range(len(columns))]
-        connection.from_arrow(pa.table(columns, names)).insert_into(table)
 
 
 def _quoted(text: str) -> str:

@@ -1,5 +1,8 @@
 """Upgrades a DuckDB file of data format 1 by copying it into the tables of format 2."""
 
+import logging
+import struct
+import zlib
 from contextlib import closing
 from pathlib import Path
 
@@ -11,17 +14,29 @@ from collector.query.prices import Prices
 from collector.store.annotations import annotations_from_format_1
 from collector.store.duckdb.copy import Copy
 from collector.store.duckdb.database import Database
-from collector.store.duckdb.files import compacted, inbox_of, remove_database
-from collector.store.duckdb.inbox import records_in
+from collector.store.duckdb.files import compacted, inboxes_of, remove_database
+from collector.store.duckdb.recovery import open_with_recovery
 from collector.store.duckdb.store import DuckDbStore
 from collector.store.format_2 import upgrade_spans
 from collector.store.limits import QueryLimits
+
+log = logging.getLogger(__name__)
+
+_RECORD_HEAD = struct.Struct("<II")
+"""In the old inbox, the length and the checksum of the Arrow stream that follows."""
 
 
 def upgrade_duckdb(path: Path) -> None:
     """The caller works on a copy of the data folder, so this need not be atomic."""
     if not path.exists():
         return
+
+    def attach() -> int:
+        duckdb.connect(path).close()
+        return 0
+
+    if damage := open_with_recovery(path, attach):
+        log.error("%s", damage)
     with duckdb.connect(path) as connection:
         annotations = connection.sql("FROM annotations").to_arrow_table()
         connection.execute("DROP TABLE annotations")
@@ -31,7 +46,7 @@ def upgrade_duckdb(path: Path) -> None:
         copy.finish()
     remove_database(path)
     compacted(path).rename(path)
-    waiting = _taken_from_inbox(inbox_of(path))
+    waiting = _taken_from_inbox(inboxes_of(path)[0])
     with closing(DuckDbStore(path, Prices({}))) as store:
         for spans in waiting:
             unstamped = spans.append_column("arrival", pa.repeat(0, len(spans)))
@@ -43,4 +58,11 @@ def _taken_from_inbox(inbox: Path) -> list[pa.Table]:
     """The acknowledged spans that a crash left outside the table."""
     data = inbox.read_bytes() if inbox.exists() else b""
     inbox.unlink(missing_ok=True)
-    return [pa.ipc.open_stream(record).read_all() for record in records_in(data)]
+    batches = []
+    while len(data) > _RECORD_HEAD.size:
+        length, checksum = _RECORD_HEAD.unpack_from(data)
+        stream, data = data[_RECORD_HEAD.size :][:length], data[_RECORD_HEAD.size + length :]
+        if not stream or zlib.crc32(stream) != checksum:
+            break
+        batches.append(pa.ipc.open_stream(stream).read_all())
+    return batches

@@ -1,111 +1,124 @@
-"""Keeps small batches safe on disk until several can go into DuckDB together.
+"""The write-ahead log of spans. A batch is acknowledged once it is synced to a file of the inbox.
 
-DuckDB takes milliseconds to plan and commit an insert, even of one row, and many exporters send
-each span by itself. Appending to a file and syncing it takes a tenth of that.
+DuckDB takes milliseconds to commit even one row, and stores spans best in large steps. So a thread
+loads one file's batches into the table while new ones go to the other file.
 """
 
-import os
-import struct
+import logging
 import threading
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 
+from collector.disk import room_beside, sync_folder
 from collector.errors import UnavailableError
-from collector.store.duckdb.files import sync_folder
+from collector.store.duckdb.files import inboxes_of
+from collector.store.duckdb.inbox_file import InboxFile, encoded
 
-_SMALL_ROWS, _SMALL_BYTES = 64, 256 * 2**10
-_MOST_BATCHES = 64
-_LONGEST_STAY_S = 0.25
-_HEADER = struct.Struct("<II")
-"""The length and the checksum of the Arrow stream that follows."""
+log = logging.getLogger(__name__)
+
+_STEP_BYTES, _STEP_BATCHES = 48 * 2**20, 512
+_LONGEST_STAY_S = 1
+_SMALL_BATCH_BYTES = 256 * 2**10
 
 
 class Inbox:
     """`store` must skip resends: after a crash it may be given the same spans again."""
 
-    def __init__(self, path: Path, store: Callable[[pa.Table], object]) -> None:
-        self._path, self._store = path, store
-        self._lock = threading.Lock()
-        self._timer: threading.Timer | None = None
-        path.touch()
-        sync_folder(path.parent)
-        records = list(records_in(data := path.read_bytes()))
-        self._batches = [pa.ipc.open_stream(record).read_all() for record in records]
-        self._end = sum(_HEADER.size + len(record) for record in records)
-        self._is_blank = not data
-        self._file = path.open("r+b", buffering=0)
+    def __init__(self, database_path: Path, store: Callable[[pa.Table], object]) -> None:
+        self._path, self._store = database_path, store
+        files = [InboxFile(path) for path in inboxes_of(database_path)]
+        sync_folder(database_path.parent)
+        self.damage = [file.damage for file in files if file.damage]
+        self._sealed, self._open = sorted(files, key=lambda file: max(file.batches, default=0))
+        # The numbers of the last batches that were acknowledged, loaded and sealed.
+        self._taken, self._loaded = max(self._open.batches, default=1), 0
+        self._sealed_at = 0
+        # Whoever needs both takes `_loading` first.
+        self._loading, self._appending = threading.Lock(), threading.Lock()
+        self._has_spans, self._has_a_step = threading.Event(), threading.Event()
+        self._closed = False
+        self._loader = threading.Thread(target=self._keep_loading, name="load", daemon=True)
+        self._loader.start()
 
     def take(self, spans: pa.Table) -> bool:
-        """True once they are on disk. False for a large batch, or if there is no room."""
-        if spans.num_rows > _SMALL_ROWS or spans.get_total_buffer_size() > _SMALL_BYTES:
+        """True once they are on disk. False for a huge batch, or if there is no room."""
+        size = spans.get_total_buffer_size()
+        waiting = self._sealed.size + self._open.size
+        if size > _STEP_BYTES or room_beside(self._path) <= size + waiting:
             return False
-        record = _record_of(spans)
-        with self._lock:
-            if len(self._batches) >= _MOST_BATCHES:
+        stream = encoded(spans)
+        if self._is_full():
+            with self._loading:  # Senders wait here when the table cannot keep up.
+                self._load_sealed()
+                if self._is_full():
+                    self._seal()
+                    self._has_a_step.set()
+        with self._appending:
+            if not self._open.append(self._taken + 1, spans, stream):
                 return False
-            self._is_blank = False
-            try:
-                self._file.seek(self._end)
-                if self._file.write(record) != len(record):
-                    return False
-                os.fsync(self._file.fileno())
-            except OSError:
-                return False
-            self._end += len(record)
-            self._batches.append(spans)
-            if len(self._batches) == 1:
-                self._timer = threading.Timer(_LONGEST_STAY_S, self.try_to_empty)
-                self._timer.start()
+            self._taken += 1
+        self._has_spans.set()
+        if self._is_full():
+            self._has_a_step.set()
         return True
 
     def empty(self) -> None:
-        """Hand all that waits to `store`. Call it before any other use of the stored spans."""
-        with self._lock:
-            if self._batches:
-                self._store(pa.concat_tables(self._batches).combine_chunks())
-                self._batches = []
-                if self._timer:
-                    self._timer.cancel()
-            # Until this has succeeded nothing may be deleted, or a crash could bring it back.
-            if not self._is_blank:
-                try:
-                    self._file.truncate(0)
-                    os.fsync(self._file.fileno())
-                except OSError as error:
-                    raise UnavailableError(f"The span store cannot write: {error}") from error
-                self._end, self._is_blank = 0, True
-
-    def try_to_empty(self) -> None:
-        with suppress(UnavailableError):  # The spans are safe, and the next use tries again.
-            self.empty()
+        """Load all that was acknowledged before now. Call it before any use of the stored spans."""
+        wanted = self._taken
+        if self._loaded < wanted:
+            with self._loading:
+                self._load_sealed()
+                if self._loaded < wanted:
+                    self._seal()
+                    self._load_sealed()
 
     def close(self) -> None:
-        self.try_to_empty()
-        with self._lock:
-            self._file.close()
-            if self._is_blank:
-                self._path.unlink(missing_ok=True)
+        self._closed = True
+        self._has_spans.set()
+        self._has_a_step.set()
+        self._loader.join()
+        with suppress(UnavailableError):  # The spans are safe, and the next start loads them.
+            self.empty()
+        with self._loading, self._appending:
+            self._sealed.close()
+            self._open.close()
 
+    def _is_full(self) -> bool:
+        return self._open.size >= _STEP_BYTES or len(self._open.batches) >= _STEP_BATCHES
 
-def _record_of(spans: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, spans.schema) as writer:
-        writer.write_table(spans)
-    stream: bytes = sink.getvalue().to_pybytes()
-    return _HEADER.pack(len(stream), zlib.crc32(stream)) + stream
+    def _seal(self) -> None:
+        with self._appending:
+            self._sealed, self._open = self._open, self._sealed
+            self._sealed_at = self._taken
 
+    def _load_sealed(self) -> None:
+        if batches := list(self._sealed.batches.values()):
+            spans = pa.concat_tables(batches)
+            # DuckDB pays for each chunk, which for small ones costs more than a copy.
+            is_scattered = self._sealed.size < _SMALL_BATCH_BYTES * len(batches)
+            self._store(spans.combine_chunks() if is_scattered else spans)
+        self._sealed.clear()
+        self._loaded = self._sealed_at
 
-def records_in(data: bytes) -> Iterator[bytes]:
-    """A crash can leave the last one unfinished. That one was never acknowledged."""
-    start = 0
-    while start + _HEADER.size <= len(data):
-        length, checksum = _HEADER.unpack_from(data, start)
-        start += _HEADER.size + length
-        record = data[start - length : start]
-        if not record or zlib.crc32(record) != checksum:
-            return
-        yield record
+    def _keep_loading(self) -> None:
+        while self._has_spans.wait() and not self._closed:
+            self._has_a_step.wait(_LONGEST_STAY_S)
+            self._has_spans.clear()
+            self._has_a_step.clear()
+            try:
+                with self._loading:
+                    if self._sealed.is_blank:
+                        self._seal()
+                    self._load_sealed()
+            except UnavailableError:
+                pass  # The spans are safe, and the next use tries again.
+            except Exception:
+                log.exception("The inbox could not be loaded. Its spans are kept.")
+            else:
+                if self._open.batches:
+                    self._has_spans.set()
+            if self._closed:
+                return

@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 import numpy as np
 import pyarrow as pa
 
-from collector.store.duckdb.database import Connection, Database, registered
+from collector.store.duckdb.arrow import Connection, registered
+from collector.store.duckdb.database import Database
 from collector.store.duckdb.tables import insertable
 from collector.store.keyed_tables import ANNOTATIONS, stamped_schema, wanted_values
 

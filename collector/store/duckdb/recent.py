@@ -14,7 +14,7 @@ class RecentSpans:
         self._older_ids: set[str] = set()
 
     def are_surely_new(self, spans: pa.Table) -> bool:
-        """It notes them before they are written, since a write that fails may yet be stored."""
+        """Also notes them as stored, since a write that fails may turn out to have succeeded."""
         ids, starts = spans["span_id"].to_pylist(), spans["start_time"].to_numpy()
         known = len(self._ids)
         self._ids.update(ids)

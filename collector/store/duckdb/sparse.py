@@ -7,7 +7,8 @@ turned off, and the few rows that hold on to a row group are moved to their tabl
 
 import pyarrow as pa
 
-from collector.store.duckdb.database import ROW_GROUP_SPANS, Database, registered
+from collector.store.duckdb.arrow import registered
+from collector.store.duckdb.database import ROW_GROUP_SPANS, Database
 from collector.store.finder import arrivals_in_chunks
 from collector.store.keyed_tables import KEYED_TABLES
 from collector.store.side_tables import SIDE_TABLES
@@ -15,13 +16,13 @@ from collector.store.side_tables import SIDE_TABLES
 _MOST_CHUNKS = 8
 """So that no deletion takes long. The next one carries on."""
 
-# Deleted rows leave gaps among the row ids. A gap that a stretch begins with does not count, since
-# retention is about to take the rest.
-_IN_THIN_STRETCHES = f"""
+# The rows of each block of row ids that deletions have left less than half full. Rows missing at
+# the start of a block are not counted: retention deletes in order, and will soon take the rest.
+_IN_THIN_BLOCKS = f"""
     SELECT arrival, size FROM spans WHERE rowid // {ROW_GROUP_SPANS} IN (
-        SELECT rowid // {ROW_GROUP_SPANS} AS stretch FROM spans GROUP BY stretch
+        SELECT rowid // {ROW_GROUP_SPANS} AS block FROM spans GROUP BY block
         HAVING min(rowid) + 2 * count(*)
-            < least((stretch + 1) * {ROW_GROUP_SPANS}, (SELECT max(rowid) + 1 FROM spans))
+            < least((block + 1) * {ROW_GROUP_SPANS}, (SELECT max(rowid) + 1 FROM spans))
     ) ORDER BY rowid LIMIT 100000
 """
 _MOVING = "FROM spans WHERE arrival BETWEEN ? AND ? AND arrival IN (FROM moving)"
@@ -38,18 +39,18 @@ _SMALL_GROUPS_AND_ROWS_SINCE = f"""
 
 
 def move_stragglers(database: Database) -> None:
-    """They keep their `arrival`. No span may be deleted meanwhile."""
-    for arrivals in arrivals_in_chunks(database.read(_IN_THIN_STRETCHES))[:_MOST_CHUNKS]:
+    """Move the rows of thin row groups to the end of the table. They keep their `arrival`."""
+    for arrivals in arrivals_in_chunks(database.read(_IN_THIN_BLOCKS))[:_MOST_CHUNKS]:
         bounds = [int(arrivals.min()), int(arrivals.max())]
         moving = {"moving": pa.table({"arrival": arrivals})}
-        spans = database.read(_MOVING, bounds, moving)
         with database.write() as writer, registered(writer, moving), database.transaction():
+            spans = writer.sql(_MOVING, params=bounds).to_arrow_table()
             writer.execute(f"DELETE {_MOVING}", bounds)
             writer.from_arrow(spans).insert_into("spans")
 
 
 def gather_small_groups(database: Database) -> None:
-    """Each checkpoint starts a new row group, which takes 256 KB even for one annotation."""
+    """Merge the row groups that checkpoints start, which take 256 KB even for one annotation."""
     for table in ("catalog_names", *KEYED_TABLES, *SIDE_TABLES):
         with database.write() as writer:
             [(groups, rows)] = writer.execute(_SMALL_GROUPS_AND_ROWS_SINCE, [table]).fetchall()

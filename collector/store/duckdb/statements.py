@@ -4,10 +4,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from collector.model.schema import IDENTITY
-from collector.store.duckdb.database import Connection, registered
+from collector.store.duckdb.arrow import Connection, registered
 from collector.store.duckdb.tables import insertable
 from collector.store.keyed_tables import ANNOTATIONS
-from collector.store.resends import without_resends
+from collector.store.resends import StoredCopies, stored_copies
 from collector.store.side_tables import SIDE_TABLES
 
 # An annotation's target is whichever of these it has.
@@ -39,27 +39,33 @@ def annotated(condition: str) -> str:
     )
 
 
-def not_yet_stored(connection: Connection, spans: pa.Table) -> pa.Table:
+def copies_of(connection: Connection, spans: pa.Table) -> StoredCopies:
     """A resend has the start time of its first copy, so zone maps keep the search short."""
     starts, span_ids = spans["start_time"].to_numpy(), spans["span_id"]
     if spans.num_rows <= _FEW:
         tables, ids = {}, ", ".join(str(int(span_id, 16)) for span_id in span_ids.to_pylist())
     else:
-        tables, ids = (
-            {"sent": spans.select(["span_id"])},
-            "SELECT ('0x' || span_id)::UBIGINT FROM sent",
-        )
+        tables = {"sent": spans.select(["span_id"])}
+        ids = "SELECT ('0x' || span_id)::UBIGINT FROM sent"
     with registered(connection, tables):
-        seen = set(
-            connection.execute(f"""
-                SELECT
-                    project, replace(trace_id::VARCHAR, '-', ''), printf('%016x', span_id),
-                    start_time
-                FROM spans
-                WHERE start_time BETWEEN {starts.min()} AND {starts.max()} AND span_id IN ({ids})
-            """).fetchall()
+        rows = connection.sql(f"""
+            SELECT
+                project, replace(trace_id::VARCHAR, '-', ''), printf('%016x', span_id), start_time,
+                log_records, arrival
+            FROM spans
+            WHERE start_time BETWEEN {starts.min()} AND {starts.max()} AND span_id IN ({ids})
+        """).to_arrow_table()
+    return stored_copies(rows)
+
+
+def delete_arrivals(connection: Connection, arrivals: pa.ChunkedArray) -> None:
+    """Only the spans' own rows, which are about to be stored again."""
+    first, last = pc.min_max(arrivals).values()
+    with registered(connection, {"replaced": pa.table({"arrival": arrivals})}):
+        connection.execute(
+            f"DELETE FROM spans WHERE arrival BETWEEN {first} AND {last}"
+            " AND arrival IN (FROM replaced)"
         )
-    return without_resends(spans, seen)
 
 
 def delete_spans(connection: Connection, project: str, condition: str) -> int:

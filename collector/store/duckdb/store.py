@@ -5,35 +5,36 @@ import math
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
+from collector.disk import room_beside
 from collector.errors import SpanmillError, UnavailableError
-from collector.model.schema import STORE_TIMES
 from collector.query.language.catalog import Catalog
+from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql.duckdb import duckdb_statement
 from collector.store.base import BaseStore
+from collector.store.duckdb.arrow import Connection, insert, registered
 from collector.store.duckdb.copy import Copy
-from collector.store.duckdb.database import Connection, Database, insert, registered
-from collector.store.duckdb.files import compacted, inbox_of, remove_database, room_beside
+from collector.store.duckdb.database import Database
+from collector.store.duckdb.files import compacted, remove_damaged_copies, remove_database
 from collector.store.duckdb.inbox import Inbox
 from collector.store.duckdb.keyed import DuckDbKeyedTables
-from collector.store.duckdb.recent import RecentSpans
 from collector.store.duckdb.sparse import gather_small_groups, move_stragglers
 from collector.store.duckdb.statements import (
     annotated,
     delete_rows,
     delete_spans,
-    not_yet_stored,
     replace_side_rows,
 )
-from collector.store.duckdb.tables import insertable, selectable
+from collector.store.duckdb.tables import selectable
+from collector.store.duckdb.writer import Writer
 from collector.store.interface import (
     ALL_TIME,
     DEFAULT_PROJECT,
@@ -41,8 +42,7 @@ from collector.store.interface import (
 )
 from collector.store.keyed_tables import ANNOTATIONS
 from collector.store.limits import QueryLimits
-from collector.store.names import Name, Names, annotation_names
-from collector.store.side_tables import SIDE_TABLES
+from collector.store.names import annotation_names
 
 log = logging.getLogger(__name__)
 
@@ -59,59 +59,39 @@ class DuckDbStore(BaseStore):
     ) -> None:
         """Every write will be stamped above `not_before`, even if the clock has gone back."""
         self._prices = prices
-        self._projects: dict[str, str | None] = {}
-        self._watermark = max(time.time_ns(), not_before)
-        # Held while spans are copied or deleted, so that a copy only ever falls behind by appends.
+        # Held while spans are copied or deleted, so that a copy misses no deletion.
         self._no_deletes = threading.Lock()
         self._has_deleted = False
         self._tidied_at = -math.inf
         remove_database(compacted(path))
-        self._database = Database(path, limits or QueryLimits(), self._load)
-        self._inbox = Inbox(inbox_of(path), self._insert)
+        self._writer = Writer(path, limits or QueryLimits(), not_before)
+        self._database = self._writer.database
+        self._inbox = Inbox(path, self._writer.add_spans)
         super().__init__(DuckDbKeyedTables(self._database, self._write_stamped, self._note_names))
         self.annotation_table.load()
+        self.damage = [*filter(None, [self._database.damage]), *self._inbox.damage]
+        for sentence in self.damage:
+            log.error("%s", sentence)
 
     def accept(self, spans: pa.Table) -> None:
-        if spans.num_rows and not (
-            room_beside(self._database.path) > 0 and self._inbox.take(spans)
-        ):
+        if spans.num_rows and not self._inbox.take(spans):
             self.write(spans)
 
     def write(self, spans: pa.Table) -> int:
         self._inbox.empty()
         self._check_room()
-        return self._insert(spans) if spans.num_rows else 0
-
-    def _insert(self, spans: pa.Table) -> int:
-        return self._database.before_queries(lambda: self._try_to_insert(spans))
-
-    def _try_to_insert(self, spans: pa.Table) -> int:
-        with self._database.write() as connection:
-            if not self._recent.are_surely_new(spans):
-                spans = not_yet_stored(connection, spans)
-            if not spans.num_rows:
-                return 0
-            arrivals = self._next_arrival() + np.arange(spans.num_rows)
-            projects = set(spans["project"].unique().to_pylist()) - self._projects.keys()
-            with (
-                self._names.saving(spans) as names,
-                self._database.transaction() if names or projects else nullcontext(),
-            ):
-                insert(connection, "catalog_names", names)
-                insert(connection, "projects", [(name, None) for name in projects])
-                for name in STORE_TIMES:
-                    spans = spans.append_column(name, pa.array(arrivals))
-                connection.from_arrow(insertable("spans", spans)).insert_into("spans")
-            if projects:
-                self._projects = self._projects | dict.fromkeys(projects)
-            self._watermark = int(arrivals[-1])
-        return len(arrivals)
+        return self._writer.add_spans(spans) if spans.num_rows else 0
 
     def _select(self, query: Query) -> pa.Table:
         self._inbox.empty()
-        statement = duckdb_statement(
-            query, self._names.catalog(query.project), self._prices, self.signals.disabled
-        )
+        index, catalog = self._writer.index, self._writer.names.catalog(query.project)
+        # A query never looks beyond a trace, so a trace's range narrows its every look at spans.
+        if not (arrivals := index.range_of("trace_id", query.where)) and (
+            found := index.range_of("session_id", query.where)
+        ):
+            narrowed = expr("first <= arrival <= last", first=found[0], last=found[1])
+            query = replace(query, where=all_of(narrowed, query.where))
+        statement = duckdb_statement(query, catalog, self._prices, self.signals.disabled, arrivals)
         return self._database.read(statement.sql, statement.parameters, statement.tables)
 
     def put(self, table: str, rows: pa.Table) -> None:
@@ -119,22 +99,6 @@ class DuckDbStore(BaseStore):
             self._inbox.empty()
             self._check_room()
             self._write_stamped(1, lambda writer, at: replace_side_rows(writer, table, rows, at))
-
-    def _write_stamped(self, count: int, write: Callable[[Connection, int], None]) -> None:
-        def attempt() -> None:
-            with self._database.write() as connection:
-                with self._database.transaction():
-                    write(connection, first := self._next_arrival())
-                if count:
-                    self._watermark = first + count - 1
-
-        self._database.before_queries(attempt)
-        if time.monotonic() - self._tidied_at > _TIDY_EVERY_S:
-            self._tidy(gather_small_groups)
-
-    def _note_names(self, table: str, rows: pa.Table) -> None:
-        if table == ANNOTATIONS:
-            self._names.add(annotation_names(rows))
 
     def side_rows(
         self,
@@ -160,8 +124,8 @@ class DuckDbStore(BaseStore):
         self.annotation_table.settle()
         doomed = pa.table({"id": pa.array(list(trace_ids), pa.string())})
         chosen = "project = $1 AND trace_id IN (SELECT id::UUID FROM doomed)"
-        # The search of the whole table is done before the writer's turn is taken.
-        searched = self._watermark
+        # The search of the whole table is done before the write lock is taken.
+        searched = self._writer.watermark
         sql = f"SELECT coalesce(max(arrival), 0) FROM spans WHERE {chosen}"
         last = self._database.read(sql, [project], {"doomed": doomed})[0][0].as_py()
         chosen += f" AND (arrival <= {last} OR arrival > {searched})"
@@ -177,22 +141,22 @@ class DuckDbStore(BaseStore):
 
     def watermark(self) -> int:
         self._inbox.empty()
-        return self._watermark
+        return self._writer.watermark
 
     def catalog(self, project: str | None) -> Catalog:
         self._inbox.empty()
-        return self._names.catalog(project)
+        return self._writer.names.catalog(project)
 
     def projects(self) -> list[Project]:
         self._inbox.empty()
-        return [Project(*entry) for entry in sorted(self._projects.items())]
+        return [Project(*entry) for entry in sorted(self._writer.projects.items())]
 
     def save_project(self, project: Project) -> None:
         with self._database.write() as connection:
             with self._database.transaction():
                 connection.execute("DELETE FROM projects WHERE name = ?", [project.name])
                 insert(connection, "projects", [(project.name, project.description)])
-            self._projects = self._projects | {project.name: project.description}
+            self._writer.projects = self._writer.projects | {project.name: project.description}
 
     def delete_project(self, name: str) -> None:
         self.annotation_table.settle()
@@ -202,51 +166,48 @@ class DuckDbStore(BaseStore):
                 connection.execute(f"DELETE FROM {ANNOTATIONS} WHERE project = ?", [name])
                 connection.execute("DELETE FROM projects WHERE name = ?", [name])
                 connection.execute("DELETE FROM catalog_names WHERE project = ?", [name])
-            others = {other: about for other, about in self._projects.items() if other != name}
-            self._projects = {DEFAULT_PROJECT: None} | others
-            self._names.forget(name)
+            others = {
+                other: about for other, about in self._writer.projects.items() if other != name
+            }
+            self._writer.projects = {DEFAULT_PROJECT: None} | others
+            self._writer.names.forget(name)
 
     def compact(self) -> None:
         self.expire_waiting()
         path = compacted(self._database.path)
         with self._between_copies(), Copy(self._database, path) as copy:
+            started = self._writer.watermark
             for _ in range(_CATCH_UP_ROUNDS):
-                copy.add_spans(self._watermark)
+                copy.add_spans(self._writer.watermark)
             with self._database.replaced_by(path):
-                copy.add_spans(self._watermark)
+                copy.add_spans(self._writer.watermark)
+                copy.renew_spans(started)
                 copy.add_other_tables()
                 copy.finish()
+        remove_damaged_copies(self._database.path)
 
     def copy_to(self, path: Path) -> bool:
         with self._between_copies(), Copy(self._database, path) as copy:
             # First, so that the spans which the annotations are about are in the copy.
             copy.add_other_tables()
             with self._database.write():
-                until = self._watermark
+                until = self._writer.watermark
             copy.add_spans(until)
             copy.finish()
         return True
 
     def close(self) -> None:
         self._inbox.close()
-        self._database.close()
+        self._writer.close()
 
-    def _load(self, connection: Connection) -> None:
-        """Whenever the file is opened. A write that failed may turn out to be in it."""
-        names = connection.execute(
-            "FROM catalog_names"
-            " UNION ALL SELECT DISTINCT project, 'annotation_names', name FROM annotations"
-        ).fetchall()
-        projects = connection.execute("FROM projects").fetchall()
-        others = (f"(SELECT max(updated_at) FROM {name})" for name in ("annotations", *SIDE_TABLES))
-        [(arrival, latest_start)] = connection.execute(
-            f"SELECT greatest(max(updated_at), {', '.join(others)}),"
-            " coalesce(max(start_time), -1) FROM spans"
-        ).fetchall()
-        self._recent = RecentSpans(latest_start)
-        self._names = Names(map(Name._make, names))
-        self._projects = {DEFAULT_PROJECT: None} | dict(projects)
-        self._watermark = max(arrival or 0, self._watermark)
+    def _write_stamped(self, count: int, write: Callable[[Connection, int], None]) -> None:
+        self._writer.write_stamped(count, write)
+        if time.monotonic() - self._tidied_at > _TIDY_EVERY_S:
+            self._tidy(gather_small_groups)
+
+    def _note_names(self, table: str, rows: pa.Table) -> None:
+        if table == ANNOTATIONS:
+            self._writer.names.add(annotation_names(rows))
 
     def _check_room(self) -> None:
         """Deleting does not shrink the file. It frees blocks inside, at the next checkpoint."""
@@ -279,12 +240,10 @@ class DuckDbStore(BaseStore):
     @contextmanager
     def _deleting(self, **tables: pa.Table) -> Iterator[Connection]:
         with self._between_copies():
-            with (
-                self._spans_stay,
-                self._database.write() as connection,
-                registered(connection, tables),
-            ):
-                yield connection
+            with self._spans_stay:
+                self._inbox.empty()  # It may hold a new version of a span that is about to go.
+                with self._database.write() as connection, registered(connection, tables):
+                    yield connection
             self._tidy(move_stragglers, gather_small_groups)
 
     def _tidy(self, *steps: Callable[[Database], None]) -> None:
@@ -295,6 +254,3 @@ class DuckDbStore(BaseStore):
                 step(self._database)
         except SpanmillError as error:
             log.warning("Unused room in the span store could not be freed: %s", error)
-
-    def _next_arrival(self) -> int:
-        return max(self._watermark + 1, time.time_ns())

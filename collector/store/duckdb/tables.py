@@ -45,7 +45,7 @@ def create_statements() -> str:
         "catalog_names": "project VARCHAR, kind VARCHAR, name VARCHAR",
     }
     created = (f"CREATE TABLE IF NOT EXISTS {name} ({own})" for name, own in tables.items())
-    return "; ".join([*created, _ANNOTATIONS_VIEW])
+    return "; ".join([*created, _ANNOTATIONS_VIEW, "CREATE SEQUENCE IF NOT EXISTS writes"])
 
 
 def insertable(table: str, rows: pa.Table) -> pa.Table:

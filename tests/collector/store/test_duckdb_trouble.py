@@ -115,6 +115,27 @@ def test_a_long_query_holds_up_no_write_and_is_refused_at_its_limit(tmp_path):
         assert count(store) == 2
 
 
+def test_a_compaction_that_waits_for_a_long_query_holds_up_no_other(tmp_path):
+    with opened(tmp_path) as store, ThreadPoolExecutor(2) as pool:
+        store.write(noise(1))
+        store._writer.index.close()
+        database = store._database
+        reading = pool.submit(database.read, ENDLESS)
+        while not database._busy_readers:
+            assert not reading.done()
+        [long_reader] = database._busy_readers
+        compacting = pool.submit(store.compact)
+        while not database._access._writer:
+            assert not compacting.done()
+        store.accept(noise(1))
+        assert count(store) == 2
+        assert not reading.done() and not compacting.done()
+        while not reading.done():
+            long_reader.interrupt()
+        compacting.result()
+        assert count(store) == 2
+
+
 def test_a_greedy_query_is_refused_and_fails_no_write(tmp_path):
     with opened(tmp_path, memory_mib=128) as store, ThreadPoolExecutor(2) as pool:
         with pytest.raises(TooLargeError, match=r"128 MiB.*limits\.query_memory_mib"):

@@ -1,17 +1,16 @@
-"""Small batches that wait on disk for their turn in DuckDB."""
+"""Batches that wait on disk for their turn in DuckDB."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from collector.errors import UnavailableError
 from collector.query.language.parse import expr
-from collector.store.duckdb import inbox
+from collector.store.duckdb import inbox, writer
 from tests.collector.store.test_contract import batch, names
-from tests.collector.store.test_duckdb_trouble import files_limited_to, noise, opened
+from tests.collector.store.test_duckdb_trouble import count, files_limited_to, noise, opened
 from tests.support.otlp import span
-
-INBOX = "spans.duckdb.inbox"
 
 
 @pytest.fixture
@@ -21,39 +20,138 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "data"
 
 
+def in_use(folder):
+    """The larger of the inbox's two files."""
+    return max(folder.glob("*.inbox*"), key=lambda file: file.stat().st_size)
+
+
+def flipped(data, place):
+    return data[:place] + bytes([data[place] ^ 1]) + data[place:][1:]
+
+
 def as_a_crash_leaves_it(folder):
     return shutil.copytree(folder, folder.with_name("crashed"))
 
 
 @pytest.mark.parametrize(
-    ("damage", "expected"),
+    ("damage", "expected", "said"),
     [
-        (lambda data: data, ["second", "first"]),
-        (lambda data: data + bytes(100), ["second", "first"]),
-        (lambda data: data[:-1], ["first"]),
-        (lambda data: data[:-50] + b"?" * 50, ["first"]),
+        (lambda data: data, ["second", "first"], None),
+        (lambda data: data + bytes(100), ["second", "first"], None),
+        (lambda data: data + data[12:300], ["second", "first"], None),
+        (lambda data: data[:-1], ["first"], "1 of the last acknowledged spans were lost"),
+        (lambda data: flipped(data, -50), ["first"], "1 of the last"),
+        (lambda data: flipped(data, 500), ["second"], "1 of the last"),
+        (lambda data: flipped(data, 22), ["second"], "1 of the last"),
+        (lambda data: flipped(data, 3), ["second", "first"], "may have been lost"),
+        (lambda data: data[:5], [], "may have been lost"),
     ],
-    ids=["whole", "zeros after", "cut short", "half written"],
+    ids=["whole", "zeros", "unfinished", "cut", "last", "first", "length", "count", "stump"],
 )
-def test_waiting_spans_survive_a_crash_up_to_an_unfinished_write(folder, damage, expected):
+def test_a_start_saves_what_it_can_and_says_what_was_lost(folder, damage, expected, said):
     with opened(folder) as store:
         store.accept(batch("p", span("first", at=1)))
         store.accept(batch("p", span("second", at=2)))
         crashed = as_a_crash_leaves_it(folder)
-    (crashed / INBOX).write_bytes(damage((crashed / INBOX).read_bytes()))
+    in_use(crashed).write_bytes(found := damage(in_use(crashed).read_bytes()))
     with opened(crashed) as store:
+        kept = [file.read_bytes() for file in crashed.glob("*.damaged-*")]
+        assert [said in sentence for sentence in store.damage] == [True] * bool(said)
+        assert kept == [found] * bool(said)
         store.accept(batch("p", span("third", at=3)))
         again = shutil.copytree(crashed, folder.with_name("again"))
     with opened(again) as store:
         assert names(store, "p") == ["third", *expected]
+        store.compact()
+    assert [file.name for file in again.iterdir()] == ["spans.duckdb"]
+
+
+def test_large_batches_survive_a_crash_while_an_earlier_step_is_loading(folder, monkeypatch):
+    monkeypatch.setattr(inbox, "_STEP_BYTES", 2 * 2**20)
+    with opened(folder) as store:
+        with store._database.write():  # which holds up the load
+            store.accept(noise(150))
+            store.accept(noise(150))
+            while not store._inbox._sealed.batches:
+                assert store._inbox._loader.is_alive()
+            store.accept(noise(150))
+            assert all(file.stat().st_size for file in folder.glob("*.inbox*"))
+            crashed = as_a_crash_leaves_it(folder)
+        assert count(store) == 450
+    with opened(crashed) as store:
+        assert (count(store), store.damage) == (450, [])
+
+
+def test_every_acknowledged_span_is_read_while_others_keep_arriving(folder, monkeypatch):
+    monkeypatch.setattr(inbox, "_STEP_BATCHES", 3)
+
+    def send(project):
+        for number in range(1, 41):
+            store.accept(batch(project, span()))
+            if number % 4 == 0:
+                assert len(names(store, project)) == number
+
+    with opened(folder) as store, ThreadPoolExecutor(3) as pool:
+        list(pool.map(send, "abc"))
+
+
+def test_a_large_step_skips_duckdbs_log_and_is_on_disk(folder, monkeypatch):
+    monkeypatch.setattr(writer, "_UNLOGGED_BYTES", 2**20)
+    with opened(folder) as store:
+        store.accept(noise(200))
+        assert count(store) == 200
+        assert not list(folder.glob("*.wal"))
+        store.write(noise(1))
+        assert list(folder.glob("*.wal"))
+        crashed = as_a_crash_leaves_it(folder)
+    with opened(crashed) as store:
+        assert (count(store), store.damage) == (201, [])
+
+
+@pytest.mark.parametrize(
+    ("damage", "saved"),
+    [
+        (lambda data, second: data[: second + 100], 1),
+        (lambda data, second: flipped(data, second + 100), 1),
+        (lambda data, second: flipped(data, second + 3), 1),
+        (lambda data, _: flipped(data, 20), 0),
+        (lambda data, _: b"", 0),
+    ],
+    ids=["cut", "flipped", "flipped length", "flipped header", "emptied"],
+)
+def test_a_damaged_duckdb_log_costs_only_the_writes_after_the_damage(folder, damage, saved):
+    with opened(folder) as store:
+        store.write(noise(1))
+    with opened(folder) as store:
+        store.write(noise(1))
+        second = (folder / "spans.duckdb.wal").stat().st_size
+        store.write(noise(1))
+        store.write(noise(1))
+        crashed = as_a_crash_leaves_it(folder)
+    log = crashed / "spans.duckdb.wal"
+    log.write_bytes(found := damage(log.read_bytes(), second))
+    with opened(crashed) as store:
+        assert count(store) == 1 + saved
+        [sentence] = store.damage
+        assert f"the last {3 - saved} writes" in sentence
+        assert [file.read_bytes() for file in crashed.glob("*.damaged-*")] == [found]
+        again = shutil.copytree(crashed, folder.with_name("again"))
+    with opened(again) as store:
+        assert (count(store), store.damage) == (1 + saved, [])
+
+
+def test_a_damaged_database_file_is_refused_in_plain_words(folder):
+    (folder / "spans.duckdb").write_bytes(b"?" * 20_000)
+    with pytest.raises(UnavailableError, match="Restore a backup"):
+        opened(folder)
 
 
 def test_a_crash_between_storing_and_clearing_doubles_nothing(folder):
     with opened(folder) as store:
         store.accept(batch("p", span("once")))
-        waiting = (folder / INBOX).read_bytes()
+        waiting = (file := in_use(folder)).read_bytes()
     assert waiting
-    (folder / INBOX).write_bytes(waiting)
+    file.write_bytes(waiting)
     with opened(folder) as store:
         assert names(store, "p") == ["once"]
 
@@ -70,10 +168,10 @@ def test_a_crash_between_storing_and_clearing_doubles_nothing(folder):
 def test_a_crash_brings_back_no_deleted_span(folder, remove):
     with opened(folder) as store:
         store.accept(batch("p", secret := span("secret")))
-        assert b"secret" in (folder / INBOX).read_bytes()
+        assert b"secret" in in_use(folder).read_bytes()
         remove(store, secret.trace_id.hex())
         crashed = as_a_crash_leaves_it(folder)
-    assert (crashed / INBOX).read_bytes() == b""
+    assert in_use(crashed).read_bytes() == b""
     with opened(crashed) as store:
         assert names(store, "p") == []
 
@@ -98,11 +196,12 @@ def test_a_read_is_refused_rather_than_miss_spans_that_cannot_be_stored_yet(fold
         assert names(store, "q") == ["waiting"]
 
 
-def test_the_inbox_does_not_grow_with_what_was_sent(folder):
+def test_the_inbox_does_not_grow_with_what_was_sent(folder, monkeypatch):
+    monkeypatch.setattr(inbox, "_STEP_BATCHES", 64)
     with opened(folder) as store:
         sizes = []
         for number in range(200):
             store.accept(batch("p", span(at=number)))
-            sizes.append((folder / INBOX).stat().st_size)
+            sizes.append(in_use(folder).stat().st_size)
         assert max(sizes) <= 64 * sizes[0]
         assert len(names(store, "p")) == 200

@@ -1,0 +1,103 @@
+"""Inserts into DuckDB, and keeps what is known in memory about its content up to date."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from collector.store.duckdb.arrow import Connection, insert
+from collector.store.duckdb.database import Database
+from collector.store.duckdb.id_index import IdIndex
+from collector.store.duckdb.recent import RecentSpans
+from collector.store.duckdb.statements import copies_of, delete_arrivals
+from collector.store.duckdb.tables import insertable
+from collector.store.interface import DEFAULT_PROJECT
+from collector.store.keyed_tables import ANNOTATIONS
+from collector.store.limits import QueryLimits
+from collector.store.names import Name, Names
+from collector.store.resends import new_and_revised
+from collector.store.side_tables import SIDE_TABLES
+
+_UNLOGGED_BYTES = 24 * 2**20
+"""From this size on, a checkpoint costs less than writing the spans to DuckDB's log first."""
+
+
+class Writer:
+    def __init__(self, path: Path, limits: QueryLimits, not_before: int) -> None:
+        self.watermark = max(time.time_ns(), not_before)
+        self.projects: dict[str, str | None] = {}
+        self.database = Database(path, limits, self._load)
+        self.index = IdIndex(self.database.read)
+        self.index.refresh(self.watermark)
+
+    def add_spans(self, spans: pa.Table) -> int:
+        """Returns how many were new."""
+        return self.database.retry_on_out_of_memory(lambda: self._add_spans(spans))
+
+    def write_stamped(self, count: int, write: Callable[[Connection, int], None]) -> None:
+        """Run a write with the next `updated_at`, and move the watermark past so many of those."""
+
+        def attempt() -> None:
+            with self.database.write():
+                with self.database.transaction() as connection:
+                    write(connection, first := self._next_stamp())
+                if count:
+                    self.watermark = first + count - 1
+
+        self.database.retry_on_out_of_memory(attempt)
+
+    def close(self) -> None:
+        self.index.close()
+        self.database.close()
+
+    def _add_spans(self, spans: pa.Table) -> int:
+        with self.database.write() as connection:
+            new, revised = spans, None
+            if not self._recent.are_surely_new(spans):
+                new, revised = new_and_revised(spans, copies_of(connection, spans))
+            stamps = self._next_stamp() + np.arange(len(new) + len(revised or ()))
+            if not len(stamps):
+                return 0
+            rows = new.append_column("arrival", [stamps[: len(new)]])
+            rows = pa.concat_tables([rows, revised]) if revised else rows
+            self._insert(rows.append_column("updated_at", [stamps]), revised)
+            self.watermark = int(stamps[-1])
+            self.index.refresh(self.watermark)
+        return len(new)
+
+    def _insert(self, rows: pa.Table, revised: pa.Table | None) -> None:
+        projects = set(rows["project"].unique().to_pylist()) - self.projects.keys()
+        self.index.add(rows)
+        with (
+            self.names.saving(rows) as names,
+            self.database.transaction(skip_log=rows.nbytes >= _UNLOGGED_BYTES) as connection,
+        ):
+            insert(connection, "catalog_names", names)
+            insert(connection, "projects", [(name, None) for name in projects])
+            if revised:
+                delete_arrivals(connection, revised["arrival"])
+            connection.from_arrow(insertable("spans", rows)).insert_into("spans")
+        if projects:
+            self.projects = self.projects | dict.fromkeys(projects)
+
+    def _next_stamp(self) -> int:
+        return max(self.watermark + 1, time.time_ns())
+
+    def _load(self, connection: Connection) -> None:
+        """Runs whenever the file is opened. A write that failed may turn out to be in it."""
+        names = connection.execute(
+            "FROM catalog_names"
+            f" UNION ALL SELECT DISTINCT project, 'annotation_names', name FROM {ANNOTATIONS}"
+        ).fetchall()
+        projects = connection.execute("FROM projects").fetchall()
+        others = (f"(SELECT max(updated_at) FROM {name})" for name in (ANNOTATIONS, *SIDE_TABLES))
+        [(last_stamp, latest_start)] = connection.execute(
+            f"SELECT greatest(max(updated_at), {', '.join(others)}),"
+            " coalesce(max(start_time), -1) FROM spans"
+        ).fetchall()
+        self._recent = RecentSpans(latest_start)
+        self.names = Names(map(Name._make, names))
+        self.projects = {DEFAULT_PROJECT: None} | dict(projects)
+        self.watermark = max(last_stamp or 0, self.watermark)
