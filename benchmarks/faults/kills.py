@@ -24,7 +24,6 @@ from tests.support.transports import EXPORT
 
 _CONFIG = "promotion.rule_interval_seconds = 0.05"
 _BATCHES = (25, 100)
-"""One size that the inbox takes, and one that goes straight to the store."""
 _PROMOTED, _MOST_CALLS = 5, 100
 _CUT_OFF = (httpx.TransportError, grpc.RpcError, ServerError)
 

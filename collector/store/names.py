@@ -44,10 +44,13 @@ class Names:
 
     @contextmanager
     def saving(self, spans: pa.Table) -> Iterator[list[Name]]:
-        """The names that the caller must store with this batch. One writer calls at a time.
+        """The names that the caller must store with this batch. One writer calls at a time."""
+        self.note(spans)
+        yield list(self._unsaved)
+        self._unsaved.clear()
 
-        They join the catalog at once, so that no query meets a stored key that the catalog lacks.
-        """
+    def note(self, spans: pa.Table) -> None:
+        """Add a batch's names at once, so that no query meets a key that the catalog lacks."""
         projects = spans["project"].unique().to_pylist()
         named = spans.select(["attribute_keys", "events", "resource", "price_key"])
         for project in projects:
@@ -56,8 +59,6 @@ class Names:
                 unknown = names - self._known.get((project, kind), set())
                 self._unsaved.update(Name(project, kind, name) for name in unknown)
         self.add(self._unsaved)
-        yield list(self._unsaved)
-        self._unsaved.clear()
 
     def add(self, names: Iterable[Name]) -> None:
         with self._lock:

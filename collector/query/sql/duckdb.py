@@ -185,11 +185,10 @@ def duckdb_statement(
     catalog: Catalog,
     prices: Prices,
     disabled: DisabledSignals,
-    arrivals: tuple[int, int] | None = None,
+    spans: str = "spans",
 ) -> DuckDbStatement:
-    """With `arrivals`, the statement sees only the spans in that range."""
+    """`spans` is the table, or a subquery, in which it looks for spans."""
     dialect = DuckDbDialect()
-    if arrivals:
-        dialect.spans = f"(FROM spans WHERE arrival BETWEEN {arrivals[0]} AND {arrivals[1]})"
+    dialect.spans = spans
     sql = Generator(query, dialect, catalog, prices, disabled).select()
     return DuckDbStatement(sql, [value for value, _ in dialect.parameters], dialect.tables)

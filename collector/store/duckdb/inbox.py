@@ -75,6 +75,15 @@ class Inbox:
                     self._seal()
                     self._load_sealed()
 
+    def unloaded(self) -> pa.Table | None:
+        """Try `empty`, and return the spans that it could not load, as on a full disk."""
+        with suppress(UnavailableError):
+            self.empty()
+            return None
+        with self._loading, self._appending:
+            batches = [*self._sealed.batches.values(), *self._open.batches.values()]
+        return pa.concat_tables(batches) if batches else None
+
     def close(self) -> None:
         self._closed = True
         self._has_spans.set()

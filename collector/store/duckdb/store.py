@@ -83,16 +83,18 @@ class DuckDbStore(BaseStore):
         return self._writer.add_spans(spans) if spans.num_rows else 0
 
     def _select(self, query: Query) -> pa.Table:
-        self._inbox.empty()
-        index, catalog = self._writer.index, self._writer.names.catalog(query.project)
-        # A query never looks beyond a trace, so a trace's range narrows its every look at spans.
-        if not (arrivals := index.range_of("trace_id", query.where)) and (
-            found := index.range_of("session_id", query.where)
-        ):
+        spans, tables, index = "spans", dict[str, pa.Table](), self._writer.index
+        if unloaded := self._inbox.unloaded():
+            spans, tables = self._writer.with_unloaded(unloaded)
+        elif found := index.range_of("trace_id", query.where):
+            # A query never looks beyond a trace, so this holds for each of its looks at spans.
+            spans = f"(FROM spans WHERE arrival BETWEEN {found[0]} AND {found[1]})"
+        elif found := index.range_of("session_id", query.where):
             narrowed = expr("first <= arrival <= last", first=found[0], last=found[1])
             query = replace(query, where=all_of(narrowed, query.where))
-        statement = duckdb_statement(query, catalog, self._prices, self.signals.disabled, arrivals)
-        return self._database.read(statement.sql, statement.parameters, statement.tables)
+        catalog = self._writer.names.catalog(query.project)
+        statement = duckdb_statement(query, catalog, self._prices, self.signals.disabled, spans)
+        return self._database.read(statement.sql, statement.parameters, statement.tables | tables)
 
     def put(self, table: str, rows: pa.Table) -> None:
         if rows.num_rows:
@@ -140,16 +142,19 @@ class DuckDbStore(BaseStore):
         return set(self._database.read(sql, [project])[0].to_pylist())
 
     def watermark(self) -> int:
-        self._inbox.empty()
+        self._inbox.unloaded()
         return self._writer.watermark
 
     def catalog(self, project: str | None) -> Catalog:
-        self._inbox.empty()
+        if unloaded := self._inbox.unloaded():
+            with self._database.write():
+                self._writer.names.note(unloaded)
         return self._writer.names.catalog(project)
 
     def projects(self) -> list[Project]:
-        self._inbox.empty()
-        return [Project(*entry) for entry in sorted(self._writer.projects.items())]
+        unloaded = self._inbox.unloaded()
+        coming = dict.fromkeys(unloaded["project"].unique().to_pylist() if unloaded else ())
+        return [Project(*entry) for entry in sorted((coming | self._writer.projects).items())]
 
     def save_project(self, project: Project) -> None:
         with self._database.write() as connection:

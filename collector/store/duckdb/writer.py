@@ -52,19 +52,30 @@ class Writer:
         self.index.close()
         self.database.close()
 
+    def with_unloaded(self, spans: pa.Table) -> tuple[str, dict[str, pa.Table]]:
+        """A subquery of the stored spans and those that cannot be inserted yet, and its table."""
+        with self.database.write() as connection:
+            self.names.note(spans)
+            new, revised = new_and_revised(spans, copies_of(connection, spans))
+            rows = _stamped(new, revised, self.watermark + 1)
+            sql = f"""(
+                FROM spans WHERE updated_at <= {self.watermark}
+                    AND arrival NOT IN (SELECT arrival FROM unloaded)
+                UNION ALL SELECT * REPLACE (
+                    trace_id::UUID AS trace_id, span_id::UBIGINT AS span_id,
+                    parent_id::UBIGINT AS parent_id
+                ) FROM unloaded)"""
+        return sql, {"unloaded": insertable("spans", rows)}
+
     def _add_spans(self, spans: pa.Table) -> int:
         with self.database.write() as connection:
             new, revised = spans, None
             if not self._recent.are_surely_new(spans):
                 new, revised = new_and_revised(spans, copies_of(connection, spans))
-            stamps = self._next_stamp() + np.arange(len(new) + len(revised or ()))
-            if not len(stamps):
-                return 0
-            rows = new.append_column("arrival", [stamps[: len(new)]])
-            rows = pa.concat_tables([rows, revised]) if revised else rows
-            self._insert(rows.append_column("updated_at", [stamps]), revised)
-            self.watermark = int(stamps[-1])
-            self.index.refresh(self.watermark)
+            if rows := _stamped(new, revised, self._next_stamp()):
+                self._insert(rows, revised)
+                self.watermark = rows["updated_at"][-1].as_py()
+                self.index.refresh(self.watermark)
         return len(new)
 
     def _insert(self, rows: pa.Table, revised: pa.Table | None) -> None:
@@ -101,3 +112,10 @@ class Writer:
         self.names = Names(map(Name._make, names))
         self.projects = {DEFAULT_PROJECT: None} | dict(projects)
         self.watermark = max(last_stamp or 0, self.watermark)
+
+
+def _stamped(new: pa.Table, revised: pa.Table | None, first_stamp: int) -> pa.Table:
+    stamps = first_stamp + np.arange(len(new) + len(revised or ()))
+    rows = new.append_column("arrival", [stamps[: len(new)]])
+    rows = pa.concat_tables([rows, revised]) if revised else rows
+    return rows.append_column("updated_at", [stamps])

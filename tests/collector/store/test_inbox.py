@@ -67,7 +67,7 @@ def test_a_start_saves_what_it_can_and_says_what_was_lost(folder, damage, expect
 
 
 def test_large_batches_survive_a_crash_while_an_earlier_step_is_loading(folder, monkeypatch):
-    monkeypatch.setattr(inbox, "_STEP_BYTES", 2 * 2**20)
+    monkeypatch.setattr(inbox, "_STEP_BATCHES", 2)
     with opened(folder) as store:
         with store._database.write():  # which holds up the load
             store.accept(noise(150))
@@ -184,16 +184,20 @@ def test_a_backup_holds_the_waiting_spans(folder, tmp_path):
         assert names(copy, "p") == ["waiting"]
 
 
-def test_a_read_is_refused_rather_than_miss_spans_that_cannot_be_stored_yet(folder):
+def test_spans_that_cannot_be_loaded_yet_are_read_from_the_inbox(folder):
+    stored, waiting = span("stored", at=1), span("waiting", attributes={"colour": "red"})
     with opened(folder) as store:
-        store.write(noise(10))
-        store.accept(batch("q", span("waiting")))
+        store.write(batch("p", stored))
+        store.accept(batch("p", stored, span("child", parent=stored)))
+        store.accept(batch("q", waiting, waiting))
         with files_limited_to(0):
             with pytest.raises(UnavailableError):
                 store.accept(batch("q", span("refused")))
-            with pytest.raises(UnavailableError):
-                names(store, "q")
-        assert names(store, "q") == ["waiting"]
+            assert [project.name for project in store.projects()] == ["default", "p", "q"]
+            assert names(store, "q", expr("colour == 'red'")) == ["waiting"]
+            assert names(store, "p", expr("len(children) == 1")) == ["stored"]
+            assert len(store.get_trace("p", stored.trace_id.hex())) == 2
+        assert (names(store, "q"), count(store)) == (["waiting"], 2)
 
 
 def test_the_inbox_does_not_grow_with_what_was_sent(folder, monkeypatch):
