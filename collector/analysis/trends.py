@@ -58,8 +58,8 @@ def trend_of(failed: Sequence[int], traffic: Traffic) -> tuple[Trend, float | No
     if newest >= _SHORTEST_LULL and due(slice(newest)) >= _EXPECTED_IF_PRESENT:
         return "stopped", 0.0
     history = sum(traffic.traces[oldest:])
-    is_mostly_history = history >= max(_LEAST_HISTORY_TRACES, sum(traffic.traces[:oldest]))
-    if is_mostly_history or due(slice(oldest, None)) >= _EXPECTED_IF_PRESENT:
+    has_history = history >= max(_LEAST_HISTORY_TRACES, sum(traffic.traces) / 3)
+    if has_history or due(slice(oldest, None)) >= _EXPECTED_IF_PRESENT:
         return "new", None
     growth = _latest_change(failed, traffic)
     if growth is None:

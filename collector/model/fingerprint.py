@@ -26,7 +26,8 @@ _WITH_PHRASE = "|".join(re.escape(f"{status.value} {status.phrase}") for status 
 _CODE = rf"""
     (?i: \b(?:errno|winerror|sqlstate|(?:error|exit|status|return)[ _]?(?:code|status))
         ["']?[ :=(\[]{{1,3}}-?\d[\dA-Z]{{0,4}}
-    | (?:\b(?:https?(?:/[\d.]+)?|status|code)|\b(?!key)[a-z]{{0,30}}(?:error|exception))
+    | (?:\b(?:https?(?:/[\d.]+)?|status|code|upstream|gateway|backend|api)
+        | \b(?!key)[a-z]{{0,30}}(?:error|exception))
         ["']?[ :=(\[]{{1,3}}(?:{_NUMBER})
     | \b(?:returned|responded|answered|response|got|failed|received)(?:\ with)?(?:\ an?)?:?\ \(?
         (?:{_NUMBER})(?!\ (?!from|for|on|after|when|while|error|status|response)[a-z])

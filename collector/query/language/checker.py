@@ -91,6 +91,8 @@ class Checker:
             hint = f"Compare it with something, or write {self.source.quote(part)} is not None."
             if isinstance(node, Constant) and node.type is Type.TEXT:
                 hint = f"To search for it, write {node.value!r} in input.value."
+            elif part is self.source.root and isinstance(part, ast.Name):
+                hint += f" To search for the word, write {part.id!r} in input.value."
             raise self.source.error(part, f"This is {node.type.value}, not a condition.", hint)
         return node
 

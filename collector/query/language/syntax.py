@@ -22,6 +22,8 @@ _LAYOUT = re.compile(
     re.DOTALL,
 )
 _HINTS = {
+    r"(?i)^(0x)?[0-9a-f]{32}\s*$": "To find a trace by its id, write trace_id == '...'.",
+    r"(?i)^(0x)?[0-9a-f]{16}\s*$": "To find a span by its id, write span_id == '...'.",
     r"(?<![=!<>])=(?!=)": "Compare with ==.",
     r"&&|\bAND\b": "Write and, in lowercase.",
     r"\|\||\bOR\b": "Write or, in lowercase.",

@@ -28,6 +28,22 @@ class AttributeSql:
             return self.dialect.spell("lines", self._first(values), below)
         return self._first([*values, below] if below else values, reading)
 
+    def may_equal(self, node: Attribute, word: str) -> str | None:
+        """A quick test that holds wherever the attribute is `word`, and mostly spares parsing JSON.
+
+        JSON can hide the word's letters only in `\\u` escapes. None if the test would not help.
+        """
+        keys = [(k, rest) for k, rest in places(node.path) if k in self.keys or k in self.columns]
+        is_in_json_column = keys and all(rest and key in self.columns for key, rest in keys)
+        if node.holder != "attributes" or not is_in_json_column or self._below(node.path, "text"):
+            return None
+        tests = [
+            self.dialect.spell("holds", f"{self._column(key)}", self.dialect.text(text))
+            for key, _ in keys
+            for text in (word, "\\u")
+        ]
+        return self.dialect.spell("or", *tests)
+
     def _first(self, options: list[str], reading: str = "text") -> str:
         if not options:
             return self.dialect.spell(f"no_{reading}")

@@ -137,6 +137,7 @@ class ClickHouseDialect(Dialect):
         "lower": _lower("{0}"),
         "upper": "upperUTF8(replaceAll({0}, 'ß', 'ẞ'))",
         "left": "leftUTF8({0}, {1})",
+        "holds": "(position({0}, {1}) > 0)",
         "startswith": "startsWith({0}, {1})",
         "endswith": "endsWith({0}, {1})",
         "contains": f"(position({_folded('{0}')}, {_folded('{1}')}) > 0)",

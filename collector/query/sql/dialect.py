@@ -41,6 +41,7 @@ class Dialect(ABC):
         "not": "(NOT {0})",
         "if": "(CASE WHEN {0} THEN {1} ELSE {2} END)",
         "is_null": "({0} IS NULL)",
+        "holds": "(instr({0}, {1}) > 0)",
         "exists": "({0} IS NOT NULL)",
         "present": "(CASE WHEN {0} IS NOT NULL THEN TRUE END)",
         "milliseconds": "(({1} - {0}) / 1e6)",

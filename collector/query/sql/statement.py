@@ -1,5 +1,6 @@
 """Writes a typed query as SQL. A `Dialect` supplies each database's functions."""
 
+import re
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -35,6 +36,8 @@ from collector.query.sql.signals import DisabledSignals
 from collector.query.sql.tables import RowTables, SqlTable, Tables
 
 _LONGEST_INLINE_LIST = 32
+# Text that JSON writes as it is. A number is left out, since it can be written in several ways.
+_PLAIN_WORD = re.compile(r"[A-Za-z][\w .:@-]*", re.ASCII)
 _ARROW_TYPES = {Type.INTEGER: pa.int64(), Type.REAL: pa.float64()}
 
 
@@ -104,10 +107,23 @@ class Generator:
         return f"{sql} AS {self._dialect.identifier(name)}"
 
     def _where(self, spans: SqlTable, conditions: Sequence[Node]) -> str:
-        parts = [self._sql(condition, {0: spans}) for condition in conditions]
+        parts = [self._condition(condition, spans) for condition in conditions]
         if self._query.project is not None:
             parts.insert(0, f"{spans.alias}.project = {self._dialect.text(self._query.project)}")
         return " AND ".join(parts) or "TRUE"
+
+    def _condition(self, node: Node, spans: SqlTable) -> str:
+        """One of the conditions that must all hold. Here, false and missing are the same."""
+        sql = self._sql(node, {0: spans})
+        match node:
+            case Call(
+                function="==",
+                arguments=(Attribute(reading="text") as read, Constant(value=str(word))),
+            ):
+                attributes = spans.attributes(self._dialect)
+                if _PLAIN_WORD.fullmatch(word) and (quick := attributes.may_equal(read, word)):
+                    return self._dialect.spell("if", quick, sql, "FALSE")
+        return sql
 
     def _sql(self, node: Node, rows: RowTables) -> str:
         match node:

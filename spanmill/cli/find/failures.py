@@ -85,7 +85,8 @@ def failures(
 
 
 def _print_group(group: FailureGroup) -> None:
-    kind, pattern = group["exception_type"] or group["signal"], group["error_pattern"]
+    kind = (group["exception_type"] or "").rpartition(".")[2] or group["signal"]
+    pattern = group["error_pattern"]
     cause = ": ".join(filter(None, [kind, pattern.removeprefix(f"{kind}: ")]))
     growth = f" {group['growth']:.1f}×" if group["trend"] == "rising" else ""
     sample = group["sample"]

@@ -52,7 +52,8 @@ def stats(
 ) -> None:
     """Split volume, failures, latency and cost by any values.
 
-    `failing` is the share of a row's traces that have a signal, with its 95% confidence interval.
+    `flagged` counts a row's spans that have a signal. `failing` is the share of its traces that
+    have one on any span, with a 95% confidence interval.
 
     \b
     Examples:
@@ -71,7 +72,18 @@ def stats(
     elif not found["rows"]:
         say("No spans match.")
     else:
-        measures = ["spans", "traces", "failing", "95%", "p50", "p95", "p99", "tokens", "cost"]
+        measures = [
+            "spans",
+            "flagged",
+            "traces",
+            "failing",
+            "95%",
+            "p50",
+            "p95",
+            "p99",
+            "tokens",
+            "cost",
+        ]
         print_table([*values, *measures, *score], (_cells(row, values) for row in found["rows"]))
     if found["truncated"]:
         note("There are more rows. Raise --limit to see them.")
@@ -81,6 +93,7 @@ def _cells(row: StatsRow, values: list[str]) -> list[Any]:
     return [
         *map(_key, values, row["key"]),
         row["spans"],
+        row["failed_spans"],
         row["traces"],
         percent(row["failure_rate"]),
         "–".join(map(percent, row["failure_interval"])),

@@ -145,9 +145,10 @@ def _charts(project: str, overview: Overview) -> dict[str, Chart]:
         series("Spans", "accent", lambda totals: totals["spans"]),
         series("Errors", "danger", lambda totals: totals["errors"]),
     ]
+    raised = formats.percent(overview["totals"]["exception_rate"])
     errors = [
-        series("Any signal", "danger", lambda totals: totals["failure_rate"]),
-        series("Exception", "warning", lambda totals: totals["exception_rate"]),
+        series("Signal", "danger", lambda totals: totals["failure_rate"]),
+        series(f"Exception {raised}", "warning", lambda totals: totals["exception_rate"]),
     ]
     latency = [
         series("p50", "teal", lambda totals: totals["p50_ms"]),
@@ -159,7 +160,7 @@ def _charts(project: str, overview: Overview) -> dict[str, Chart]:
     return {
         "volume": Chart("Volume", "bars", labels, volume, formats.compact, spans, headings),
         "errors": Chart(
-            "Failing traces", "lines", labels, errors, formats.percent, links("failures"), headings
+            "Failing", "lines", labels, errors, formats.percent, links("failures"), headings
         ),
         "latency": Chart("Latency", "lines", labels, latency, formats.duration, slowest, headings),
         "cost": Chart("Cost", "bars", labels, cost, formats.money, spans, headings),

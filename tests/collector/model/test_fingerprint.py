@@ -60,6 +60,7 @@ def test_a_stack_trace_is_left_out(message, pattern):
                 "Request failed with status code {}",
                 "{} Client Error: no for url: https://a.test/1",
                 "upstream returned {}",
+                "upstream {}",
                 "{{'error': {{'code': {}}}}}",
                 "HTTPError({})",
             )

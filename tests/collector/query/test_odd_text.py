@@ -17,6 +17,7 @@ NESTED = {"data": {"content": json.dumps({"error": "no", "ids": [7], "x": math.n
     [
         ({"metadata": '{"tenant":"acme","score":NaN}'}, "metadata.tenant", "acme"),
         ({"metadata": r'{"tenant":"acme","cut":"\ud83d"}'}, "metadata.tenant", "acme"),
+        ({"metadata": r'{"tenant":"\u0061cme"}'}, "metadata.tenant", "acme"),
         ({"metadata": json.dumps({"mood": "😀"})}, "metadata.mood", "😀"),
         ({"output.value": json.dumps(NESTED)}, "output.value.data.content.error", "no"),
         ({"output.value": json.dumps(NESTED)}, "output.value.data.content.ids[0]", 7),
