@@ -73,8 +73,8 @@ def upload_routes(datasets: Datasets) -> APIRouter:
         return _ReadBody(options, parsed, file.name)
 
     @router.post("/upload", openapi_extra=_body_schema(FileUpload, JsonUpload))
-    async def upload_dataset(request: Request) -> Json[One[UploadResult]]:
-        """Make or change a dataset as one version. The answer always comes after it is saved."""
+    async def upload_dataset(request: Request, sync: bool = True) -> Json[One[UploadResult]]:
+        """Make or change a dataset as one version. It is saved before the reply, `sync` or not."""
 
         def save(body: bytes | FormData) -> UploadResult:
             options, parsed, file_name = read(body)

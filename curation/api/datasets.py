@@ -1,5 +1,6 @@
 """Routes for datasets. In a path, a dataset is its id or its name."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -19,7 +20,7 @@ from curation.api.dataset_requests import (
 )
 from curation.api.dataset_uploads import upload_routes
 from curation.api.dataset_versions import version_routes
-from curation.api.dataset_wire import dataset_json, dataset_ref, version_json
+from curation.api.dataset_wire import dataset_json, dataset_ref, version_json, version_ref
 from curation.api.review import review_routes
 from curation.contract.datasets import DatasetInfo, DatasetSummary, DatasetUpdate, NewDataset
 from curation.datasets.service import Datasets
@@ -73,8 +74,12 @@ def _dataset_routes(datasets: Datasets) -> APIRouter:
         return one({**version_json(version), "splits": counts.splits, "review": counts.review})
 
     @router.get("/{dataset:name}")
-    def get_dataset(dataset: str) -> Json[One[DatasetInfo]]:
-        return one(dataset_json(datasets.get(dataset_ref(dataset))))
+    def get_dataset(dataset: str, version_id: str | None = None) -> Json[One[DatasetInfo]]:
+        """With `version_id`, the count of examples and the version are that version's."""
+        found = datasets.get(dataset_ref(dataset))
+        if version_id:
+            found = replace(found, latest=datasets.version(found.id, version_ref(version_id)))
+        return one(dataset_json(found))
 
     @router.patch("/{dataset:name}")
     def update_dataset(dataset: str, body: DatasetUpdate) -> Json[One[DatasetInfo]]:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from collector.api.addressing import PageSize
 from collector.api.wire import Json, iso_time, node_id, node_number, one, page
 from collector.contract.base import One, Page
 from collector.errors import not_found
@@ -142,8 +143,14 @@ def _version_routes(prompts: Prompts) -> APIRouter:
         return one({"old": old.label, "new": new.label, "lines": diff(old.chat, new.chat)})
 
     @router.get("/tags")
-    def list_prompt_version_tags(version: str) -> Json[Page[list[PromptTag]]]:
-        return page([_tag_json(tag) for tag in prompts.version(version_key(version)).tags])
+    def list_prompt_version_tags(
+        version: str, limit: PageSize = 100, cursor: str = ""
+    ) -> Json[Page[list[PromptTag]]]:
+        tags = sorted(prompts.version(version_key(version)).tags, key=lambda tag: tag.name)
+        left = [tag for tag in tags if tag.name > cursor]
+        return page(
+            list(map(_tag_json, left[:limit])), left[limit - 1].name if left[limit:] else None
+        )
 
     @router.post("/tags", status_code=204)
     def tag_prompt_version(version: str, body: NewPromptTag) -> None:

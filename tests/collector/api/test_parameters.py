@@ -1,5 +1,8 @@
 """Every parameter of Phoenix's API is honoured or refused, never ignored."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.support.otlp import request, span
@@ -27,6 +30,15 @@ def test_what_cannot_be_honoured_is_refused(get, tail, params, cause):
     reply = get(tail, **params)
     assert reply.status_code == 422
     assert cause in reply.json()["detail"]
+
+
+def test_each_parameter_of_phoenixs_is_declared(server):
+    paths = server.http.get("/openapi.json").json()["paths"]
+    ours = {re.sub(r"\{.*?\}", "{}", path): operations for path, operations in paths.items()}
+    for line in Path(__file__).with_name("phoenix_parameters.txt").read_text().splitlines()[1:]:
+        method, path, *names = line.split()
+        declared = {parameter["name"] for parameter in ours[path][method]["parameters"]}
+        assert set(names) <= declared, line
 
 
 def test_orders_and_conditions(get):
