@@ -1,13 +1,16 @@
-"""Follows docs/tutorial.md: saves its files, types its commands, and checks what they print."""
+"""Follows the tutorial: saves its files, types its commands, and checks what they print.
+
+The released tutorial is followed too, since programs that were written from it must keep working.
+"""
 
 import re
 import shlex
 import subprocess
 import sys
 
-from tests.support.server import ROOT, environment
+import pytest
 
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+from tests.support.server import ROOT, environment
 
 
 def pattern(shown):
@@ -15,13 +18,15 @@ def pattern(shown):
     return ".*".join(re.escape(" ".join(part.split())) for part in shown.split("..."))
 
 
-def test_tutorial(start_server, tmp_path):
+@pytest.mark.parametrize("page", ["docs/tutorial.md", "tests/released_tutorial.md"])
+def test_tutorial(page, start_server, tmp_path):
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     server = start_server()
     python = shlex.quote(sys.executable)
     commands = f'python() {{ {python} "$@"; }}; spanmill() {{ python -m spanmill "$@"; }}; '
     env = environment(SPANMILL_URL=server.url, PHOENIX_COLLECTOR_ENDPOINT=server.url)
     transcript = ""
-    for language, text in BLOCKS:
+    for language, text in blocks:
         if language == "python":
             (tmp_path / re.match(r"# (\S+)", text)[1]).write_text(text)
         if language != "console":
@@ -38,4 +43,5 @@ def test_tutorial(start_server, tmp_path):
             assert done.returncode == 0, done.stderr
             assert re.search(pattern(shown), " ".join(done.stdout.split())), done.stdout
             transcript += done.stdout
+    print(transcript)
     assert "after against before: better" in transcript and "exit code 1" in transcript

@@ -40,7 +40,8 @@ POLICIES = {
 }
 REPLIES = {
     "tracking": "Parcel {parcel} is at our {depot} depot and should reach you within two days.",
-    "claims": "I'm sorry. I opened a claim for {parcel}; please send a photo of the box.",
+    "claims": "I opened a claim for {parcel}. Please send a photo of the box and its contents "
+    "within 14 days, and keep the packaging until we have written to you.",
     "address": "Parcel {parcel} is still in {depot}, so I have redirected it at no charge.",
     "billing": "I passed {parcel} to our billing desk, who will answer within one working day.",
 }
@@ -56,14 +57,14 @@ PROMPTS = (
 _CUES = (
     {
         "tracking": ("late",),
-        "billing": ("charged", "fee", "invoice", "paid"),
-        "claims": ("broken", "crushed"),
+        "billing": ("charged", "fee", "invoice"),
+        "claims": ("broken", "crushed", "missing"),
         "address": ("address", "redirect"),
     },
     {
         "claims": ("broken", "crushed", "missing", "cracked"),
         "address": ("address", "redirect", "street"),
-        "billing": ("charged", "fee", "paid"),
+        "billing": ("charged", "fee", "invoice", "paid"),
     },
 )
 
@@ -75,6 +76,10 @@ class Ticket:
     depot: str
     desk: str
     """The right one."""
+
+    def reply(self, desk: str | None = None) -> str:
+        """What a desk answers. By default, the right answer."""
+        return REPLIES[desk or self.desk].format(parcel=self.parcel, depot=self.depot)
 
 
 def random_ticket(rng: random.Random) -> Ticket:

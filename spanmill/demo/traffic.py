@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from spanmill.demo.agent import Agent, Turn
+from spanmill.demo.agent import Agent, Release, Turn
 from spanmill.demo.tickets import Ticket, random_ticket
 
 _CONVERSATIONS = 240
@@ -21,14 +21,14 @@ _HOUR = 60 * _MINUTE
 
 
 @contextmanager
-def traced_agent(url: str, api_key: str | None, project: str) -> Iterator[Agent]:
+def traced_agent(url: str, api_key: str | None, project: str, release: Release) -> Iterator[Agent]:
     """Its spans are all stored when the block ends."""
     resource = Resource({"service.name": "support-agent", "openinference.project.name": project})
     exporter = OTLPSpanExporter(f"{url}/v1/traces", headers={"authorization": f"Bearer {api_key}"})
     provider = TracerProvider(ALWAYS_ON, resource)
     provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=10_000))
     try:
-        yield Agent(provider.get_tracer("spanmill.demo"), random.Random(1))
+        yield Agent(provider.get_tracer("spanmill.demo"), random.Random(1), release)
     finally:
         provider.shutdown()
 

@@ -6,19 +6,21 @@ import sys
 from pathlib import Path
 
 import spanmill
-from spanmill.cli.run.demo_story import PROJECT
+from spanmill.cli.run.demo_story import DATASET, PROJECT
 
 
 def test_the_demo_goes_from_traces_to_a_verdict(start_server):
     demo = start_server(command=[sys.executable, "-m", "spanmill", "demo"])
-    assert "TimeoutError" in demo.banner
+    assert "of which 0 raised" in demo.banner
 
     with spanmill.Client(demo.url) as client:
-        failed = client.spans.query(PROJECT, "parent_id is None and status_code == 'ERROR'")
-        examples = list(client.datasets.examples("failed-runs"))
-        comparison = client.experiments.compare("baseline", "second-prompt")
-    assert len(examples) > 10
-    assert {example["source"]["span_id"] for example in examples} == set(failed["span_id"])
+        signals = {group["signal"] for group in client.spans.failures(PROJECT)["groups"]}
+        examples = list(client.datasets.examples(DATASET))
+        comparison = client.experiments.compare("baseline", "fixed")
+    assert signals == {"tool_error", "truncated", "refusal", "bad_feedback"}
+    assert {example["review"] for example in examples} == {None, "needs_review", "corrected"}
+    for example in examples:
+        assert bool(example["metadata"].get("signals")) == bool(example["review"])
     assert [each["verdict"] for each in comparison["candidates"][0]["evaluators"]] == ["better"]
 
     folder = Path(re.search("Data folder +(.*)", demo.banner)[1])
