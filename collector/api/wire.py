@@ -2,11 +2,13 @@
 
 import base64
 import binascii
+import warnings
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, Generic
 
 import msgspec
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.responses import Response
 from typing_extensions import TypeVar
@@ -20,6 +22,10 @@ T = TypeVar("T", default=Any)
 NEEDS_READ = {"x-scope": "read"}
 NEEDS_INGEST = {"x-scope": "ingest"}
 NEEDS_ADMIN = {"x-scope": "admin"}
+
+# FastAPI causes this warning for each body and silences it while it builds the route. The
+# contract's models are built later, on first use.
+warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
