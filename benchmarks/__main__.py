@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import curation, ingest, pages, peers, scale
+from benchmarks import curation, ingest, pages, peers, scale, topics
 
 
 def common(spans: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -48,6 +48,10 @@ main.command("ingest", help=ingest.__doc__)(common(200_000)(only_option(store_op
 main.command("curation", help=curation.__doc__)(common(100_000)(curation.run))
 main.command("pages", help=pages.__doc__)(common(10**6)(store_option(pages.run)))
 main.command("scale", help=scale.__doc__)(common(10**7)(store_option(scale.run)))
+labelled = click.argument("labelled", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+main.command("topics", help=topics.run.__doc__)(
+    labelled(click.option("--seed", default=0)(topics.run))
+)
 
 if __name__ == "__main__":
     main()

@@ -12,6 +12,7 @@ from curation.prompts.service import Prompts
 from curation.review.service import Reviews
 from curation.rules.service import Rules
 from curation.signals.service import Signals
+from curation.topics.service import Topics
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class Services:
     promoter: Promoter
     followers: Followers
     signals: Signals
+    topics: Topics
     rules: Rules
     experiments: Experiments
     prompts: Prompts

@@ -58,6 +58,8 @@ class SpanFinder:
         self.detector: SignalDetector | None = None
         self._dataset_spans = dataset_spans
         self.around_deletion: DeletionHook = lambda _project, _where: nullcontext()
+        self.after_deletion: Callable[[], None] = lambda: None
+        """Drops what was cached from spans that are gone. Whatever removes spans calls it."""
 
     def select(self, query: Query) -> pa.Table:
         return self.store.select(query)
@@ -175,11 +177,14 @@ class SpanFinder:
     def delete(self, project: str, where: Node | None) -> int:
         """Remove the matching spans, and return how many there were."""
         with self.around_deletion(project, where):
-            return self.store.delete(project, where)
+            removed = self.store.delete(project, where)
+        self.after_deletion()
+        return removed
 
     def delete_project(self, name: str) -> None:
         with self.around_deletion(name, None):
             self.store.delete_project(name)
+        self.after_deletion()
 
     def _arrivals_now(self, project: str | None, lost: pa.Table) -> dict[int, int]:
         """Maps old arrivals to new ones, for spans that another writer's copy has replaced."""

@@ -16,6 +16,7 @@ SECTIONS = {
         "projects": ("find.projects:projects", "List the projects."),
         "failures": ("find.failures:failures", "Show what goes wrong in a project, by cause."),
         "stats": ("find.stats:stats", "Split failures, latency and cost by any values."),
+        "topics": ("find.topics:topics", "Group spans by what their questions mean."),
         "query": ("find.query:query", "Find spans with a filter."),
         "trace": ("find.trace:trace", "Show one trace as a tree."),
         "annotate": ("find.annotate:annotate", "Label or score spans."),

@@ -15,6 +15,7 @@ from spanmill.client.promotions import Promotions
 from spanmill.client.prompts import Prompts
 from spanmill.client.rules import Rules
 from spanmill.client.spans import Spans
+from spanmill.client.topics import Topics
 
 __all__ = ["Client", "RequestError", "ServerError", "SpanmillError"]
 
@@ -41,6 +42,7 @@ class Client:
         )
         self.url = connection.url
         self.spans = Spans(connection)
+        self.topics = Topics(connection)
         self.datasets = Datasets(connection)
         self.promotions = Promotions(connection)
         self.rules = Rules(connection)

@@ -9,7 +9,7 @@ from collector.api.error_replies import answer_errors
 from collector.api.parameters import refuse_unknown_parameters
 from collector.otlp.http_receiver import otlp_router
 from collector.otlp.ingest import MIB
-from curation.api import datasets, experiments, playground, promotions, prompts
+from curation.api import datasets, experiments, playground, promotions, prompts, topics
 from curation.api.signals import signal_router
 from curation.datasets.files.table import MAX_UPLOAD_BYTES
 from spanmill import __version__
@@ -62,7 +62,8 @@ def create_app(node: Node) -> FastAPI:
 def _add_the_rest(app: FastAPI, services: FullNode) -> None:
     routers = [
         *experiments.routers(services.experiments),
-        *span_routes.routers(services.finder, services.ingest),
+        topics.router(services.topics, services.finder),
+        *span_routes.routers(services.finder, services.ingest, services.topics.rank),
         *promotions.routers(services.promoter, services.rules),
         *playground.routers(services.playground),
         *datasets.routers(services.datasets, services.reviews),

@@ -20,6 +20,7 @@ from curation.review.service import Reviews
 from curation.rules.service import Rules
 from curation.services import Services
 from curation.signals.service import Signals
+from curation.topics.service import Topics
 from spanmill.server.access.keys import Keys
 from spanmill.server.access.policy import Policy
 from spanmill.server.access.shared_keys import KeyPublisher
@@ -64,6 +65,8 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
 
         datasets = Datasets(database, store)
         finder = SpanFinder(store, datasets.linked_span_ids)
+        topics = stack.enter_context(closing(Topics(settings.topics, finder, datasets)))
+        finder.after_deletion = topics.cache.prune
         promoter = Promoter(datasets, finder, settings.promotion)
         experiments = Experiments(database, datasets, finder)
         prompts = Prompts(database)
@@ -95,6 +98,7 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
             promoter=promoter,
             followers=followers,
             signals=signals,
+            topics=topics,
             rules=rules,
             experiments=experiments,
             prompts=prompts,

@@ -20,6 +20,7 @@ from collector.store.limits import QueryLimits
 from curation.playground.settings import PlaygroundSettings
 from curation.promotion.settings import PromotionSettings
 from curation.signals.settings import SignalSettings
+from curation.topics.settings import TopicSettings
 from spanmill.server.access.settings import AccessSettings
 from spanmill.server.operations.settings import RetentionSettings
 
@@ -70,6 +71,7 @@ class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", 
     prices: dict[str, ModelPrice] = Field(default_factory=dict)
     follow: FollowSettings = FollowSettings()
     signals: SignalSettings = Field(default_factory=SignalSettings)
+    topics: TopicSettings = TopicSettings()
     promotion: PromotionSettings = Field(default_factory=PromotionSettings)
     playground: PlaygroundSettings = Field(default_factory=PlaygroundSettings)
 

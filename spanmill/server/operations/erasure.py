@@ -105,6 +105,7 @@ class Erasures:
             # Annotations go first, since only the spans tell their sessions.
             self._store.delete_annotations(scope.annotations)
             self._delete_spans(scope)
+            self._finder.after_deletion()
             # Examples go last, when no promotion can read the spans any more.
             with self._database.write() as db:
                 self._promoter.discard_prepared()

@@ -34,7 +34,7 @@ class Retention:
         erasures: Erasures,
         rules: Rules,
     ) -> None:
-        self._settings, self._store = settings, store
+        self._settings, self._store, self._finder = settings, store, promoter.finder
         self._lineage, self._pins = Lineage(promoter.datasets), promoter.pins
         self._experiments, self._erasures, self._rules = experiments, erasures, rules
         self._stopping = threading.Event()
@@ -55,6 +55,8 @@ class Retention:
             removed += self._by_age(project, time.time_ns() - round(keep.max_days * _DAY_NS))
         if keep.max_mib:
             removed += self._by_size(project, round(keep.max_mib * 2**20))
+        if removed:
+            self._finder.after_deletion()
         return removed
 
     def warnings(self) -> list[str]:
