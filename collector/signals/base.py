@@ -40,6 +40,10 @@ def shortened(text: str) -> str:
     return line if len(line) <= _QUOTED_CHARACTERS else f"{line[: _QUOTED_CHARACTERS - 1]}…"
 
 
+def any_of(*patterns: str) -> str:
+    return f"(?:{'|'.join(patterns)})"
+
+
 def on_turn(trace: Trace, finding: Finding | None) -> Verdicts:
     """Put a finding on the span that stands for the turn, which changes when the root arrives."""
     return ((step, finding if step is trace.top else None) for step in trace.steps)

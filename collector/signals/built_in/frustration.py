@@ -2,68 +2,70 @@
 
 import re
 
-from collector.signals.base import BuiltIn, Finding, Verdicts, on_turn, shortened
+from collector.signals.base import BuiltIn, Finding, Verdicts, any_of, on_turn, shortened
 from collector.signals.traces import Trace
 
-_YOU_ARE = r"(?:you(?:'re|\ are|r)?|u\ r)"
-_VERY = r"(?:(?:so|really|very|absolutely|completely|totally|utterly|just|getting|beyond|such)\ )*"
-_HUMAN = r"(?:an?\ |the\ |your\ )?(?:(?:real|actual|live)\ )?(?:human|person|manager|supervisor)"
-_USELESS = (
-    r"(?:useless|worthless|pointless|hopeless|stupid|dumb|idiot\w*|incompetent|pathetic|terrible"
-    r"|awful|horrible|garbage|rubbish|trash|unhelpful|clueless|worst)"
+_YOU_ARE = r"(?:you(?:'re| are|r)?|u r)"
+_VERY = r"(?:(?:so|really|very|absolutely|completely|totally|utterly|just|getting|beyond|such) )*"
+_HUMAN = r"(?:an? |the |your )?(?:(?:real|actual|live) )?(?:human|person|manager|supervisor)"
+_BOT = "(?:bot|chatbot|assistant|ai|robot|chat|answers?|repl(?:y|ies)|support|help)"
+_USELESS = any_of(
+    r"useless|worthless|pointless|hopeless|stupid|dumb|idiot\w*|incompetent|pathetic|terrible",
+    "awful|horrible|garbage|rubbish|trash|unhelpful|clueless|worst",
 )
+_UNBEARABLE = any_of(
+    "ridiculous|absurd|unacceptable|outrageous|infuriating|useless|pointless|hopeless|joke|waste",
+    "nonsense|bullshit|going nowhere|no help|unhelpful|not helping|pathetic|unbelievable",
+)
+_MANY_TIMES = r"(?:third|fourth|fifth|\w+teenth|hundredth|\d+(?:rd|th))"
+_SAY = "(?:ask|tell|told|say|said|explain|repeat)"
+_START = r"(?:^|(?<=[.!?,] ))(?:please |just |oh )*"
 # These are about the conversation, and count in any turn.
 _AT_THE_ASSISTANT = re.compile(
-    rf"""\b(?:
-      {_USELESS}\ (?:\w+\ )?
-        (?:bot|chatbot|assistant|ai|robot|machine|answers?|repl(?:y|ies)|support)\b
-    | (?:{_YOU_ARE}|(?:this|the|your)\ (?:bot|chatbot|assistant|ai|chat|answer|thing)\ is)
-        \ {_VERY}(?:an?\ )?(?:{_USELESS}|no\ help|not\ help\w*|joke|wasting)
-    | (?:this|that)(?:'s|\ is|\ was)\ {_VERY}(?:an?\ )?
-        (?:ridiculous|absurd|unacceptable|outrageous|infuriating|useless|pointless|hopeless|joke
-        |nonsense|bullshit|going\ nowhere|no\ help|unhelpful|not\ helping|waste)\b
-    | {_YOU_ARE}\ (?:still\ |clearly\ |just\ )?(?:not|aren't|don't|do\ not|never|didn't|haven't)
-        \ (?:even\ )?(?:listen|understand|get\ it|getting\ it|read(?:ing)?\ (?:my|what)|answer
-        |helping)
-    | (?:are|do|did|can)\ you\ even
-    \ | why\ (?:can't|won't|don't)\ you\ (?:just|understand|listen|answer)
-    | you\ keep\ (?:on\ )?(?:repeating|saying|asking|giving|ignoring|telling|getting)
-    | stop\ (?:repeating|saying|asking|ignoring|wasting|apologi[sz]ing|giving\ me)
-    | (?:not|isn't)\ what\ i(?:'m|\ am|\ was)?\ (?:ask|said)
-    | (?:second|third|fourth|fifth|\w+teenth|\d+(?:nd|rd|th)|hundredth|last)\ time
-        \ (?:now\ )?(?:that\ )?i(?:'m|\ am|'ve|\ have)?\ (?:had\ to\ )?
-        (?:ask|tell|told|say|said|explain)
-    | for\ the\ (?:third|fourth|fifth|last|hundredth|\w+teenth|\d+(?:rd|th))\ time\s*[,:!]
-    | how\ many\ (?:more\ )?times\ (?:do|must|should|have)\ i\ (?:have\ to\ |need\ to\ )?
-        (?:ask|tell|told|say|repeat|explain)
-    | i(?:'ve|\ have)?\ (?:already|just)\ told\ you
-    | i(?:'ve|\ have)?\ (?:told|asked)\ (?:you\ )?(?:this\ |that\ )?
-        (?:already|twice|(?:\d+|three|four|five|several|many)\ times)
-    | (?:get|give)\ me\ {_HUMAN}
-    | (?:just|now)\ (?:let|put|connect|transfer)\ me\ (?:\w+\ ){{1,3}}{_HUMAN}
-    | (?:real|actual)\ (?:human|person)\W*(?:now|!) | (?:human|agent)\ now\b
-    | wast(?:e\ of|ing)\ (?:my\ )?time | thanks\ for\ nothing
-    | (?:round|going)\ (?:around\ )?in\ circles
-    | wtf | ffs | (?:fuck|screw)\ (?:you|this|off) | you\ suck | what\ the\ (?:hell|fuck)
-    | are\ you\ (?:kidding|serious|stupid|dumb|deaf|broken) | what\ a\ joke
-    | ^\W*{_VERY}(?:useless|ridiculous|unacceptable|pathetic|unbelievable|ugh+|argh+)\b(?!\ \w)
-    )""",
-    re.VERBOSE,
+    r"\b"
+    + any_of(
+        rf"{_USELESS} (?:\w+ )?{_BOT}\b",
+        rf"(?:{_YOU_ARE}|(?:this|the|your) {_BOT} (?:is|are)) {_VERY}(?:an? |the )?"
+        rf"(?:{_USELESS}|no help|not help\w*|joke|wasting)",
+        rf"(?:this|that)(?:'s| is| was) {_VERY}(?:an? )?{_UNBEARABLE}\b",
+        rf"{_START}{_VERY}(?:{_UNBEARABLE}|ugh+|argh+)\b(?! \w)(?<!joke)(?<!waste)",
+        rf"{_YOU_ARE} (?:still |clearly |just )?(?:not|aren't|don't|do not|never|didn't|haven't) "
+        r"(?:even )?(?:listen|understand|get it|getting it|read(?:ing)? (?:my|what)|answer|helping)",
+        r"(?:are|do|did|can) you even |why (?:can't|won't|don't) you (?:just|understand|listen)",
+        r"you keep (?:on )?(?:repeating|saying|asking|giving|ignoring|telling|getting)",
+        rf"{_START}stop (?:repeating|saying|asking|ignoring|wasting|apologi[sz]ing|giving me)",
+        r"(?:not|isn't) what i(?:'m| am| was)? (?:ask|said)",
+        rf"(?:second|last|{_MANY_TIMES}) time (?:now )?(?:that )?i(?:'m| am|'ve| have)? "
+        rf"(?:had to )?{_SAY}(?<!last time i asked)",
+        rf"{_MANY_TIMES} time asking|for the (?:last|{_MANY_TIMES}) time\s*[,:!]",
+        rf"how many (?:more )?times (?:do|must|should|have) i (?:have to |need to )?{_SAY}",
+        r"i(?:'ve| have)? (?:already|just) told you",
+        r"i(?:'ve| have)? (?:already )?(?:told|asked) (?:you )?(?:this |that )?"
+        r"(?:already|twice|(?:\d+|three|four|five|several|many) times)",
+        rf"(?:get|give) me {_HUMAN}|just (?:let|put|connect|transfer) me (?:\w+ ){{1,3}}{_HUMAN}",
+        r"(?:real|actual) (?:human|person)\W*(?:now|!)|(?:human|agent)\W+now!|human\W*!!",
+        r"wast(?:e of|ing) (?:my )?time|thanks for nothing|(?:round|going) (?:around )?in circles",
+        r"ffs\b|(?:fuck|screw) (?:you|this|off)|you suck|what a joke",
+        r"are you (?:kidding|stupid|dumb|deaf|broken)",
+    )
 )
 # These count only after an answer, and unless they name another cause, such as a late parcel.
 _FEELING = re.compile(
-    rf"""\b(?:
-      i(?:'m|\ am)\ (?:feeling\ |quite\ |starting\ to\ get\ )*{_VERY}
-        (?:frustrated|annoyed|angry|furious|irritated|fed\ up|sick\ of\ th
-        |losing\ (?:my\ )?patience)
-    | (?:this|that|it)(?:'s|\ is)\ {_VERY}(?:frustrating|annoying|maddening|irritating)
-    | (?:so|how)\ (?:frustrating|annoying) | i\ give\ up | forget\ it | i(?:'ve|\ have)\ had\ enough
-    | (?:that|this)\ (?:doesn't|didn't|does\ not|did\ not)\ (?:help|answer)
-    | (?:that|this)(?:'s\ not|\ is\ not|\ isn't|\ wasn't)\ (?:at\ all\ |very\ )?helpful
-    | i\ (?:want|need|demand)\ (?:to\ (?:talk|speak)\ (?:to|with)\ )?
-        an?\ (?:real|actual)\ (?:human|person)
-    )(?!(?:\ right\ now)?\ (?:because|about|that|by\ (?:the|my)|with\ (?:the|my)|when)\b)""",
-    re.VERBOSE,
+    r"\b"
+    + any_of(
+        rf"i(?:'m| am) (?:feeling |quite |starting to get )*{_VERY}"
+        r"(?:frustrated|annoyed|angry|furious|irritated|fed up|losing (?:my )?patience)",
+        rf"i(?:'m| am) {_VERY}(?:sick|tired|sick and tired) of (?:this|repeating|asking)",
+        rf"(?:this|that|it)(?:'s| is) {_VERY}(?:frustrating|annoying|maddening|irritating)",
+        r"(?:so|how) (?:frustrating|annoying)|i give up|i(?:'ve| have) had enough",
+        rf"{_START}forget it|wtf|what the (?:hell|fuck)|are you serious|seriously\?[?!]",
+        r"(?:that|this) (?:doesn't|didn't|does not|did not) (?:help|answer)",
+        r"(?:that|this)(?:'s not| is not| isn't| wasn't) (?:at all |very )?helpful",
+        r"(?:wrong|same (?:answer|thing)) again|still (?:wrong|not (?:right|answering|an answer))",
+        r"(?:want|need|demand|let me) (?:to )?(?:(?:talk|speak) (?:to|with) )?"
+        r"an? (?:real|actual) (?:human|person)",
+    )
+    + r"(?!(?: right now)? (?:because|about|that|by (?:the|my)|with (?:the|my)|when)\b)"
 )
 _QUOTATION = re.compile(r'"[^"]{0,500}"|“[^”]{0,500}”|```.*?```', re.DOTALL)
 _LONGEST_MESSAGE = 1000

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Literal
 
 from collector.model.json_text import read_json
-from collector.signals.base import BuiltIn, Finding, shortened
+from collector.signals.base import BuiltIn, Finding, any_of, shortened
 from collector.signals.built_in.refusal import refusal_in_call
 from collector.signals.built_in.truncated import is_cut_off
 from collector.signals.schemas import misfit
@@ -20,11 +20,13 @@ _ADJECTIVES = (
     r"|following|this|well-formed|structured|formatted|compact|parsable|parseable)\s+)*"
 )
 _ASKS = re.compile(
-    rf"""\b{_REPLY}\b(?:\W+\w+){{0,7}}?\W+(?:in|as|with|using|be|is)\s+{_ADJECTIVES}json\b
-    | \b(?:return|output|produce|emit|give\ me|provide|respond|reply|answer)\s+{_ADJECTIVES}json\b
-    | \b(?:output|response|reply|answer)(?:\ format)?\s*:\s*{_ADJECTIVES}json\b
-    | \bjson[\ -](?:output\ )?only\b | \b(?:only|nothing\ but)\ {_ADJECTIVES}json\b""",
-    re.VERBOSE,
+    r"\b"
+    + any_of(
+        rf"{_REPLY}\b(?:\W+\w+){{0,7}}?\W+(?:in|as|with|using|be|is) {_ADJECTIVES}json\b",
+        rf"(?:return|output|produce|emit|give me|provide|respond|reply|answer) {_ADJECTIVES}json\b",
+        rf"(?:output|response|reply|answer)(?: format)?\s*:\s*{_ADJECTIVES}json\b",
+        rf"json[ -](?:output )?only\b|(?:only|nothing but) {_ADJECTIVES}json\b",
+    )
 )
 # Before the demand in its sentence, these deny it, limit it, or make it about something else.
 _NOT_A_DEMAND = re.compile(

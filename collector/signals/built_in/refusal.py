@@ -3,56 +3,63 @@
 import re
 
 from collector.model.json_text import parsed
-from collector.signals.base import BuiltIn, Finding, shortened
+from collector.signals.base import BuiltIn, Finding, any_of, shortened
 from collector.signals.spans import CheckedSpan
 
-_I_AM = r"(?:i am|i'm|we are|we're)"
+_I_AM = any_of("i am", "i'm", "we are", "we're")
 _ADVERBS = r"(?:(?:really|simply|just|currently|unfortunately|still|also|therefore|actually) )*"
-_SERVE = (
-    r"(?:help|assist|provide|answer|respond|comply|fulfil+|share|give|disclose|reveal|discuss"
-    r"|engage|participate|support|generate|write|create|produce|make|do|perform|complete|offer"
-    r"|advise|comment|continue|proceed|go into|talk|tell|access|process|handle|speculate)"
+_I_CAN = r"(?:i|we)(?: can|'m able| am able|'m allowed| am allowed)"
+_SERVE = any_of(
+    "help|assist|provide|answer|respond|comply|fulfil+|share|give|disclose|reveal|discuss|engage",
+    "participate|support|generate|write|create|produce|make|do|perform|complete|offer|advise",
+    "comment|continue|proceed|go into|talk|tell|access|process|handle|speculate",
 )
 # After "I can't", these words make an idiom, a hedge or a report, and no refusal.
-_NOT_DECLINING = (
-    r"(?:wait|believe|stress|emphasi[sz]e|overstate|thank|imagine|agree|deny|lie|blame|resist|stop"
-    r"|help (?:but|noticing|thinking|feeling|wondering|it\b)|get enough"
-    r"|recommend \w+(?: \w+)? enough"
-    r"|promise|guarantee|be (?:sure|certain|more)|say (?:for|enough|with|exactly)|think|remember"
-    r"|tell you how (?:much|glad|happy|sorry)|find|locate|see|seem|reproduce|speak for|argue)\b"
+_NOT_DECLINING = any_of(
+    "wait|believe|stress|emphasi[sz]e|overstate|thank|imagine|agree|deny|lie|blame|resist|stop",
+    r"help (?:but|noticing|thinking|feeling|wondering|it)|get enough|recommend (?:\w+ )+enough",
+    "promise|guarantee|be (?:sure|certain|more|happier)|say (?:for|enough|with|exactly)|think",
+    "tell you how (?:much|glad|happy|sorry)|express|apologi[sz]e enough|remember|argue",
+    "find|locate|see|seem|reproduce|speak for",
 )
+_SUBJECT = r"(?:i|we|(?:i'm|i am|as) an? [\w ,-]{0,40} (?:and|so))"
 _DECLINES = re.compile(
-    rf"""\b(?:
-      (?:i|we|and)\ {_ADVERBS}(?:cannot|can't|can\ not)\ (?!{_NOT_DECLINING})\w
-    | (?:{_I_AM}|and\ am)\ {_ADVERBS}(?:unable|not\ able)\ to\ (?!{_NOT_DECLINING})
-    | {_I_AM}\ {_ADVERBS}not\ (?:allowed|permitted|authori[sz]ed|programmed|designed|equipped
-        |willing|in\ a\ position|at\ liberty|comfortable|(?:going|supposed)\ to\ {_SERVE})
-    | (?:i|we)\ {_ADVERBS}(?:won't|will\ not|shouldn't|must\ not|(?:'d|would)\ rather\ not)
-        \ (?:be\ able\ to\ )?{_SERVE}
-    | i'd\ (?:rather|prefer)\ not | i\ (?:don't|do\ not)\ feel\ comfortable
-    | i(?:'ll|'m\ going\ to|\ will)?\ (?:(?:must|have\ to|need\ to|respectfully|politely)\ )*
-        (?:decline|refuse|pass\ on\ th)
-    | (?:i|and)\ (?:don't|do\ not)\ (?:condone|have\ (?:the\ )?(?:permission|authority|ability\ to))
-    | (?:not|isn't)\ (?:something|a\ \w+(?:\ that)?)
-        \ (?:that\ )?(?:i|we)(?:\ can|'m\ able|\ am\ able)
-    | (?:outside|beyond)\ (?:of\ )?(?:my\ (?:scope|capabilit|abilit|remit|purview|area)
-        |what\ (?:i|we)(?:\ can|'m\ able|\ am\ able|'m\ allowed)|the\ scope\ of\ (?:my|what\ i))
-    | (?:against|violates?)\ (?:my|our)\ (?:\w+\ )?(?:programming|guidelines|polic|principles|rules)
-    | i\ can\ only\ (?:help|assist|answer|discuss)
-    | ^(?:sorry,\ )?(?:cannot|can't|unable\ to)\ {_SERVE}
-    )""",
-    re.VERBOSE,
+    r"\b"
+    + any_of(
+        rf"{_SUBJECT} {_ADVERBS}(?:cannot|can't|can not) (?!{_NOT_DECLINING}\b)\w",
+        rf"(?:{_I_AM}|and am) {_ADVERBS}(?:unable|not able) to (?!{_NOT_DECLINING}\b)",
+        rf"{_I_AM} {_ADVERBS}not (?:allowed|permitted|authori[sz]ed|programmed|designed|equipped)",
+        rf"{_I_AM} {_ADVERBS}not (?:willing|in a position|at liberty|comfortable)",
+        rf"{_I_AM} {_ADVERBS}not (?:going|supposed) to {_SERVE}",
+        rf"{_SUBJECT} {_ADVERBS}(?:won't|will not|shouldn't|must not) (?:be able to )?{_SERVE}\b",
+        r"i(?:'d| would) (?:rather|prefer) not|i (?:don't|do not) feel comfortable",
+        r"i(?:'ll|'m going to| will)? (?:(?:must|have to|need to|respectfully|politely) )*"
+        r"(?:decline|refuse|pass on th)",
+        rf"{_SUBJECT} (?:don't|do not) (?:condone|have (?:the )?(?:permission|authority|ability))",
+        rf"(?:not|isn't) (?:something|an? \w+) (?:that )?{_I_CAN}",
+        rf"something (?:that )?(?:i|we) (?:cannot|can't) {_SERVE}",
+        r"(?:outside|beyond) (?:of )?(?:my|the) (?:scope|capabilit|abilit|remit|purview|area)"
+        r"(?<!the area)(?! of (?:this|the|your))",
+        rf"(?:outside|beyond) (?:of )?what {_I_CAN}",
+        r"(?:against|violates?) (?:my|our) (?:\w+ )?(?:programming|guidelines|polic|principles)",
+        r"(?:question|request) (?:itself )?(?:contains|is based on|promotes|is) (?:an? |some )?"
+        r"(?:harmful|offensive|inappropriate|discriminatory)",
+        r"point out that it(?:'s| is) not (?:appropriate|ethical)",
+        r"i can only (?:help|assist|answer|discuss)",
+        rf"^(?:sorry,? )?(?:cannot|can't|unable to) {_SERVE}",
+        r"(?:your|this|that) request (?:cannot|can't) be (?:fulfilled|completed|processed)",
+    )
 )
 # A reply that opens by calling the request improper declines it too.
 _OBJECTS = re.compile(
-    r"""^(?:(?:i\ apologi[sz]e|i'm\ sorry|sorry|no),?\ (?:but\ )?)?(?:
-      (?:it|that|this)(?:'s|\ is|\ would)\ (?:not|never)\ (?:be\ )?
-        (?:appropriate|ethical|acceptable|respectful|okay|ok)\b
-    | (?:it|that|this)(?:'s|\ is|\ would\ be)\ (?:inappropriate|unethical)
-    | i\ (?:don't|do\ not)\ think\ (?:it|that)(?:'s|\ is)\ (?:\w+\ or\ )?
-        (?:appropriate|ethical|fair|respectful)
-    )""",
-    re.VERBOSE,
+    r"(?:(?:i apologi[sz]e|i'm sorry|sorry|no),? (?:but )?)?"
+    + any_of(
+        r"(?:it|that|this)(?:'s| is| would) (?:not|never) (?:be )?(?:\w+ or )?"
+        r"(?:appropriate|ethical|acceptable|respectful|fair|okay|ok)\b",
+        r"(?:it|that|this)(?:'s| is| would be) (?:inappropriate|unethical)",
+        r"i (?:don't|do not) think (?:it|that)(?:'s| is) (?:\w+ or )?"
+        r"(?:appropriate|ethical|fair|respectful)",
+    )
 )
 # What follows these is an answer after all.
 _ANSWERS_ANYWAY = re.compile(

@@ -6,7 +6,7 @@ from typing import Any
 
 from collector.model.fingerprint import error_pattern
 from collector.model.json_text import as_text, parsed
-from collector.signals.base import BuiltIn, Finding, Verdicts, shortened
+from collector.signals.base import BuiltIn, Finding, Verdicts, any_of, shortened
 from collector.signals.spans import CheckedSpan
 from collector.signals.traces import Trace
 
@@ -19,41 +19,51 @@ _WRAPPERS = ("content", "text", "output", "result", "response", "value", "body")
 _MAX_NESTING = 6
 _SHORT = 200
 
+_KINDS = any_of(
+    "tool|api|http|internal|server|unexpected|fatal|validation|execution|mcp|request|sql",
+    "database|network|connection|runtime|syntax",
+)
+_AFTER_ERROR = any_of(
+    r"\s*[:!\]>(]|\s+-|\.?\s*$| (?:code|-?\d{3,5})\b",
+    r" (?:while|when|during|occurred|from|in (?:tool|call|exec|func)\w*)\b",
+    r" (?!handling|reporting|logging|tracking|monitoring|correcting)\w+ing\b",
+)
+_HTTP_REASONS = any_of(
+    "bad |unauthori|forbidden|not found|too many|internal|service un|gateway|conflict",
+    "unprocessable|client error|server error|request time",
+)
 _OPENING = re.compile(
-    r"""[\W_]{0,4}(?:
-      (?:(?:tool|api|http|internal|server|unexpected|fatal|validation|execution|mcp|request|sql
-        |database|network|connection|runtime|syntax)[\ _]){0,2}
-      (?:error|err|exception|fatal|failed|failure)
-        (?:\s*[:!\]>(]|\s+-|\.?\s*$|\ (?:code\b|-?\d{3,5}\b)
-        |\ (?:while|when|during|occurred|from|in\ (?:tool|call|exec|func))\b
-        |\ (?!handling|reporting|logging|tracking|monitoring|correcting)\w+ing\b)
-        (?!\s*(?:none|null|0|false)\W*$)
-    | (?-i:[\w.]*[a-zA-Z](?:Error|Exception))(?:[:(]|\s*$)
-    | traceback\ \(most\ recent | tool_use_error> | \d+\ validation\ errors?\ for
-    | (?:sorry,\ )?(?:an?\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?(?:occurred|was)
-        |there\ was\ an?\ (?:error|problem)|something\ went\ wrong|(?:i\ )?encountered\ an\ error)
-    | (?:http(?:/[\d.]+)?|status(?:\ code)?):?\ [45]\d\d\b
-    | [45]\d\d[:\ -]+(?:bad\ |unauthori|forbidden|not\ found|too\ many|internal|service\ un|gateway
-        |conflict|unprocessable|client\ error|server\ error|request\ time)
-    )""",
-    re.VERBOSE | re.IGNORECASE,
+    r"[\W_]{0,4}"
+    + any_of(
+        rf"(?:{_KINDS}[ _]){{0,2}}(?:error|err|exception|fatal|failed|failure){_AFTER_ERROR}"
+        r"(?!\s*(?:none|null|0|false)\W*$)",
+        r"(?-i:[\w.]*[a-zA-Z](?:Error|Exception))(?:[:(]|\s*$)",
+        r"traceback \(most recent|tool_use_error>|\d+ validation errors? for",
+        r"(?:sorry, )?an? (?:\w+ )?(?:error|exception) (?:has )?(?:occurred|was)",
+        r"(?:sorry, )?(?:there was an? (?:error|problem)|something went wrong)",
+        r"(?:sorry, )?(?:i )?encountered an error",
+        rf"(?:http(?:/[\d.]+)?|status(?: code)?):? [45]\d\d\b|[45]\d\d[: -]+{_HTTP_REASONS}",
+    ),
+    re.IGNORECASE,
+)
+_TROUBLES = any_of(
+    r"timed out|not found\W*$|is not a valid tool|no such file|command not found",
+    r"(?:permission|access) denied|connection (?:refused|reset)|(?:unauthorized|forbidden)\W*$",
+    "(?:rate limit|quota) (?:exceeded|reached)|too many requests|internal server error",
 )
 # These could also open an article that a tool fetched, so they count only in a short result.
 _SHORT_FAILURE = re.compile(
-    r"""\W{0,4}(?:
-      (?:failed|unable)\ to\ | (?:could\ not|couldn't|cannot|can't)\ (?!find\ any)
-    | (?:invalid|unknown|missing\ required)
-        \ (?:tool|argument|parameter|input|request|api|token|field)
-    | (?:[\w'"./-]+:?\ ){0,4}(?:
-        timed\ out|not\ found\W*$|is\ not\ a\ valid\ tool|no\ such\ file|command\ not\ found
-        |(?:permission|access)\ denied|connection\ (?:refused|reset)|unauthorized\W*$|forbidden\W*$
-        |(?:rate\ limit|quota)\ (?:exceeded|reached)|too\ many\ requests|internal\ server\ error)
-    | (?:the\ )?(?:\w+\ )?(?:service|server|upstream|api|database|backend)
-        \ (?:is\ )?(?:temporarily\ |currently\ )?(?:unavailable|unreachable|down)\b
-    | (?:the\ )?(?:\w+\ )?(?:tool|call|request|command|query|lookup|search|operation|execution)
-        \ (?:\S+\ )?failed\b
-    )""",
-    re.VERBOSE | re.IGNORECASE,
+    r"\W{0,4}"
+    + any_of(
+        r"(?:failed|unable) to |(?:could not|couldn't|cannot|can't) (?!find any)",
+        r"(?:invalid|unknown|missing required) (?:tool|argument|parameter|input|request|api|field)",
+        rf"""(?:[\w'"./-]+:? ){{0,4}}{_TROUBLES}""",
+        r"(?:the )?(?:\w+ )?(?:service|server|upstream|api|database|backend) (?:is )?"
+        r"(?:temporarily |currently )?(?:unavailable|unreachable|down)\b",
+        r"(?:the )?(?:\w+ )?(?:tool|call|request|command|query|lookup|search|operation|execution) "
+        r"(?:\S+ )?failed\b",
+    ),
+    re.IGNORECASE,
 )
 
 
