@@ -52,6 +52,10 @@ class Rules:
             rules = select_rules(db)
         return [self._with_error(rule) for rule in rules if dataset_id in (None, rule.dataset_id)]
 
+    def stranded(self) -> list[Rule]:
+        """Those whose dataset was deleted, and which so have no page of their own."""
+        return [rule for rule in self.all() if rule.error == rule.lost_dataset]
+
     def get(self, name: str) -> Rule:
         with self._database.read() as db:
             for rule in select_rules(db, name):

@@ -8,7 +8,7 @@ from collector.signals.traces import Trace
 _YOU_ARE = r"(?:you(?:'re| are|r)?|u r)"
 _VERY = r"(?:(?:so|really|very|absolutely|completely|totally|utterly|just|getting|beyond|such) )*"
 _HUMAN = r"(?:an? |the |your )?(?:(?:real|actual|live) )?(?:human|person|manager|supervisor)"
-_BOT = "(?:bot|chatbot|assistant|ai|robot|chat|answers?|repl(?:y|ies)|support|help)"
+_BOT = "(?:bot|chatbot|assistant|ai|robot|chat|answers?|repl(?:y|ies)|support|help|service)"
 _USELESS = any_of(
     r"useless|worthless|pointless|hopeless|stupid|dumb|idiot\w*|incompetent|pathetic|terrible",
     "awful|horrible|garbage|rubbish|trash|unhelpful|clueless|worst",
@@ -30,13 +30,13 @@ _AT_THE_ASSISTANT = re.compile(
         rf"(?:this|that)(?:'s| is| was) {_VERY}(?:an? )?{_UNBEARABLE}\b",
         rf"{_START}{_VERY}(?:{_UNBEARABLE}|ugh+|argh+)\b(?! \w)(?<!joke)(?<!waste)",
         rf"{_YOU_ARE} (?:still |clearly |just )?(?:not|aren't|don't|do not|never|didn't|haven't) "
-        r"(?:even )?(?:listen|understand|get it|getting it|read(?:ing)? (?:my|what)|answer|helping)",
+        r"(?:even )?(?:listen|understand|get(?:ting)? it|read(?:ing)? (?:my|what)|answer|helping)",
         r"(?:are|do|did|can) you even |why (?:can't|won't|don't) you (?:just|understand|listen)",
         r"you keep (?:on )?(?:repeating|saying|asking|giving|ignoring|telling|getting)",
         rf"{_START}stop (?:repeating|saying|asking|ignoring|wasting|apologi[sz]ing|giving me)",
         r"(?:not|isn't) what i(?:'m| am| was)? (?:ask|said)",
-        rf"(?:second|last|{_MANY_TIMES}) time (?:now )?(?:that )?i(?:'m| am|'ve| have)? "
-        rf"(?:had to )?{_SAY}(?<!last time i asked)",
+        rf"(?:second|is the last|{_MANY_TIMES}) time (?:now )?(?:that )?i(?:'m| am|'ve| have)? "
+        rf"(?:had to )?{_SAY}",
         rf"{_MANY_TIMES} time asking|for the (?:last|{_MANY_TIMES}) time\s*[,:!]",
         rf"how many (?:more )?times (?:do|must|should|have) i (?:have to |need to )?{_SAY}",
         r"i(?:'ve| have)? (?:already|just) told you",

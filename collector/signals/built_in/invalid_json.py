@@ -24,6 +24,7 @@ _ASKS = re.compile(
     + any_of(
         rf"{_REPLY}\b(?:\W+\w+){{0,7}}?\W+(?:in|as|with|using|be|is) {_ADJECTIVES}json\b",
         rf"(?:return|output|produce|emit|give me|provide|respond|reply|answer) {_ADJECTIVES}json\b",
+        rf"use {_ADJECTIVES}json(?: format)? (?:for|in) (?:every|all|each|your)(?: your)? {_REPLY}",
         rf"(?:output|response|reply|answer)(?: format)?\s*:\s*{_ADJECTIVES}json\b",
         rf"json[ -](?:output )?only\b|(?:only|nothing but) {_ADJECTIVES}json\b",
     )

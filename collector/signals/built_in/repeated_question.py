@@ -63,8 +63,8 @@ def _is_repeat(earlier: str, later: str) -> bool:
 
 
 def _is_respelt(added: set[str], dropped: set[str]) -> bool:
-    texts = (" ".join(sorted(words)) for words in (added, dropped))
-    return SequenceMatcher(None, *texts).ratio() >= 0.8  # type: ignore[call-overload,no-any-return]
+    one, other = (" ".join(sorted(words)) for words in (added, dropped))
+    return abs(len(one) - len(other)) < 2 and SequenceMatcher(None, one, other).ratio() > 0.8
 
 
 def _words(text: str) -> list[str]:

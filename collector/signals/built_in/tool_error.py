@@ -1,6 +1,8 @@
 """`tool_error`: a tool did not raise, yet its result or its library's own status says it failed."""
 
+import ast
 import re
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
@@ -18,6 +20,7 @@ _MESSAGE_FIELDS = ("message", "msg", "detail", "details", "reason", "description
 _WRAPPERS = ("content", "text", "output", "result", "response", "value", "body")
 _MAX_NESTING = 6
 _SHORT = 200
+_LONGEST_LITERAL = 2000
 
 _KINDS = any_of(
     "tool|api|http|internal|server|unexpected|fatal|validation|execution|mcp|request|sql",
@@ -104,7 +107,7 @@ def _finding(message: str) -> Finding:
 
 def error_in(result: Any, nesting: int = 0) -> str | None:
     """The message of the error that a tool's result reports."""
-    value = parsed(result)
+    value = _decoded(result)
     if nesting > _MAX_NESTING:
         return None
     if isinstance(value, str):
@@ -130,6 +133,14 @@ def error_in(result: Any, nesting: int = 0) -> str | None:
     is_wrapper = len(fields) <= 3 or bool(fields.keys() & {"toolcallid", "iserror", "tooluseid"})
     found = (error_in(item, nesting + 1) for item in inner if is_wrapper)
     return next(filter(None, found), None)
+
+
+def _decoded(result: Any) -> Any:
+    """JSON, or a dict as Python's `str` writes it, which many frameworks do to a result."""
+    if isinstance(result, str) and result.startswith("{'") and len(result) < _LONGEST_LITERAL:
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parsed(as_text(ast.literal_eval(result)))
+    return parsed(result)
 
 
 def _langchain_message(value: dict[str, Any]) -> dict[str, Any] | None:
@@ -176,7 +187,7 @@ def _is_http_error(code: Any) -> bool:
 
 def _text_of(result: Any, nesting: int = 0) -> str:
     """The words of an error, with its status code, without the data around them."""
-    value = parsed(result)
+    value = _decoded(result)
     if isinstance(value, list) and value and nesting < _MAX_NESTING:
         return _text_of(value[0], nesting + 1)
     if not isinstance(value, dict) or nesting >= _MAX_NESTING:

@@ -41,6 +41,7 @@ def router(services: Services) -> APIRouter:
             request,
             "datasets/list.html",
             frames=[frame_of(datasets, dataset) for dataset in shown],
+            stranded_rules=services.rules.stranded(),
             search=search,
             pager=by_cursor(request, len(found) > len(shown) and shown[-1].id),
         )

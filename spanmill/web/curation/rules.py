@@ -19,7 +19,8 @@ def router(services: Services) -> APIRouter:
     ) -> Response:
         frame = frame_of(services.datasets, dataset)
         own = rules.all(frame.dataset.id)
-        chosen = next((one for one in own if one.name == rule), own[0] if own else None)
+        # A name that is not here shows no rule, so that no button acts on another one.
+        chosen = next((one for one in own if one.name == rule or not rule), None)
         runs = rules.history(chosen.name, cursor or None, _RUNS_PER_PAGE + 1) if chosen else []
         shown = runs[:_RUNS_PER_PAGE]
         return render(
@@ -28,6 +29,8 @@ def router(services: Services) -> APIRouter:
             frame=frame,
             rules=own,
             rule=chosen,
+            asked_for=rule,
+            warnings={one.id: rules.warnings(one) for one in own},
             lag=rules.lag(chosen) if chosen else 0,
             runs=shown,
             pager=by_cursor(request, len(runs) > len(shown) and shown[-1].id),

@@ -3,7 +3,7 @@
 //   data-method, data-path  The call. `{name}` in the path takes that field out of the body.
 //   data-body               JSON, to which a form adds its fields.
 //   data-confirm, data-verb A question to ask first, and the word on its button.
-//   data-done, data-then    What to say, and where. `{id}` is that of the reply.
+//   data-done, data-then    What to say, and where. `{id}` and `{name}` are those of the reply.
 
 import { api, parseJson } from "../api.js";
 import { $$, attempt, confirmed, go, on, onSubmit } from "../ui.js";
@@ -30,7 +30,8 @@ async function call(control, fields = []) {
   if (/\/\.\.?(\/|$)/.test(address)) throw new Error("A browser cannot send the name . or .. here.");
   if (confirm && !(await confirmed(confirm, verb))) return;
   const reply = await api(method, address, method === "DELETE" ? undefined : sent);
-  go(then?.replace("{id}", reply?.data.id), done);
+  const next = then?.replace("{id}", reply?.data.id).replace("{name}", encodeURIComponent(reply?.data.name));
+  go(next, reply?.data.warnings?.length ? `Saved, but: ${reply.data.warnings.join(" ")}` : done);
 }
 
 on("click", "button[data-method]", (button) => attempt(button, () => call(button)));
