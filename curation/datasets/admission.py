@@ -140,12 +140,14 @@ class Admitter:
         self._by_key = ever_had(db, dataset_id, "key", {c.key for c in contents if c.key})
         hashes = {content.input_hash for content in contents if self._dedupe}
         by_input = ever_had(db, dataset_id, "input_hash", hashes)
-        self._equal = EqualInputs(by_input, self._content)
+        self._equal = EqualInputs(by_input)
         self._by_near_key: dict[str, list[int]] = {}
         near_ids: Iterable[int] = ()
         if self._dedupe == "near":
             distinct = {id(content): content for content in contents}
-            self._near_keys = {place: near_key(content) for place, content in distinct.items()}
+            self._near_keys = {
+                place: near_key(content.whole()) for place, content in distinct.items()
+            }
             keys = set(self._near_keys.values())
             self._by_near_key = self._near.look_up(keys)
             near_ids = (i for key in keys for i in self._by_near_key.get(key, ()))
@@ -210,10 +212,10 @@ class Admitter:
     def _same_examples(self, content: Content) -> Sequence[int]:
         if not self._dedupe:
             return ()
-        same = self._equal.find(content)
+        same = self._equal.find(content, self._content)
         if self._dedupe != "near":
             return same
-        if same and (failure := failure_of(content.metadata)):
+        if same and (failure := failure_of(content.whole().metadata)):
             same = [i for i in same if failure_of(self._content(i).metadata) in ("", failure)]
         return [*same, *self._by_near_key.get(self._near_keys[id(content)], ())]
 
@@ -234,9 +236,9 @@ class Admitter:
             self._taken.add(example_id)
 
     def _take_news(self, example_id: int, candidate: Candidate) -> None:
-        link, new = candidate.link, candidate.content
-        if not self._links.is_news(example_id, link):
+        if not self._links.is_news(example_id, link := candidate.link):
             return
+        new = candidate.content.whole()
         old, is_unreviewed = self._content(example_id), example_id in self._unreviewed
         seen = self._links.marks(example_id, link)
         is_unlabelled = is_unreviewed or (old.review, old.output_json) == ("needs_review", "{}")
@@ -249,7 +251,8 @@ class Admitter:
             self._unreviewed.discard(example_id)
         elif seen is None:
             return  # An upload or an earlier release made the link, so this is probably no news.
-        self._changed[example_id] = merged
+        if merged != old:
+            self._changed[example_id] = merged
 
     def _content(self, example_id: int) -> Content:
-        return self._changed.get(example_id) or self._stored[example_id].content
+        return (self._changed.get(example_id) or self._stored[example_id].content).whole()

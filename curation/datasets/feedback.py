@@ -21,7 +21,9 @@ _MOST_OF_A_KIND = 20
 
 
 def output_hash(content: Content) -> str:
-    return hashlib.sha256(content.output_json.encode()).hexdigest()[:16]
+    return hashlib.sha256(
+        (content.output_json or content.whole().output_json).encode()
+    ).hexdigest()[:16]
 
 
 def save_unreviewed(db: sqlite3.Connection, contents: Mapping[int, Content]) -> None:

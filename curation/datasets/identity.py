@@ -54,8 +54,8 @@ def layout_hash(input: Any) -> str:
 class EqualInputs:
     """Finds the examples that are the same as a new one, among those with its `input_hash`."""
 
-    def __init__(self, by_hash: dict[str, list[int]], content_of: Callable[[int], Content]) -> None:
-        self._unsorted, self._content_of = by_hash, content_of
+    def __init__(self, by_hash: dict[str, list[int]]) -> None:
+        self._unsorted = by_hash
         self._sorted: dict[str, dict[_Variant, list[int]]] = {}
         self._variants: dict[int, _Variant] = {}
         """By the `id` of a new content, which equal spans share."""
@@ -63,16 +63,16 @@ class EqualInputs:
     def add(self, example_id: int, input_hash: str) -> None:
         self._unsorted.setdefault(input_hash, []).append(example_id)
 
-    def find(self, new: Content) -> list[int]:
+    def find(self, new: Content, content_of: Callable[[int], Content]) -> list[int]:
         """Oldest first. Contents are decoded only when their hashes are equal, and only once."""
         digest = new.input_hash
         for example_id in self._unsorted.pop(digest, ()):
-            variant = _variant(self._content_of(example_id), digest)
+            variant = _variant(content_of(example_id), digest)
             self._sorted.setdefault(digest, {}).setdefault(variant, []).append(example_id)
         if not (stored := self._sorted.get(digest)):
             return []
         if id(new) not in self._variants:
-            self._variants[id(new)] = _variant(new, digest)
+            self._variants[id(new)] = _variant(new.whole(), digest)
         called, layout = self._variants[id(new)]
         fitting = product({called, None}, {layout, None})
         return sorted(example_id for variant in fitting for example_id in stored.get(variant, ()))

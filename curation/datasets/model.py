@@ -99,6 +99,10 @@ class Content(msgspec.Struct, frozen=True, gc=False):
     reviewed_by: str | None = None
     """Who accepted, corrected or rejected it."""
 
+    def whole(self) -> "Content":
+        """With all of its texts. A large promotion's contents have the long ones in a file."""
+        return self
+
     @property
     def texts(self) -> tuple[str, str, str]:
         return self.input_json, self.output_json, self.metadata_json

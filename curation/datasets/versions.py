@@ -162,7 +162,8 @@ class VersionWriter:
         self, known: Mapping[int, Mapping[str, StoredText]]
     ) -> Iterator[tuple[object, ...]]:
         blocks = BlockWriter(self._db, self._dataset_id)
-        for example_id, c in self.written.items():
+        for example_id, content in self.written.items():
+            c = content.whole()
             if stored := known.get(example_id):
                 texts = [stored.get(text) or blocks.store(text) for text in c.texts]
             else:

@@ -1,9 +1,11 @@
 """Makes the example for each span: puts it together, decides if it needs review, and masks it."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from hashlib import sha256
+from itertools import chain, pairwise
 
 from msgspec.structs import replace
 from openinference.semconv.trace import SpanAttributes as Key
@@ -21,6 +23,7 @@ from curation.promotion.payloads import Record
 from curation.promotion.plan import Plan
 from curation.promotion.reading import Mapped
 from curation.promotion.sampling import split_of
+from curation.promotion.spool import Spool
 
 
 @dataclass
@@ -38,16 +41,18 @@ class Drafts:
     """How many matching spans had no input."""
 
 
-def draft_examples(plan: Plan, batches: Iterable[Iterable[Mapped]]) -> Drafts:
+def draft_examples(plan: Plan, batches: Iterable[Iterable[Mapped]], spool: Spool) -> Drafts:
     """Raises `TooLargeError` past `promotion.max_mib`."""
-    drafter = _Drafter(plan)
+    drafter = _Drafter(plan, spool)
     # The search for secrets needs no GIL, so it goes on while the next batch is drafted.
     with ThreadPoolExecutor(1) as searcher:
-        searches = [
-            (list(new), searcher.submit(plan.redactor.suspects, list(new.values())))
-            for new in map(drafter.draft, batches)
-        ]
-    drafter.mask(places[number] for places, search in searches for number in search.result())
+        searches = (
+            (batch, searcher.submit(plan.redactor.suspects, list(batch.new.values())))
+            for batch in map(drafter.draft, batches)
+        )
+        for searched, _ in pairwise(chain(searches, [None])):
+            if searched:
+                drafter.finish(searched[0], searched[1].result())
     return drafter.drafts
 
 
@@ -62,20 +67,26 @@ def facts_of(item: Mapped) -> Record:
     return facts | item.target.findings.metadata() if item.target.findings else facts
 
 
+@dataclass
+class _Batch:
+    """Candidates that are drafted and not yet masked, by their places."""
+
+    new: dict[int, bytes] = field(default_factory=dict)
+    """The JSON of those that have a content of their own."""
+    copies: dict[int, int] = field(default_factory=dict)
+    """For the others, the place of the candidate whose content they share."""
+
+
 class _Drafter:
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self.drafts = plan, Drafts()
+    def __init__(self, plan: Plan, spool: Spool) -> None:
+        self._plan, self._spool, self.drafts = plan, spool, Drafts()
         self._first: dict[Hashable, int] = {}
-        """By what was called and its input, the place of the first such candidate."""
-        self._copies: list[tuple[int, int]] = []
-        """The places of candidates that share another's content, and of that other."""
+        """By what was called and a digest of the input, the place of the first such candidate."""
         self._bytes = 0
 
-    def draft(self, batch: Iterable[Mapped]) -> dict[int, bytes]:
-        """Returns the JSON of each new content, by the place of its candidate."""
-        plan, drafts = self._plan, self.drafts
-        new: dict[int, bytes] = {}
-        for item in batch:
+    def draft(self, items: Iterable[Mapped]) -> _Batch:
+        plan, drafts, batch = self._plan, self.drafts, _Batch()
+        for item in items:
             target, place = item.target, len(drafts.candidates)
             if item.input is None:
                 drafts.empty += target.matches
@@ -84,19 +95,17 @@ class _Drafter:
             if is_truncated(item.span):
                 facts["truncated"] = True
                 drafts.truncated.append(item.span.span_id)
-            first = place
+            first, given = place, input_json.encode()
             if plan.dedupe:
-                first = self._first.setdefault((callee(facts), input_json), place)
+                first = self._first.setdefault((callee(facts), sha256(given).digest()), place)
             if first == place or target.findings:
-                if first != place:  # Duplicates share one copy of their input.
-                    input_json = drafts.candidates[first].content.input_json
                 candidate = self._candidate(item, input_json, facts)
-                texts = candidate.content.texts
-                new[place] = " ".join(texts).encode()
-                self._bytes += len(new[place]) - len(input_json) * (first != place)
+                rest = f" {candidate.content.output_json} {candidate.content.metadata_json}"
+                batch.new[place] = given + rest.encode()
+                self._bytes += len(batch.new[place]) * (first == place)
             else:  # A duplicate with nothing to tell needs no content of its own.
                 candidate = Candidate(drafts.candidates[first].content, target.link(plan))
-                self._copies.append((place, first))
+                batch.copies[place] = first
             drafts.candidates.append(candidate)
             drafts.matches.append(target.matches)
         if self._bytes > plan.settings.max_mib * 2**20:
@@ -104,25 +113,31 @@ class _Drafter:
                 f"One promotion can hold {plan.settings.max_mib} MiB of examples. This is more. "
                 "Narrow the filter, take a sample, or use a rule with backfill, which has no limit."
             )
-        return new
+        return batch
 
-    def mask(self, places: Iterable[int]) -> None:
-        candidates, redactor = self.drafts.candidates, self._plan.redactor
-        for place in places:
-            plain = candidates[place].content
-            output, is_label = plain.output, candidates[place].is_label
-            parts, self.drafts.masked[place] = redactor.mask([plain.input, output, plain.metadata])
-            given, expected, metadata = parts
-            content = replace(plain, input_json=_json(given))
-            # No app can give a placeholder as its answer, so someone has to say what is expected.
-            if expected != output and self._plan.recipe.review == "auto":
-                metadata |= {OBSERVED_OUTPUT: expected, REVIEW_REASONS: ["masked_output"]}
-                content, expected, is_label = replace(content, review="needs_review"), {}, False
-            content = replace(content, output_json=_json(expected), metadata_json=_json(metadata))
-            candidates[place] = replace(candidates[place], content=content, is_label=is_label)
-        for place, first in self._copies:
-            if first in self.drafts.masked:
-                candidates[place] = replace(candidates[place], content=candidates[first].content)
+    def finish(self, batch: _Batch, suspects: Collection[int]) -> None:
+        """Mask the new contents, of which `suspects` numbers those that may hold something."""
+        candidates = self.drafts.candidates
+        for number, place in enumerate(batch.new):
+            candidate = self._masked(place) if number in suspects else candidates[place]
+            candidates[place] = replace(candidate, content=self._spool.keep(candidate.content))
+        for place, first in batch.copies.items():
+            candidates[place] = replace(candidates[place], content=candidates[first].content)
+
+    def _masked(self, place: int) -> Candidate:
+        candidate = self.drafts.candidates[place]
+        plain, is_label = candidate.content, candidate.is_label
+        output, review = plain.output, plain.review
+        parts, kinds = self._plan.redactor.mask([plain.input, output, plain.metadata])
+        given, expected, metadata = parts
+        self.drafts.masked[place] = kinds
+        # No app can give a placeholder as its answer, so someone has to say what is expected.
+        if expected != output and self._plan.recipe.review == "auto":
+            metadata |= {OBSERVED_OUTPUT: expected, REVIEW_REASONS: ["masked_output"]}
+            review, expected, is_label = "needs_review", {}, False
+        texts = _json(given), _json(expected), _json(metadata)
+        content = Content(plain.key, plain.input_hash, review, plain.splits, *texts)
+        return replace(candidate, content=content, is_label=is_label)
 
     def _candidate(self, item: Mapped, input_json: str, facts: Record) -> Candidate:
         plan, span, target = self._plan, item.span, item.target

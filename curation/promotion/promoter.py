@@ -3,10 +3,12 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import chain
+
+from msgspec.structs import replace
 
 from collector.errors import NotFoundError, UnavailableError
 from collector.query.language.parse import all_of, expr
@@ -25,6 +27,7 @@ from curation.promotion.plan import Plan, make_plan
 from curation.promotion.report import Report
 from curation.promotion.sampling import draw
 from curation.promotion.settings import PromotionSettings
+from curation.promotion.spool import Spool
 from curation.promotion.targets import Target, Targets, find_targets, note_findings
 from curation.promotion.units import unit_batches
 
@@ -50,7 +53,7 @@ class Promoter:
         self.pins = TracePins()
         self._masking_key = _masking_key(datasets.database)
         self._erasures = 0
-        # A promotion holds its examples until it saves them, so large ones take turns. They do so
+        # Reading spans takes a few hundred megabytes, so large promotions take turns. They do so
         # on one thread, since the allocator keeps what a thread has freed for that same thread.
         self._large_promotions = ThreadPoolExecutor(1, "large-promotions")
         datasets.links.complete_stored()
@@ -65,16 +68,21 @@ class Promoter:
         targets = find_targets(self.finder.store, plan, where, group_by, promotion.examine)
 
         def run() -> Report:
-            dataset = self.datasets.find(promotion.dataset)
-            dataset_id = dataset.id if dataset else None
-            prepared = self._prepare(plan, targets, dataset_id, erasures, promotion=promotion)
-            about = promotion.description or f"Promoted from {project}"
-            # With nothing to add, a dry run gives the same counts and makes no empty dataset.
-            dry_run = promotion.dry_run or not prepared.drafts.candidates
-            target = dataset_id or promotion.dataset
-            report = self.commit(prepared, target, about, dry_run=dry_run, author=author)
-            del report.admission.added[promotion.preview :]  # Let go before the next turn.
-            return report
+            with closing(Spool(self.datasets.database.path)) as spool:
+                dataset = self.datasets.find(promotion.dataset)
+                dataset_id = dataset.id if dataset else None
+                prepared = self._prepare(plan, targets, dataset_id, erasures, spool, promotion)
+                report = self.commit(
+                    prepared,
+                    dataset_id or promotion.dataset,
+                    promotion.description or f"Promoted from {project}",
+                    # With nothing to add, a dry run counts the same and makes no empty dataset.
+                    dry_run=promotion.dry_run or not prepared.drafts.candidates,
+                    author=author,
+                )
+                shown = report.admission.added[: promotion.preview]
+                report.admission.added = [replace(c, content=c.content.whole()) for c in shown]
+                return report
 
         with self.pins.holding(targets.trace_ids):
             if promotion.examine is None and targets.size > _LARGE_BYTES:
@@ -105,8 +113,9 @@ class Promoter:
         """For a rule, which calls `commit` inside this block and inside its own transaction."""
         erasures = self._erasures
         targets = find_targets(self.finder.store, plan, where)
-        with self.pins.holding(targets.trace_ids):
-            yield self._prepare(plan, targets, dataset_id, erasures, rate)
+        spool = Spool(self.datasets.database.path)
+        with self.pins.holding(targets.trace_ids), closing(spool):
+            yield self._prepare(plan, targets, dataset_id, erasures, spool, rate=rate)
 
     def commit(
         self,
@@ -151,8 +160,9 @@ class Promoter:
         targets: Targets,
         dataset_id: int | None,
         erasures: int,
-        rate: float = 1,
+        spool: Spool,
         promotion: Promotion | None = None,
+        rate: float = 1,
     ) -> Prepared:
         report, items = Report(), targets.items
         note_findings(self.finder.store, plan, targets)
@@ -174,7 +184,7 @@ class Promoter:
                 report.count("over_limit", target.matches)
             else:
                 wanted.append(target)
-        drafts = draft_examples(plan, unit_batches(self.finder, plan, wanted))
+        drafts = draft_examples(plan, unit_batches(self.finder, plan, wanted), spool)
         counts, report.truncated = report.counts, drafts.truncated
         counts["empty"] = drafts.empty
         if alone := sum(bool(target.turns) and not target.session_id for target in wanted):

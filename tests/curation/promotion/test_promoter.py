@@ -208,3 +208,24 @@ def test_command_line(bench):
     assert "ticket: 'key <SECRET_" in preview and "1 to add" in preview and "\x1b" not in preview
     assert json.loads(bench.server.cli(*command, *options, "--json").stdout)["added"] == 1
     assert bench.server.cli(*command, "--input", "ticket").returncode == 2
+
+
+def test_examples_that_wait_on_disk_keep_their_texts_masks_and_duplicates(bench):
+    """The first 16 MiB of a promotion stay in memory, and these come after them."""
+    filler = [ticket(f"{n} {'word ' * 2**18}", at=n) for n in range(13)]
+    texts = [f"{name} é🐢 {'more ' * 100}" for name in ("plain", "failed later", KEY)]
+    long_answer = {"input.value": "short", "output.value": "answer " * 100}
+    bench.send(*filler, *(ticket(text, at=20 + n) for n, text in enumerate(texts)))
+    bench.send(span("triage", "AGENT", long_answer, at=25))
+    bench.send(ticket(texts[0], at=30), ticket(texts[1], at=31, error="boom"))
+
+    result = bench.promote(preview=0)
+
+    assert (result["added"], result["duplicate"], result["masked"]) == (17, 2, 1)
+    plain, failed, masked, answered = bench.examples()[13:]
+    assert (plain["input"], plain["span_count"]) == ({"input": texts[0]}, 2)
+    assert (failed["input"], failed["review"]) == ({"input": texts[1]}, "needs_review")
+    assert masked["input"]["input"].startswith("<SECRET_")
+    assert answered["output"] == {"output": "answer " * 100}
+    bench.send(span("triage", "AGENT", long_answer, at=40, error="boom"))
+    assert bench.promote()["sent_to_review"] == 1
