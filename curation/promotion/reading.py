@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from collector.model.span import Span, spans_from
@@ -18,6 +20,8 @@ from curation.promotion.plan import Plan
 from curation.promotion.targets import Target
 
 _BATCH_SPANS = 200
+_CHUNK_BYTES = 8 * 2**20
+"""Reading a chunk takes about ten times its size in memory."""
 
 
 class Mapped(msgspec.Struct, gc=False):
@@ -49,7 +53,9 @@ def fetch(
     """The whole rows in chunks. The next chunk is read while the caller works on this one."""
     names = ("arrival", "size", "trace_id", "span_id", "start_time")
     located = pa.table({name: [getattr(step, name) for step in steps] for name in names})
-    chunks = finder.fetch(project, located, columns)
+    ends = np.flatnonzero(np.diff(np.cumsum([step.size for step in steps]) // _CHUNK_BYTES)) + 1
+    parts = (located[start:end] for start, end in pairwise([0, *ends.tolist(), len(steps)]))
+    chunks = (rows for part in parts for rows in finder.fetch(project, part, columns))
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, chunks, None)
         while (chunk := coming.result()) is not None:
