@@ -35,6 +35,8 @@ class ServerStatus(TypedDict):
     accepted_spans: int
     problems: list[IngestProblem]
     rule_lag_seconds: dict[str, float]
+    follower_lag_seconds: dict[str, float]
+    """How far each of the others that follow new spans is behind: `signals`, judges, alerts."""
 
 
 class NewErasure(Request):

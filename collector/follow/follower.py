@@ -65,6 +65,8 @@ class Follower:
         """Why its last attempt failed."""
         self.progress: Progress | None = None
         """None until it has first caught up."""
+        self.settled_as_of = 0.0
+        """What it wrote about spans stored before this moment lies within its cursor too."""
         self.ahead: dict[str, int] = {}
         """By project, a watermark that the consumer has reached by itself, past the cursor."""
         self.stopping = threading.Event()
@@ -133,6 +135,7 @@ class Follower:
         if self._step("rooted", ready.watermark, now):
             has_backlog = True
         elif ready.as_of and not has_backlog:
+            self.settled_as_of = self.progress.as_of if self.progress else 0
             self.progress = ready
         if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
             self._save(self.cursor)
@@ -141,7 +144,7 @@ class Follower:
     def _ready(self) -> Progress:
         """How far it may read."""
         if self._upstream:
-            as_of = self._upstream.progress.as_of if self._upstream.progress else 0
+            as_of = self._upstream.settled_as_of
             return Progress(self._upstream.reached(self.consumer.reader.project), as_of)
         as_of = time.monotonic()
         return Progress(self._store.watermark(), as_of)

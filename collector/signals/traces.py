@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 
 import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from collector.model.columns import structs_from
 from collector.query.language.parse import expr
@@ -100,12 +101,14 @@ class Trace:
 def read_traces(store: SpanStore, project: str, trace_ids: Collection[str]) -> dict[str, Trace]:
     """These traces, and each one's successor in its session, which may repeat its question."""
     traces = _outlines(store, project, trace_ids)
-    sessions = _sessions(store, project, {t.session_id for t in traces.values() if t.session_id})
-    pairs = [pair for turns in sessions for pair in pairwise(turns)]
-    wanted = traces.keys() | {later for (earlier, _), (later, _) in pairs if earlier in traces}
-    before = {earlier for (earlier, _), (later, _) in pairs if later in wanted}
-    traces |= _outlines(store, project, (wanted | before) - traces.keys())
-    for (earlier, _), (later, start) in pairs:
+    session_ids = {trace.session_id for trace in traces.values() if trace.session_id}
+    pairs = _successive_turns(store, project, session_ids)
+    following = pairs.filter(_among(pairs["earlier"], traces))
+    wanted = traces.keys() | set(following["later"].to_pylist())
+    pairs = pairs.filter(pc.or_(_among(pairs["earlier"], wanted), _among(pairs["later"], wanted)))
+    before = pairs.filter(_among(pairs["later"], wanted))["earlier"].to_pylist()
+    traces |= _outlines(store, project, {*wanted, *before} - traces.keys())
+    for earlier, later, start in zip(*pairs.to_pydict().values(), strict=True):
         if earlier in traces:
             traces[earlier].next_start = start
             if later in traces:
@@ -125,20 +128,19 @@ def _outlines(store: SpanStore, project: str, trace_ids: Collection[str]) -> dic
     return {trace_id: Trace(steps) for trace_id, steps in by_trace.items()}
 
 
-def _sessions(
-    store: SpanStore, project: str, session_ids: Collection[str]
-) -> list[list[tuple[str, int]]]:
-    """The traces of each session, with their start times, in order."""
-    if not session_ids:
-        return []
+def _successive_turns(store: SpanStore, project: str, session_ids: Collection[str]) -> pa.Table:
+    """Each trace of these sessions with the next, and when that began. A session can be huge."""
     keys = {name: expr(name) for name in ("session_id", "trace_id")}
     start = expr("min(start_time)")
-    where, order = (
-        expr("session_id in ids", ids=session_ids),
-        [Order(start), Order(expr("trace_id"))],
+    order = [Order(keys["session_id"]), Order(start), Order(keys["trace_id"])]
+    where = expr("session_id in ids", ids=session_ids)
+    turns = store.select(
+        Query(project, where, keys | {"start": start}, group_by=list(keys), order_by=order)
     )
-    query = Query(project, where, keys | {"start": start}, group_by=list(keys), order_by=order)
-    by_session: dict[str, list[tuple[str, int]]] = {}
-    for session_id, trace_id, began in zip(*store.select(query).to_pydict().values(), strict=True):
-        by_session.setdefault(session_id, []).append((trace_id, began))
-    return list(by_session.values())
+    earlier, later = turns.slice(0, max(0, turns.num_rows - 1)), turns.slice(1)
+    pairs = {"earlier": earlier["trace_id"], "later": later["trace_id"], "start": later["start"]}
+    return pa.table(pairs).filter(pc.equal(earlier["session_id"], later["session_id"]))
+
+
+def _among(trace_ids: pa.ChunkedArray, wanted: Collection[str]) -> pa.ChunkedArray:
+    return pc.is_in(trace_ids, pa.array(list(wanted), pa.string()))

@@ -59,7 +59,7 @@ class SignalRunner:
                 # A write can be acknowledged while an older one still holds the watermark back.
                 with self.lock(project):
                     self._step(project, until, ALL_TIME[1])
-        except UnavailableError as error:
+        except SpanmillError as error:
             return [f"The newest spans have no signals yet. {error}"]
         return []
 

@@ -1,12 +1,12 @@
 """The `[signals]` part of the configuration."""
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from curation.contract.signals import DeclaredSignal
 
 
 class SignalSettings(BaseModel, extra="forbid"):
-    custom: list[DeclaredSignal] = Field(default=[], description="Signals that are named filters.")
-    disabled: dict[str, list[str]] = Field(
-        default={}, description="By project, the signals that are turned off."
-    )
+    custom: list[DeclaredSignal] = []
+    """Your own signals, each with a `project`, a `name` and a filter in `where`."""
+    disabled: dict[str, list[str]] = {}
+    """By project, the signals that are turned off."""

@@ -49,7 +49,14 @@ def status_of(node: Node, with_warnings: bool = True) -> ServerStatus:
             for problem in node.ingest.tally.problems()
         ],
         rule_lag_seconds=services.rules.lags() if services else {},
+        follower_lag_seconds=_follower_lags(services) if services else {},
     )
+
+
+def _follower_lags(node: FullNode) -> dict[str, float]:
+    of_rules = {rule.cursor_name for rule in node.rules.all()}
+    others = (each for each in node.followers.running() if each.consumer.name not in of_rules)
+    return {follower.consumer.name: follower.lag() for follower in others}
 
 
 def _warnings(node: FullNode) -> list[str]:
@@ -92,9 +99,12 @@ class StatusMetrics(Collector):
         ):
             if value is not None:
                 yield GaugeMetricFamily(f"spanmill_{name}_bytes", about, value)
-        lag = GaugeMetricFamily(
-            "spanmill_rule_lag_seconds", "How far a rule is behind the data.", labels=["rule"]
-        )
-        for rule, seconds in status["rule_lag_seconds"].items():
-            lag.add_metric([rule], seconds)
-        yield lag
+        for kind, lags in (
+            ("rule", status["rule_lag_seconds"]),
+            ("follower", status["follower_lag_seconds"]),
+        ):
+            about = f"How far a {kind} is behind the data."
+            lag = GaugeMetricFamily(f"spanmill_{kind}_lag_seconds", about, labels=[kind])
+            for name, seconds in lags.items():
+                lag.add_metric([name], seconds)
+            yield lag

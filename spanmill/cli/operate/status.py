@@ -28,6 +28,8 @@ def status(client: Client, as_json: bool) -> None:
             say(f"Disk      {used} used, {free} free")
         say(f"Accepted  {counted(now['accepted_spans'], 'span')} since the start")
         say(f"Waiting   {decimal(now['waiting_bytes'])}")
+        if lags := now["follower_lag_seconds"]:
+            say(f"Behind    {', '.join(f'{name} {lag:.0f} s' for name, lag in lags.items())}")
         if lags := now["rule_lag_seconds"]:
             say(f"Rules     {len(lags)} active, at most {max(lags.values()):.0f} s behind")
         for warning in now["warnings"]:

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -192,3 +193,47 @@ def test_a_declared_rule_survives_crashes_and_its_own_absence(start_server):
     with spanmill.Client(again.url) as client:
         assert RuleBench(again, client, "p").inputs() == ["a", "b", "c"]
         assert sum(run["added"] for run in client.rules.history("p")) == 3
+
+
+def test_a_filter_on_the_trace_waits_for_a_root_that_fails_later(bench):
+    good, failed = ticket("good"), ticket("failed", error="boom")
+    calls = [
+        span("call", "LLM", {"input.value": root.name + str(n)}, parent=root)
+        for n, root in enumerate((good, failed))
+    ]
+    bench.create(
+        where="span_kind == 'LLM' and not any(x.status_code == 'ERROR' for x in trace.spans)"
+    )
+    bench.send(*calls)
+    assert bench.wait()["added"] == 0
+    bench.send(good, failed)
+    bench.wait()
+    assert [e["source"]["span_id"] for e in bench.examples()] == [calls[0].span_id.hex()]
+
+
+def test_takes_a_root_by_a_signal_beneath_it_also_one_that_comes_later(bench):
+    now, later = ticket("now"), ticket("later")
+    bench.create(where="parent_id is None and any(len(s.signals) > 0 for s in trace.spans)")
+    bench.send(now, later, span("tool", "TOOL", {"output.value": "Error: away"}, parent=now))
+    assert bench.inputs() == ["now"]
+    bench.annotate(later, "feedback", label="bad")
+    assert bench.inputs() == ["later", "now"]
+
+
+def test_retention_waits_for_an_active_rule_and_a_paused_one_says_what_it_missed(start_server):
+    config = f"{QUICK}[retention]\nmax_days = 0.001\nevery_seconds = 0.05\n"
+    server = start_server(config=config)
+    with spanmill.Client(server.url) as client:
+        bench = RuleBench(server, client, "p")
+        bench.create(where=FAILED, root=True)
+        client.rules.create("paused", "other", project="p", where="name == 'lost'")
+        client.rules.pause("paused")
+        bench.send(ticket("kept", error="boom"), span("lost"), span("lost"), span("other"))
+        assert bench.inputs() == ["kept"]
+        for _ in range(600):
+            if missed := client.rules.get("paused")["missed"]:
+                break
+            time.sleep(0.05)
+        warning = "Retention removed 2 matching spans while the rule 'paused' was not active."
+        assert (missed, client.rules.resume("paused")["warnings"]) == (2, [warning])
+        assert warning in client.admin.status()["warnings"]
