@@ -15,6 +15,7 @@ SECTIONS = {
     "Find failures": {
         "projects": ("find.projects:projects", "List the projects."),
         "failures": ("find.failures:failures", "Show what goes wrong in a project, by cause."),
+        "signals": ("find.signals:signals", "Choose what counts as a failure."),
         "stats": ("find.stats:stats", "Split failures, latency and cost by any values."),
         "topics": ("find.topics:topics", "Group spans by what their questions mean."),
         "query": ("find.query:query", "Find spans with a filter."),

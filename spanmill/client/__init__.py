@@ -14,6 +14,7 @@ from spanmill.client.playground import Playground
 from spanmill.client.promotions import Promotions
 from spanmill.client.prompts import Prompts
 from spanmill.client.rules import Rules
+from spanmill.client.signals import Signals
 from spanmill.client.spans import Spans
 from spanmill.client.topics import Topics
 
@@ -43,6 +44,7 @@ class Client:
         self.url = connection.url
         self.spans = Spans(connection)
         self.topics = Topics(connection)
+        self.signals = Signals(connection)
         self.datasets = Datasets(connection)
         self.promotions = Promotions(connection)
         self.rules = Rules(connection)

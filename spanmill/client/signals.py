@@ -4,6 +4,7 @@ import builtins
 from collections.abc import Iterable
 from typing import cast
 
+from collector.contract.traces import Trace
 from curation.contract.signals import SavedSignal, SignalInfo, SpanSignal
 from spanmill.client.connection import Connection, segment
 
@@ -47,6 +48,11 @@ class Signals:
                 "/v1/span_signals", trace_id=ids[start : start + _TRACES_PER_CALL], **asked
             )
         ]
+
+    def of_trace(self, trace: Trace) -> builtins.list[SpanSignal]:
+        """The signals of a trace that `spans.trace` gave, in all of its projects."""
+        projects = sorted({step["project"] for step in trace["spans"]})
+        return [each for name in projects for each in self.of_traces(name, [trace["trace_id"]])]
 
     def dismiss(self, project: str, span_id: str, name: str, undo: bool = False) -> SpanSignal:
         """Take a wrong signal off a span for good, or with `undo` put it back."""

@@ -35,9 +35,10 @@ def offer(tools: Toolbox, client: Client) -> None:
 
     @tools.reads
     def read_trace(trace_id: str, limit: Annotated[int, Field(ge=1, le=1000)] = 100) -> Any:
-        """Read a trace's spans in tree order, with its annotations. read_span has their content."""
+        """Read a trace's spans in tree order, with signals and annotations. read_span has more."""
         trace = client.spans.trace(trace_id)
-        return {**trace, "spans": shortened(trace["spans"][:limit], 500)}
+        spans, signals = trace["spans"][:limit], client.signals.of_trace(trace)[:limit]
+        return {**trace, "spans": shortened(spans, 500), "signals": signals}
 
     @tools.reads
     def read_span(span_id: str, max_characters: Characters = 4000) -> Any:

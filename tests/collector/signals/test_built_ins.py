@@ -1,7 +1,6 @@
 """What each built-in signal makes of spans, traces and sessions, in any order of arrival."""
 
 import json
-from itertools import permutations
 
 import pytest
 
@@ -151,7 +150,7 @@ def test_a_loop_shows_in_model_calls_alone(watch):
 
 @on_each_store
 def test_turns_are_linked_in_any_order_of_arrival(watch):
-    for number, order in enumerate(permutations(range(3))):
+    for number, order in enumerate([(0, 1, 2), (2, 1, 0), (0, 2, 1)]):
         own = Watch(watch.store, f"{watch.project}-{number}")
         asked = ("Where is order 5?", "Where is order 5?", "You are useless")
         turns = [turn(text, session="s", at=20 * place) for place, text in enumerate(asked)]

@@ -221,7 +221,7 @@ def test_takes_a_root_by_a_signal_beneath_it_also_one_that_comes_later(bench):
 
 
 def test_retention_waits_for_an_active_rule_and_a_paused_one_says_what_it_missed(start_server):
-    config = f"{QUICK}[retention]\nmax_days = 0.001\nevery_seconds = 0.05\n"
+    config = f"{QUICK}[retention]\nmax_days = 0.001\nevery_seconds = 0.1\n"
     server = start_server(config=config)
     with spanmill.Client(server.url) as client:
         bench = RuleBench(server, client, "p")
