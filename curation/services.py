@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from collector.follow.followers import Followers
 from collector.store.finder import SpanFinder
+from curation.alerts.service import Alerts
 from curation.datasets.service import Datasets
 from curation.experiments.service import Experiments
 from curation.playground.service import Playground
@@ -25,6 +26,7 @@ class Services:
     signals: Signals
     topics: Topics
     rules: Rules
+    alerts: Alerts
     experiments: Experiments
     prompts: Prompts
     playground: Playground

@@ -21,6 +21,7 @@ SECTIONS = {
         "query": ("find.query:query", "Find spans with a filter."),
         "trace": ("find.trace:trace", "Show one trace as a tree."),
         "annotate": ("find.annotate:annotate", "Label or score spans."),
+        "alerts": ("find.alerts:alerts", "Get a message when something starts to go wrong."),
         "import": ("find.import_spans:import_spans", "Load OTLP files, or other tools' downloads."),
     },
     "Curate": {

@@ -6,6 +6,7 @@ from typing import Self
 import httpx
 
 from spanmill.client.admin import Admin
+from spanmill.client.alerts import Alerts
 from spanmill.client.connection import Connection
 from spanmill.client.datasets import Datasets
 from spanmill.client.errors import RequestError, ServerError, SpanmillError
@@ -51,6 +52,7 @@ class Client:
         self.experiments = Experiments(connection)
         self.prompts = Prompts(connection)
         self.playground = Playground(connection)
+        self.alerts = Alerts(connection)
         self.admin = Admin(connection)
 
     def close(self) -> None:

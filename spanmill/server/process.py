@@ -24,6 +24,7 @@ from collector.errors import ConflictError, InvalidInputError
 from collector.otlp.grpc_receiver import grpc_server
 from spanmill import __version__
 from spanmill.server.access.head_limit import HeadLimit
+from spanmill.server.access.settings import is_loopback
 from spanmill.server.app import create_app
 from spanmill.server.node import Node, open_collector
 from spanmill.server.services import FullNode, open_services
@@ -67,6 +68,8 @@ def running(settings: Settings) -> Iterator[Running]:
         needs_keys = node.policy.needs_keys
         origin = f"{'https' if settings.tls else 'http'}://{_in_url(settings.host)}"
         log.info("Spanmill %s is listening on %s:%d.", __version__, origin, web_port)
+        if isinstance(node, FullNode):
+            node.alerts.start_sending(_url_for_others(settings, web_port))
         yield Running(
             f"{origin}:{web_port}",
             f"{origin}:{grpc_port}",
@@ -155,6 +158,14 @@ class _Listeners(uvicorn.Server):
             port = self._grpc.add_insecure_port(address)
         await self._grpc.start()
         return port
+
+
+def _url_for_others(settings: Settings, port: int) -> str:
+    """The best guess at where people open the web app."""
+    if proxied := [host for host in settings.access.allowed_hosts if not is_loopback(host)]:
+        return f"https://{proxied[0]}"
+    host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
+    return f"{'https' if settings.tls else 'http'}://{_in_url(host)}:{port}"
 
 
 def _in_url(host: str) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from collector.follow.followers import Followers
 from collector.store.finder import SpanFinder
 from collector.store.interface import SpanStore
+from curation.alerts.service import Alerts
 from curation.cursors import StoredCursors
 from curation.database import Database
 from curation.datasets.service import Datasets
@@ -31,6 +32,7 @@ from spanmill.server.operations.maintenance import Maintenance
 from spanmill.server.operations.retention import Retention
 from spanmill.server.settings import Settings
 from spanmill.server.span_store import open_clickhouse, open_duckdb
+from spanmill.web.links import project_url
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +84,11 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         LateSignals(database, promoter.pins).follow(followers)
         rules = Rules(promoter, followers, settings.promotion)
         rules.start()
+        alerts = Alerts(
+            settings.alerts, database, finder, followers, settings.promotion, project_url
+        )
+        alerts.start_watching()
+        stack.callback(alerts.stop_sending)
         retention = Retention(settings.retention, store, promoter, experiments, erasures, rules)
         retention.start()
         stack.callback(retention.stop)
@@ -100,6 +107,7 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
             signals=signals,
             topics=topics,
             rules=rules,
+            alerts=alerts,
             experiments=experiments,
             prompts=prompts,
             playground=playground,

@@ -17,6 +17,7 @@ from collector.errors import InvalidInputError
 from collector.follow.settings import FollowSettings
 from collector.query.prices import ModelPrice
 from collector.store.limits import QueryLimits
+from curation.alerts.settings import AlertSettings
 from curation.playground.settings import PlaygroundSettings
 from curation.promotion.settings import PromotionSettings
 from curation.signals.settings import SignalSettings
@@ -72,6 +73,7 @@ class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", 
     follow: FollowSettings = FollowSettings()
     signals: SignalSettings = Field(default_factory=SignalSettings)
     topics: TopicSettings = TopicSettings()
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
     promotion: PromotionSettings = Field(default_factory=PromotionSettings)
     playground: PlaygroundSettings = Field(default_factory=PlaygroundSettings)
 

@@ -67,6 +67,11 @@ def _warnings(node: FullNode) -> list[str]:
         if follower.error
     ]
     warnings += [loss for rule in node.rules.all() for loss in rule.losses]
+    warnings += [
+        f"A message of the alert {alert.name!r} has not arrived. {error}"
+        for alert in node.alerts.all()
+        if not alert.paused and (error := node.alerts.delivery_error(alert))
+    ]
     with suppress(SpanmillError):  # The status must be there when the store is not.
         warnings += node.retention.warnings() + reuse_warnings(node.finder.store)
     return warnings

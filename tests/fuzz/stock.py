@@ -30,6 +30,9 @@ def stock(server, rng):
     [annotation] = post("/v1/span_annotations?sync=true", {"data": [note]})
     promoted = post("/v1/promotions", {"project": project, "where": "", "dataset": f"{name}-p"})
     post("/v1/rules", {"name": name, "project": project, "where": FILTERS[0], "dataset": name})
+    # Messages may go only to this same server.
+    webhook = f"{server.url}/healthz"
+    post("/v1/alerts", {"name": name, "project": project, "webhook": webhook})
     template = {"type": "chat", "messages": MESSAGES}
     body = {"model_provider": "OPENAI", "model_name": "echo", "template": template}
     prompt_version = post("/v1/prompts", {"prompt": {"name": name}, "version": body})["id"]
@@ -39,6 +42,8 @@ def stock(server, rng):
         "project project_name": [project],
         "dataset": [name, suite.id, promoted["dataset_id"]],
         "name rule prompt": [name, name, "quality", "fresh"],
+        "alert": [name],
+        "webhook": [webhook],
         "evaluation_name include_annotation_names lower_is_better ignore": ["quality"],
         "experiment experiment_id baseline candidates candidate reference": experiments,
         "experiment_run_id": [run["id"] for run in runs],

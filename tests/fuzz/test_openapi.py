@@ -14,6 +14,8 @@ CHECKS = ["not_a_server_error", "status_code_conformance", "content_type_conform
 CHECKS += ["response_schema_conformance"]
 # These would take away the stock, or take long. test_routes.py has those that take input.
 LEFT_OUT = r"^DELETE /v1/(projects|datasets)/\{\w+\}$|/erasures|/compaction|/backup"
+# A made-up address might be somebody's, and would be sent to.
+LEFT_OUT += r"|^POST /v1/alerts$|/webhook$"
 
 
 def test_replies_are_as_documented(fuzzed, tmp_path):

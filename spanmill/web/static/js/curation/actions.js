@@ -18,7 +18,7 @@ function valueOf(field) {
 async function call(control, fields = []) {
   const { method, path, body, confirm, verb, done, then } = control.dataset;
   const sent = parseJson(body ?? "{}");
-  for (const field of fields) if (field.name) sent[field.name] = valueOf(field);
+  for (const field of fields) if (field.name && !field.disabled) sent[field.name] = valueOf(field);
   const selected = control.closest("[data-selected]")?.dataset.selected;
   if (selected) sent[selected] = $$("[data-select]:checked").map((box) => box.value);
   const address = path.replace(/\{(\w+)\}/g, (_, name) => {
