@@ -150,7 +150,7 @@ def shop(store):
             Annotation("span", search.span_id.hex(), "quality", score=0.5),
             Annotation("document", plan.span_id.hex(), "quality", "bad", position=0),
             Annotation("trace", refund.trace_id.hex(), "outcome", "lost"),
-            Annotation("session", "shop-chat", "csat", score=2),
+            Annotation("session", "shop-chat", "csat", score=2, project=project.name),
         ]
     )
     return project
