@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from pydantic import BaseModel, NonNegativeFloat
 
-from collector.query.language.fields import TOKEN_TYPES
+from collector.query.language.fields import PRICED_TOKENS
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -21,7 +21,7 @@ _RATES = pa.schema(
     [
         ("model", pa.string()),
         *((f"{end}_{measure}", pa.int64()) for measure in _MEASURES for end in ("first", "last")),
-        *((token_type, pa.float64()) for token_type in TOKEN_TYPES),
+        *((token_type, pa.float64()) for token_type in PRICED_TOKENS),
     ]
 )
 
@@ -63,10 +63,10 @@ class Prices:
 
 
 def _per_token(per_million: Mapping[str, Any]) -> Iterator[float | None]:
-    for token_type in TOKEN_TYPES:
-        price = per_million[token_type]
-        if price is None and token_type != "output":
-            price = per_million["input"]
+    for token_type in PRICED_TOKENS:
+        price = per_million.get(token_type)
+        if price is None:
+            price = per_million["output" if token_type.startswith("output") else "input"]
         yield float(price or 0) / 1e6
 
 
@@ -115,7 +115,7 @@ def _listed_rows(model: "ModelInfo") -> Iterator[tuple[Any, ...]]:
     for day_start, times in _ranges(days, 10**9):
         for second, times_of_day in _ranges(hours, 10**9):
             listed = model.get_prices(datetime.fromtimestamp(day_start + second, UTC))
-            prices = {kind: getattr(listed, f"{kind}_mtok") for kind in TOKEN_TYPES}
+            prices = {kind: getattr(listed, f"{kind}_mtok", None) for kind in PRICED_TOKENS}
             if vars(listed) and prices["input"] is None and prices["output"] is None:
                 continue  # It is priced by something other than tokens.
             tiered = {kind: p for kind, p in prices.items() if isinstance(p, TieredPrices)}

@@ -22,14 +22,16 @@ def offer(tools: Toolbox, client: Client) -> None:
 
         Each group has its signal, a trend, a sample, and the filter that selects its spans.
         """
-        return client.spans.failures(project, limit=limit, **options)
+        found = client.spans.failures(project, limit=limit, **options)
+        for group in found["groups"]:
+            group["sample"] = shortened(group["sample"], 500)
+        return found
 
     @tools.reads
     @options_from(StatsSearch, _OMITTED)
     def stats(project: str, **options: Any) -> Any:
         """Split volume, failures, latency, cost and scores by values such as llm.model_name."""
         found = client.spans.stats(project, **options)
-        return {
-            **found,
-            "rows": [{**row, "key": shortened(row["key"], 200)} for row in found["rows"]],
-        }
+        for row in found["rows"]:
+            row["key"], row["filter"] = shortened([row["key"], row["filter"]], 1000)
+        return found

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import secrets
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -13,9 +14,12 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from collector.model.json_text import as_text
+from curation.masking.redaction import Redactor, built_in_detectors
 from spanmill.client import SpanmillError
 
 Tool = Callable[..., Any]
+
+_PLACEHOLDER_KEY = secrets.token_bytes(32)
 
 
 @dataclass(frozen=True)
@@ -85,12 +89,20 @@ def options_from(request: type[BaseModel], omit: Collection[str] = ()) -> Callab
 
 
 def shortened(value: Any, characters: int) -> Any:
-    """A reply with its long texts and vectors cut, since an agent's context is small."""
+    """Span content as an agent gets it. Its context is small, and goes to a model's provider.
+
+    So secrets are masked, and then long texts and vectors are cut.
+    """
+    masked, _ = Redactor(_PLACEHOLDER_KEY, built_in_detectors("secrets"), ()).mask(value)
+    return _cut(masked, characters)
+
+
+def _cut(value: Any, characters: int) -> Any:
     if isinstance(value, dict):
-        return {key: shortened(item, characters) for key, item in value.items()}
+        return {key: _cut(item, characters) for key, item in value.items()}
     if isinstance(value, list):
         is_vector = len(value) > 32 and isinstance(value[0], float)
-        return f"[{len(value)} numbers]" if is_vector else [shortened(v, characters) for v in value]
+        return f"[{len(value)} numbers]" if is_vector else [_cut(v, characters) for v in value]
     if isinstance(value, str) and len(value) > characters:
         return f"{value[:characters]}… [{len(value) - characters} more characters]"
     return value

@@ -56,6 +56,32 @@ def test_an_agent_goes_from_a_failure_to_a_dataset(server, client, project):
     assert annotation["annotator_kind"] == "LLM"
 
 
+def test_an_agent_gets_stats_and_no_secrets(server, client, project):
+    secret = "sk-proj-" + "aB3xZ9" * 8
+    leaky = span("call", "TOOL", {"input.value": f"use {secret}"}, error=f"Refused {secret}")
+    server.send(request(project, leaky))
+    calls = {
+        "stats": {"project": project, "by": ["name", "input.value"]},
+        "list_failures": {"project": project, "sort": "growth"},
+        "query_spans": {"project": project},
+        "read_span": {"span_id": leaky.span_id.hex()},
+        "read_trace": {"trace_id": leaky.trace_id.hex()},
+    }
+
+    async def replies():
+        async with mcp.Client(create_server(client)) as agent:
+            return {
+                name: (await agent.call_tool(name, given)).content[0].text
+                for name, given in calls.items()
+            }
+
+    found = asyncio.run(replies())
+    assert json.loads(found["stats"])["rows"][0]["failure_rate"] == 1
+    assert [
+        name for name, text in found.items() if secret[:20] in text or '"call"' not in text
+    ] == []
+
+
 def test_read_only_leaves_out_the_tools_that_write(client):
     async def names(read_only):
         async with mcp.Client(create_server(client, read_only)) as agent:

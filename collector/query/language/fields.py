@@ -20,6 +20,18 @@ def _cumulative(tokens: str) -> str:
     return f"coalesce({counted}, 0) + sum(d.{counted} for d in descendants if d.{tokens} > 0)"
 
 
+_MEDIA = ("audio", "image")
+
+
+def _media_surcharge(side: str, token_type: str) -> str:
+    """Audio and image tokens are part of a count, but can have prices of their own."""
+    return "".join(
+        f" + coalesce(float(llm.token_count.{side}_details.{medium})"
+        f" * ({token_type}_{medium}_rate - {token_type}_rate), 0)"
+        for medium in _MEDIA
+    )
+
+
 FIELDS = {
     "name": Field("The span's name", "name"),
     "span_kind": Field("LLM, TOOL, AGENT, CHAIN, RETRIEVER and so on", "span_kind"),
@@ -96,13 +108,14 @@ INTERNAL_FIELDS = {
     "input_tokens": "when(prompt_tokens is not None, greatest(0, prompt_tokens"
     " - coalesce(cache_read_tokens, 0) - coalesce(cache_write_tokens, 0)))",
     "output_tokens": "completion_tokens",
-    "input_cost": "input_tokens * input_rate",
-    "output_cost": "completion_tokens * output_rate",
+    "input_cost": "input_tokens * input_rate" + _media_surcharge("prompt", "input"),
+    "output_cost": "completion_tokens * output_rate" + _media_surcharge("completion", "output"),
     "cache_read_cost": "coalesce(cache_read_tokens, 0) * cache_read_rate",
     "cache_write_cost": "coalesce(cache_write_tokens, 0) * cache_write_rate",
 }
 
 TOKEN_TYPES = ("input", "cache_read", "cache_write", "output")
+PRICED_TOKENS = (*TOKEN_TYPES, *(f"{side}_{m}" for side in ("input", "output") for m in _MEDIA))
 
 _COLUMN_TYPES = {
     "trace_id": Type.TRACE_ID,

@@ -106,7 +106,7 @@ class Names:
             return TurnBeneath(Type.TEXT, row, "answer" if name == "answer_beneath" else "question")
         if name == "repeats_usage":
             return RepeatsUsage(Type.BOOLEAN, row)
-        if name.endswith("_rate") and name.removesuffix("_rate") in fields.TOKEN_TYPES:
+        if name.endswith("_rate") and name.removesuffix("_rate") in fields.PRICED_TOKENS:
             return Rate(Type.REAL, row, name.removesuffix("_rate"))
         if path[0] == "last_exception":
             return _look_up(row, Relation.EVENTS, ("exception",), _of_event(0, path[1:]))

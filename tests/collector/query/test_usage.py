@@ -120,6 +120,32 @@ def test_costs_agree_with_the_price_library(span_store, model, prompt, moment):
     assert costs == pytest.approx([float(cost) for cost in listed])
 
 
+def test_audio_and_each_provider_have_their_own_prices(span_store):
+    audio = usage(1000, 500, "gpt-audio", audio=800)
+    audio["llm.token_count.completion_details.audio"] = 400
+    calls = {
+        "audio": audio,
+        "groq": usage(1000, 500, "llama-3.3-70b-versatile") | {"llm.provider": "groq"},
+        "local": usage(1000, 500, "deepseek-r1") | {"llm.provider": "ollama"},
+        "embedding": {
+            "embedding.model_name": "text-embedding-3-small",
+            "llm.token_count.prompt": 1000,
+        },
+    }
+    text = {"input_tokens": 1000, "output_tokens": 500}
+    spoken = Usage(**text, input_audio_tokens=800, output_audio_tokens=400)
+    listed = {
+        "audio": calc_price(spoken, "gpt-audio"),
+        "groq": calc_price(Usage(**text), "llama-3.3-70b-versatile", provider_id="groq"),
+        "embedding": calc_price(
+            Usage(input_tokens=1000), "text-embedding-3-small", provider_id="openai"
+        ),
+    }
+    expected = {name: float(price.total_price) for name, price in listed.items()} | {"local": 0}
+    project = Project(span_store, *(span(name, "LLM", sent) for name, sent in calls.items()))
+    assert project.column("total_cost") == pytest.approx(expected)
+
+
 def test_a_sent_cost_goes_before_a_configured_price_and_an_unknown_one_is_missing(span_store):
     calls = {
         "configured": usage(1000, 100, "house-model", cache_read=400, cache_write=100),
