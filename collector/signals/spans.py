@@ -64,7 +64,7 @@ class CheckedSpan:
 
 def read_spans(finder: SpanFinder, project: str, located: pa.Table) -> Iterator[CheckedSpan]:
     names = (*_FIELDS, *_ATTRIBUTE_COLUMNS, *TEXT_COLUMNS.values())
-    project_keys = finder.store.catalog(project).attribute_keys
+    project_keys = finder.catalog(project).attribute_keys
     for rows in finder.fetch(project, located, {name: expr(name) for name in names}, False):
         fields = zip(*(rows[name].to_pylist() for name in _FIELDS), strict=True)
         for own, attributes in zip(fields, _attributes(rows), strict=True):

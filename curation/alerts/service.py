@@ -186,7 +186,7 @@ class Alerts:
         for alert in self.all():
             if alert.id == alert_id and not alert.paused:
                 watch = Watch(alert, self._finder, self._database)
-                self._running[alert.id] = self._followers.run(watch.consumer())
+                self._running[alert.id] = self._followers.run(watch.consumer(self._followers.store))
 
     @contextmanager
     def _stopped(self, name: str) -> Iterator[tuple[sqlite3.Connection, Alert]]:

@@ -15,6 +15,7 @@ from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
+from collector.store.interface import SpanStore
 from curation.alerts.records import Alert, Sighting
 from curation.database import Database
 
@@ -31,8 +32,8 @@ class Watch:
         self._alert, self._definition = alert, alert.definition
         self._finder, self._database = finder, database
 
-    def consumer(self) -> Consumer:
-        reader = ChangeReader(self._finder.store, self._definition.project)
+    def consumer(self, store: SpanStore) -> Consumer:
+        reader = ChangeReader(store, self._definition.project)
         # A check may read the whole project, so on a large one it runs less often.
         return Consumer(
             self._alert.cursor_name, self._check, reader, rest_per_work=20, most_lag_seconds=60

@@ -31,7 +31,7 @@ def usage_by_trace(
         "spent": expr("sum(counted_cost)"),
     }
     where = expr("trace_id in ids", ids=list(ids))
-    table = finder.store.select(Query(None, where, columns, group_by=["trace_id"]))
+    table = finder.select(Query(None, where, columns, group_by=["trace_id"]))
     rows = zip(*table.to_pydict().values(), strict=True)
     return {
         trace_id: RunUsage(

@@ -82,7 +82,7 @@ def make_plan(
     patterns = [*(settings.patterns.items() if level != "none" else ()), *recipe.patterns.items()]
     return Plan(
         recipe,
-        parse_filter(recipe.where, finder.store.catalog(recipe.project), dataset_spans),
+        parse_filter(recipe.where, finder.catalog(recipe.project), dataset_spans),
         fields("input", recipe.input),
         fields("output", recipe.output),
         fields("metadata", recipe.metadata),
