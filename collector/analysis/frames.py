@@ -100,7 +100,7 @@ class ColumnProfile:
         )
 
 
-class Frame:
+class SpanFrame:
     """The result of a `FrameQuery`. Exhaust `survey`, and then read `batches`.
 
     The columns and their kinds are known only once every row has been seen. To bound memory, the
@@ -158,7 +158,7 @@ class Frame:
         )
 
     def survey(self) -> Iterator[None]:
-        """Learn `columns` and `rows`. It yields after each chunk, for a sign of life."""
+        """Finds `columns` and `rows`. It yields after each chunk, so the caller can show progress."""
         for last_arrival, chunk in self._read(self._located):
             if len(self._kept) < _CHUNKS_KEPT:
                 self._kept.append(chunk)

@@ -1,4 +1,4 @@
-"""What a question is about: a project, a filter, a time range, ids and result columns."""
+"""Selects spans by project, filter and time range, with helpers for ids and result columns."""
 
 import re
 from dataclasses import dataclass

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from collector.analysis.frames import ColumnKind, Frame
+from collector.analysis.frames import ColumnKind, SpanFrame
 
 MEDIA_TYPE = "application/vnd.apache.arrow.stream"
 
@@ -21,7 +21,7 @@ _TYPES = {
 }
 
 
-def arrow_stream(frame: Frame, labels: Sequence[str], about: dict[str, Any]) -> Iterator[bytes]:
+def arrow_stream(frame: SpanFrame, labels: Sequence[str], about: dict[str, Any]) -> Iterator[bytes]:
     """The frame must have been surveyed. `about` is JSON in the schema's metadata."""
     kinds = [frame.columns[label].kind for label in labels]
     fields = [(label, _TYPES[kind]) for label, kind in zip(labels, kinds, strict=True)]

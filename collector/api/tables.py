@@ -6,7 +6,7 @@ import pyarrow as pa
 from fastapi import APIRouter
 from starlette.responses import Response, StreamingResponse
 
-from collector.analysis.frames import Frame, FrameQuery
+from collector.analysis.frames import FrameQuery, SpanFrame
 from collector.analysis.selection import Selection
 from collector.api import arrow_table
 from collector.api.addressing import PROJECT_PATH, selection_of
@@ -67,7 +67,7 @@ def router(finder: SpanFinder, rank: Rank | None = None) -> APIRouter:
             ranked=ranked,
             is_export=everything,
         )
-        frame = Frame(finder, query)
+        frame = SpanFrame(finder, query)
         for _ in frame.survey():
             pass
         matched = frame.count_matches()
@@ -82,7 +82,7 @@ def router(finder: SpanFinder, rank: Rank | None = None) -> APIRouter:
     return routes
 
 
-def frame_response(frame: Frame, pieces: Iterator[bytes], media_type: str) -> Response:
+def frame_response(frame: SpanFrame, pieces: Iterator[bytes], media_type: str) -> Response:
     if frame.stored_bytes < _STREAM_FROM_BYTES:
         return Response(b"".join(pieces), media_type=media_type)
     return StreamingResponse(pieces, media_type=media_type)

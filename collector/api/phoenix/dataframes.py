@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from collector.analysis.frames import Frame, Roots
+from collector.analysis.frames import Roots, SpanFrame
 from collector.api.addressing import selection
 from collector.api.phoenix.pandas_table import table_document
 from collector.api.phoenix.span_query import SpanQueries, SpanQuery
@@ -27,7 +27,7 @@ def router(finder: SpanFinder) -> APIRouter:
         where = query.filter.condition if query.filter else ""
         chosen = selection(finder, project, where, body.start_time, body.end_time)
         roots: Roots = "parent_span" if body.orphan_span_as_root_span else "parent_id"
-        frame = Frame(
+        frame = SpanFrame(
             finder, query.frame_query(chosen, body.limit, roots if body.root_spans_only else None)
         )
         boundary = secrets.token_hex(16)
@@ -37,7 +37,7 @@ def router(finder: SpanFinder) -> APIRouter:
     return routes
 
 
-def _multipart(frame: Frame, query: SpanQuery, boundary: bytes) -> Iterator[bytes]:
+def _multipart(frame: SpanFrame, query: SpanQuery, boundary: bytes) -> Iterator[bytes]:
     yield b"--%b\r\nContent-Type: application/json\r\n\r\n" % boundary
     # Blanks keep the client's read timeout from running out while a large frame is surveyed.
     for _ in frame.survey():

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from collector.analysis.frames import ColumnKind, ColumnProfile, Frame
+from collector.analysis.frames import ColumnKind, ColumnProfile, SpanFrame
 
 _NOT_A_TIME = -(2**63)
 _LONGEST_EXACT_LIST = 256
@@ -19,7 +19,7 @@ Convert = Callable[[Any], Any]
 
 
 def table_document(
-    frame: Frame, fields: Sequence[tuple[str, str]], index_fields: int
+    frame: SpanFrame, fields: Sequence[tuple[str, str]], index_fields: int
 ) -> Iterator[bytes]:
     """`fields` pairs each name to show with its label in the surveyed frame, the index first."""
     plans = [_plan(frame.columns.get(label, ColumnProfile()), frame.rows) for _, label in fields]

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field, model_validator
 
-from collector.analysis.frames import Chunk, Frame, FrameQuery, Roots
+from collector.analysis.frames import Chunk, FrameQuery, Roots, SpanFrame
 from collector.analysis.reshaping import Concat, Explode
 from collector.analysis.selection import Selection
 
@@ -87,7 +87,7 @@ class SpanQuery(BaseModel, extra="forbid"):
             fields.append(("document_position" if are_documents else "position", _POSITION))
         return fields
 
-    def column_fields(self, frame: Frame) -> list[tuple[str, str]]:
+    def column_fields(self, frame: SpanFrame) -> list[tuple[str, str]]:
         """Named columns are there even when no row is."""
         labels = dict.fromkeys(_shown(label) for label in self.select)
         if self.concat:

@@ -14,7 +14,7 @@ from collector.query.language.fields import FUNCTION_DESCRIPTIONS
 from collector.query.language.functions import FUNCTIONS, INTERNAL_FUNCTIONS, quoted
 from collector.query.language.literals import constant
 from collector.query.language.loops import REDUCERS, reduce_items, reduce_rows, search_rows
-from collector.query.language.names import Rows
+from collector.query.language.names import RelatedRows
 from collector.query.language.scope import Scope, Variable
 from collector.query.language.syntax import LISTS, FilterText, MisuseError, path_of
 from collector.query.language.tree import TRUE, Column, Constant, Member, Node, Relation, Type
@@ -162,7 +162,7 @@ class Checker:
 
     def _field(self, part: ast.expr) -> Node:
         found = self._reference(part)
-        if isinstance(found, Rows):
+        if isinstance(found, RelatedRows):
             if found.relation is Relation.EVENTS and not self.scope.is_user_input:
                 return Column(Type.LIST, found.row, "events")
             raise self._not_a_value(part)
@@ -173,7 +173,7 @@ class Checker:
         hint = f"Write len({name}) > 0, or any(x.name == '...' for x in {name})."
         return MisuseError(f"{name} is a collection, not a value.", hint)
 
-    def _reference(self, part: ast.expr) -> Node | Rows:
+    def _reference(self, part: ast.expr) -> Node | RelatedRows:
         with self.source.blaming(part):
             return self.scope.resolve(path_of(part))
 
@@ -229,7 +229,9 @@ class Checker:
         """None if the argument is neither a loop nor a collection."""
         if reducer == "len" and isinstance(part, _REFERENCES):
             rows = self._reference(part)
-            return self._loop(reducer, rows, "", None, []) if isinstance(rows, Rows) else None
+            return (
+                self._loop(reducer, rows, "", None, []) if isinstance(rows, RelatedRows) else None
+            )
         if not isinstance(part, _LOOPS):
             return None
         loop = part.generators[0]
@@ -244,20 +246,25 @@ class Checker:
         return self._loop(reducer, source, loop.target.id, element, loop.ifs)
 
     def _loop(
-        self, reducer: str, rows: Rows, name: str, element: ast.expr | None, tests: list[ast.expr]
+        self,
+        reducer: str,
+        rows: RelatedRows,
+        name: str,
+        element: ast.expr | None,
+        tests: list[ast.expr],
     ) -> Node:
         def body(variable: Variable) -> tuple[Node, Node]:
             inner = replace(self, scope=self.scope.with_variable(name, variable))
             check = inner.condition if reducer in ("any", "all") else inner.value
             conditions = list(map(inner.condition, tests))
-            if not isinstance(variable, Rows):
+            if not isinstance(variable, RelatedRows):
                 conditions.append(operators.compare(">", variable["tokens"], constant(0)))
             return check(element) if element else TRUE, operators.combine("and", conditions)
 
         if rows.relation is None:
             return reduce_items(reducer, list(map(body, self.scope.names.cost_details(rows.row))))
         variable = self.scope.depth + 1
-        return reduce_rows(reducer, rows, variable, *body(Rows(rows.relation, variable)))
+        return reduce_rows(reducer, rows, variable, *body(RelatedRows(rows.relation, variable)))
 
 
 @lru_cache(maxsize=1024)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from collector.query.language.coercion import as_number
 from collector.query.language.functions import orderable
 from collector.query.language.literals import constant
-from collector.query.language.names import Rows
+from collector.query.language.names import RelatedRows
 from collector.query.language.operators import (
     coalesce,
     combine,
@@ -34,7 +34,9 @@ REDUCERS = ("any", "all", "len", "sum", "min", "max")
 _ZERO, _ONE = constant(0), constant(1)
 
 
-def reduce_rows(reducer: str, rows: Rows, variable: int, value: Node, condition: Node) -> Node:
+def reduce_rows(
+    reducer: str, rows: RelatedRows, variable: int, value: Node, condition: Node
+) -> Node:
     relation = rows.relation
     assert relation
     if reducer == "all" and relation.holds_spans:
@@ -51,7 +53,7 @@ def reduce_rows(reducer: str, rows: Rows, variable: int, value: Node, condition:
     return _finish(reducer, fold)
 
 
-def search_rows(rows: Rows, variable: int, needle: Node) -> Node | None:
+def search_rows(rows: RelatedRows, variable: int, needle: Node) -> Node | None:
     """`needle in events` searches their text. Among annotations and signals it finds a name."""
     name = Column(Type.TEXT, variable, "name")
     if rows.relation is Relation.EVENTS:

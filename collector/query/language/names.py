@@ -25,7 +25,7 @@ from collector.query.language.tree import (
 
 
 @dataclass(frozen=True)
-class Rows:
+class RelatedRows:
     """What a loop can go over. No relation stands for `cost_details`."""
 
     relation: Relation | None
@@ -34,7 +34,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Names:
+class FieldResolver:
     define: Callable[[str, int], Node]
     """Builds a field's definition for a row."""
     internal: bool
@@ -51,7 +51,7 @@ class Names:
             return Attribute(Type.DYNAMIC, row, "attributes", (ITEM, *path))
         return _of_event(row, path)
 
-    def of_span(self, row: int, path: Path) -> Node | Rows:
+    def of_span(self, row: int, path: Path) -> Node | RelatedRows:
         name = fields.ALIASES.get(dotted(path), dotted(path))
         if self.internal and (found := self._internal(row, name, path)):
             return found
@@ -61,7 +61,7 @@ class Names:
         if name in fields.FIELDS:
             return self.define(fields.FIELDS[name].definition, row)
         if name in fields.COLLECTIONS or name == "cost_details":
-            return Rows(fields.COLLECTIONS.get(name), row)
+            return RelatedRows(fields.COLLECTIONS.get(name), row)
         return self._of_holder(row, path)
 
     def _of_holder(self, row: int, path: Path) -> Node:
@@ -69,7 +69,7 @@ class Names:
         relation = fields.COLLECTIONS.get(str(first))
         if first == "parent_span":
             inner = self.of_span(0, rest) if rest else _exists(Column(Type.SPAN_ID, 0, "span_id"))
-            if isinstance(inner, Rows):
+            if isinstance(inner, RelatedRows):
                 hint = "Loop over parent_span.children, children or trace.spans."
                 raise MisuseError(f"{dotted(path)} cannot be looped over.", hint)
             return _look_up(row, Relation.PARENT, (), inner)

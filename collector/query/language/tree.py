@@ -100,7 +100,7 @@ class Attribute(RowNode):
 
 @dataclass(frozen=True)
 class Call(Node):
-    """An operator, function or aggregate, which each dialect spells in its `FUNCTIONS`."""
+    """An operator, function or aggregate, which each dialect defines in its `FUNCTIONS`."""
 
     function: str
     arguments: tuple[Node, ...]

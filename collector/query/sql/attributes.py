@@ -10,7 +10,7 @@ from collector.query.sql.dialect import Dialect
 
 @dataclass(frozen=True)
 class AttributeSql:
-    """Only keys that the catalog lists are tried, so most paths come down to one look."""
+    """Reads attributes of one row. It tries only the keys that the catalog lists."""
 
     dialect: Dialect
     row: str
@@ -25,7 +25,7 @@ class AttributeSql:
         values = list(self._values(node.path, reading))
         below = self._below(node.path, reading)
         if node.reading == "searchable" and values and below:
-            return self.dialect.spell("lines", self._first(values), below)
+            return self.dialect.render("lines", self._first(values), below)
         return self._first([*values, below] if below else values, reading)
 
     def may_equal(self, node: Attribute, word: str) -> str | None:
@@ -38,16 +38,16 @@ class AttributeSql:
         if node.holder != "attributes" or not is_in_json_column or self._below(node.path, "text"):
             return None
         tests = [
-            self.dialect.spell("holds", f"{self._column(key)}", self.dialect.text(text))
+            self.dialect.render("holds", f"{self._column(key)}", self.dialect.text(text))
             for key, _ in keys
             for text in (word, "\\u")
         ]
-        return self.dialect.spell("or", *tests)
+        return self.dialect.render("or", *tests)
 
     def _first(self, options: list[str], reading: str = "text") -> str:
         if not options:
-            return self.dialect.spell(f"no_{reading}")
-        return options[0] if len(options) == 1 else self.dialect.spell("coalesce", *options)
+            return self.dialect.render(f"no_{reading}")
+        return options[0] if len(options) == 1 else self.dialect.render("coalesce", *options)
 
     def own_text(self, path: Path) -> str:
         """The value at the path itself, whatever keys continue it."""
@@ -57,19 +57,19 @@ class AttributeSql:
         return f"{self.row}.{self.columns[key]}" if key in self.columns else None
 
     def _values(self, path: Path, reading: str) -> Iterator[str]:
-        spell = self.dialect.spell
+        render = self.dialect.render
         for key, rest in places(path):
             column = self._column(key)
             if key not in self.keys and not column:
                 continue
-            text = column or spell("attribute_text", self.row, self.dialect.text(key))
+            text = column or render("attribute_text", self.row, self.dialect.text(key))
             if rest:
-                yield from self._in_json(spell("json_document", text), rest, reading)
+                yield from self._in_json(render("json_document", text), rest, reading)
             elif reading == "text":
                 yield text
             else:
-                letter = spell("attribute_letter", self.row, self.dialect.text(key))
-                yield spell(f"attribute_{reading}", text, letter)
+                letter = render("attribute_letter", self.row, self.dialect.text(key))
+                yield render(f"attribute_{reading}", text, letter)
 
     def _in_json(self, document: str, path: Path, reading: str) -> Iterator[str]:
         for keys in key_sequences(path):
@@ -80,8 +80,8 @@ class AttributeSql:
         prefix = f"{dotted(path)}." if path else ""
         if not any(key.startswith(prefix) for key in self.keys):
             return None
-        spell, bound = self.dialect.spell, self.dialect.text(prefix)
+        render, bound = self.dialect.render, self.dialect.text(prefix)
         if reading != "text":
-            return spell(f"subtree_{reading}", self.row, bound)
+            return render(f"subtree_{reading}", self.row, bound)
         columns = [self._column(key) for key in self.columns if key.startswith(prefix)]
-        return spell("lines", spell("subtree_text", self.row, bound), *filter(None, columns))
+        return render("lines", render("subtree_text", self.row, bound), *filter(None, columns))

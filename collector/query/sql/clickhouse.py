@@ -44,13 +44,13 @@ class _Carried(SqlTable):
     """A row that is read away from its table, through the values that were carried out of it."""
 
     table: SqlTable | None = None
-    spelling: str = ""
-    """Of the value with a given number."""
+    template: str = ""
+    """The SQL that reads the value with a given number."""
     numbers: dict[str, int] = field(default_factory=dict)
     """By the SQL that reads the value on `table`."""
 
     def carry(self, sql: str) -> str:
-        return self.spelling.format(self.numbers.setdefault(sql, len(self.numbers) + 1))
+        return self.template.format(self.numbers.setdefault(sql, len(self.numbers) + 1))
 
 
 class _ClickHouseGenerator(Generator):
@@ -62,7 +62,7 @@ class _ClickHouseGenerator(Generator):
 
     def select_on(self, on_shards: OnShards) -> str:
         spans = self._tables.main()
-        found = _Carried("", "", table=spans, spelling="c{}")
+        found = _Carried("", "", table=spans, template="c{}")
         outputs, tail = self._outputs(found), self._tail({0: found})
         where = self._where(spans, conjuncts(self._query.where))
         values = ", ".join(f"{sql} AS c{number}" for sql, number in found.numbers.items())
@@ -105,7 +105,7 @@ class _ClickHouseGenerator(Generator):
         related: SqlTable,
     ) -> str:
         name = f"row_{related.alias}"
-        item = _Carried("", "", table=related, spelling=f"tupleElement({name}, {{}})")
+        item = _Carried("", "", table=related, template=f"tupleElement({name}, {{}})")
         body = self._sql(value, {**rows, variable: item})
         gathered = f"groupArray(tuple({', '.join(item.numbers) or 1}))"
         relation: Relation | None = node.relation if isinstance(node, Fold) else None

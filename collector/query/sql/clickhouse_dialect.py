@@ -1,4 +1,4 @@
-"""ClickHouse's spellings. They give DuckDB's answers where the two engines would differ.
+"""ClickHouse's functions. They give DuckDB's answers where the two engines would differ.
 
 They rely on the settings in `collector.store.clickhouse.connection`. Ids are hex text, and every
 whole number is an Int64 or an Int128, since mixing in an unsigned one would find no common type.
@@ -233,10 +233,10 @@ class ClickHouseDialect(Dialect):
                 value = _let(value, f"if(JSONType(v) = 'Array', {by_place}, {by_key})")
             else:
                 value = f"JSONExtractRaw({value}, {member})"
-        return self.spell(f"json_{reading}", value)
+        return self.render(f"json_{reading}", value)
 
     def walk(self, name: str, walk: Walk) -> str:
-        """Recursion here keeps repeats, so a walk notes landmarks, and ends when it meets one."""
+        """ClickHouse does not drop repeats, so a cycle is caught by noting every few rows seen."""
         return f"""
             {name}_steps AS (
                 SELECT *, toUInt64(0) AS steps, emptyArrayInt64() AS landmarks FROM ({walk.start})
@@ -259,13 +259,13 @@ class ClickHouseDialect(Dialect):
         # No type holds both kinds of number, so ClickHouse would refuse to mix them.
         if Type.REAL in types and node.function not in ("arg_min", "arg_max", "quantile"):
             arguments = [
-                self.spell("real", sql) if type_ is Type.INTEGER else sql
+                self.render("real", sql) if type_ is Type.INTEGER else sql
                 for sql, type_ in zip(arguments, types, strict=True)
             ]
         return super().call(node, arguments)
 
     def aggregate(self, function: str, type_: Type, value: str) -> str:
-        return self.spell(function, _widened(function, type_, value))
+        return self.render(function, _widened(function, type_, value))
 
     def over_array(self, function: str, type_: Type, row: str, value: str, rows: str) -> str:
         """Aggregate `value`, which reads an item of the array `rows` as `row`."""

@@ -1,4 +1,4 @@
-"""What differs between databases: spellings, and how values reach them."""
+"""What differs between databases: their functions, and how values reach them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -75,12 +75,12 @@ class Dialect(ABC):
     def identifier(self, name: str) -> str: ...
 
     def call(self, node: Call, arguments: Sequence[str]) -> str:
-        return self.spell(node.function, *arguments)
+        return self.render(node.function, *arguments)
 
     def aggregate(self, function: str, type_: Type, value: str) -> str:
-        return self.spell(function, value)
+        return self.render(function, value)
 
-    def spell(self, function: str, *arguments: str) -> str:
+    def render(self, function: str, *arguments: str) -> str:
         if function in _INFIX:
             return f"({_INFIX[function].join(arguments)})"
         return self.FUNCTIONS[function].format(*arguments, all=", ".join(arguments))

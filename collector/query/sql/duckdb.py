@@ -168,8 +168,8 @@ class DuckDbDialect(Dialect):
         pointers = [self.text("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys]
         # One key at a time, since any member can be a string that holds more JSON.
         for pointer in pointers[:-1]:
-            document = self.spell("json_member", document, pointer)
-        return self.spell(f"json_{reading}", document, pointers[-1] if keys else self.text("$"))
+            document = self.render("json_member", document, pointer)
+        return self.render(f"json_{reading}", document, pointers[-1] if keys else self.text("$"))
 
     def walk(self, name: str, walk: Walk) -> str:
         return f"""{name} AS (

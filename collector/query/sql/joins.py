@@ -64,7 +64,7 @@ class Joins:
             related = self.tables.related(relation, node.which)
             order = "updated_at" if relation.holds_annotations else "position"
             by = f"{related.alias}.{'start_time' if relation.holds_spans else order}"
-            value = self.dialect.spell("arg_max", self.sql(node.value, {0: related}), by)
+            value = self.dialect.render("arg_max", self.sql(node.value, {0: related}), by)
             return _grouped(related, keys, value, "TRUE")
 
         return f"{self._join(owner, node, latest, keys)}.value"
@@ -95,7 +95,7 @@ class Joins:
         where = f"{_matching(related.alias, owner, keys)} AND {condition}"
         # The inner SELECT keeps an aggregate of outer columns from moving to the outer query.
         values = f"SELECT {value} AS value FROM {related.sql()} WHERE {where}"
-        return f"(SELECT {self.dialect.spell(node.aggregate, 'value')} FROM ({values}))"
+        return f"(SELECT {self.dialect.render(node.aggregate, 'value')} FROM ({values}))"
 
     def some_annotation(self, node: SomeAnnotation, rows: RowTables) -> str:
         spans = replace(self.tables.of_spans(self.tables.nearby()), tries_each_annotation=True)

@@ -55,26 +55,26 @@ def _exceptions(dialect: Dialect, spans: str, stored: str) -> str:
     failed = f"""(
         SELECT project, trace_id, span_id, parent_id, start_time, end_time, arrival,
             exception_type, error_pattern,
-            {dialect.spell("left", message, str(_EVIDENCE_CHARACTERS))} AS message
+            {dialect.render("left", message, str(_EVIDENCE_CHARACTERS))} AS message
         FROM {spans}
         WHERE status_code = 'ERROR'
-            AND NOT {dialect.spell("matches", cause, dialect.text(_CONTROL_FLOW))})"""
-    wraps = f"c.message != '' AND {dialect.spell('contains', 'p.message', 'c.message')}"
+            AND NOT {dialect.render("matches", cause, dialect.text(_CONTROL_FLOW))})"""
+    wraps = f"c.message != '' AND {dialect.render('contains', 'p.message', 'c.message')}"
     passed_on = f"""
         SELECT p.arrival FROM {failed} AS p JOIN {failed} AS c
             ON c.project = p.project AND c.trace_id = p.trace_id AND c.parent_id = p.span_id
         WHERE c.span_id != p.span_id AND (
             coalesce(c.exception_type = p.exception_type, TRUE) OR ({wraps})
-            OR {dialect.spell("subtract", "p.end_time", "c.end_time")}
+            OR {dialect.render("subtract", "p.end_time", "c.end_time")}
                 BETWEEN 1 AND {dialect.parameter(_RERAISED_WITHIN_NS, Type.INTEGER)})"""
     key = ", ".join(IDENTITY)
     dismissed = f"SELECT {key} FROM ({stored}) WHERE name = 'exception' AND state = 'dismissed'"
-    no_text = dialect.spell("no_text")
+    no_text = dialect.render("no_text")
     return f"""
         SELECT {key}, 'exception' AS name,
             CASE WHEN exception_type IS NULL THEN message WHEN message = '' THEN exception_type
                 ELSE exception_type || ': ' || message END AS evidence,
             coalesce(error_pattern, '') AS pattern,
-            {dialect.spell("boolean", f"arrival NOT IN ({passed_on})")} AS origin,
+            {dialect.render("boolean", f"arrival NOT IN ({passed_on})")} AS origin,
             {no_text} AS related_trace_id, {no_text} AS related_span_id
         FROM {failed} WHERE ({key}) NOT IN ({dismissed})"""

@@ -97,13 +97,13 @@ class Generator:
             raise InvalidInputError(f"{name!r} cannot be the name of a column.")
         sql = self._sql(node, rows)
         if node.type in IDS:
-            sql = self._dialect.spell(f"{node.type.name.lower()}_text", sql)
+            sql = self._dialect.render(f"{node.type.name.lower()}_text", sql)
         elif node.type in (Type.INTEGER, Type.TIME):
-            sql = self._dialect.spell("int64", sql)
+            sql = self._dialect.render("int64", sql)
         elif node.type is Type.REAL:
-            sql = self._dialect.spell("real", sql)
+            sql = self._dialect.render("real", sql)
         elif node.type is Type.BOOLEAN:
-            sql = self._dialect.spell("boolean", sql)
+            sql = self._dialect.render("boolean", sql)
         return f"{sql} AS {self._dialect.identifier(name)}"
 
     def _where(self, spans: SqlTable, conditions: Sequence[Node]) -> str:
@@ -122,7 +122,7 @@ class Generator:
             ):
                 attributes = spans.attributes(self._dialect)
                 if _PLAIN_WORD.fullmatch(word) and (quick := attributes.may_equal(read, word)):
-                    return self._dialect.spell("if", quick, sql, "FALSE")
+                    return self._dialect.render("if", quick, sql, "FALSE")
         return sql
 
     def _sql(self, node: Node, rows: RowTables) -> str:
@@ -161,12 +161,14 @@ class Generator:
         if type_ in IDS:
             values = values.filter(pc.match_substring_regex(values, f"^{ID_PATTERNS[type_]}$"))
         if not len(values):
-            return self._dialect.spell("not", self._dialect.spell("present", item))
+            return self._dialect.render("not", self._dialect.render("present", item))
         if len(values) <= _LONGEST_INLINE_LIST:
             listed = (self._dialect.parameter(value, type_) for value in values.to_pylist())
             return f"({item} IN ({', '.join(listed)}))"
         value = (
-            self._dialect.spell(f"parse_{type_.name.lower()}", "value") if type_ in IDS else "value"
+            self._dialect.render(f"parse_{type_.name.lower()}", "value")
+            if type_ in IDS
+            else "value"
         )
         return (
             f"({item} IN (SELECT {value} FROM {self._dialect.table(pa.table({'value': values}))}))"

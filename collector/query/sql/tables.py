@@ -87,7 +87,7 @@ class Tables:
         named = f"name = {self._dialect.text(dotted(which))}" if which else "TRUE"
         if relation is Relation.EVENTS:
             events = (
-                f"(SELECT * FROM ({self._dialect.spell('events', self.nearby())}) WHERE {named})"
+                f"(SELECT * FROM ({self._dialect.render('events', self.nearby())}) WHERE {named})"
             )
             return SqlTable(events, self.alias(), self._catalog.event_keys)
         target = relation.name.removesuffix("_ANNOTATIONS").lower()
@@ -106,9 +106,9 @@ class Tables:
         own = spans.attributes(dialect).own_text(path)
         numbered = re.compile(rf"{re.escape(prefix)}[0-9]+(\..*|)", re.DOTALL)
         keys = {ITEM + found[1] for found in map(numbered.fullmatch, spans.attribute_keys) if found}
-        parts = [dialect.spell("json_items", spans.sql(), dialect.spell("json_document", own))]
+        parts = [dialect.render("json_items", spans.sql(), dialect.render("json_document", own))]
         if keys:
-            parts.append(dialect.spell("flat_items", spans.sql(), dialect.text(prefix), own))
+            parts.append(dialect.render("flat_items", spans.sql(), dialect.text(prefix), own))
         return SqlTable(f"({' UNION ALL '.join(parts)})", self.alias(), frozenset({ITEM, *keys}))
 
     def nearby(self) -> str:

@@ -20,12 +20,12 @@ def turn_beneath_sql(
     """
     if part == "question":
         order = f"(NOT {_IS_AGENT_OR_CALL}, start_time, span_kind, span_id)"
-        value = dialect.spell("arg_min", "question_text", order)
+        value = dialect.render("arg_min", "question_text", order)
         candidates, lacks = "question_text IS NOT NULL", "question_text IS NULL"
     else:
         order = f"({_IS_AGENT_OR_CALL}, end_time, start_time, span_id)"
         own = f"CASE WHEN answer_text = '{SAME_AS_OUTPUT}' THEN output_value ELSE answer_text END"
-        value = dialect.spell("arg_max", own, order)
+        value = dialect.render("arg_max", own, order)
         candidates = "(answer_text IS NOT NULL OR span_kind = 'LLM' AND question_text IS NOT NULL)"
         lacks = "answer_text IS NULL AND status_code != 'ERROR'"
     trace = ", ".join(trace_key)
