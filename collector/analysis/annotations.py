@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 
-from collector.analysis.paging import Int64, Page, cursor_at, cursor_keys
+from collector.analysis.paging import Int64, ResultPage, cursor_at, cursor_keys
 from collector.analysis.selection import hex_id
 from collector.errors import InvalidInputError, NotFoundError
 from collector.query.language.parse import all_of, expr
@@ -24,7 +24,7 @@ def annotation_page(
     identifiers: Collection[str] = (),
     limit: int = 1000,
     cursor: str | None = None,
-) -> Page[Annotation]:
+) -> ResultPage[Annotation]:
     """Newest first. It is an error if the project has none of the targets."""
     ids = {stored_target_id(target, text) for text in target_ids}
     if not (ids or identifiers):
@@ -41,7 +41,9 @@ def annotation_page(
         if _place(annotation) < last
     ]
     found.sort(key=_place, reverse=True)
-    return Page(found[:limit], cursor_at(*_place(found[limit - 1])) if found[limit:] else None)
+    return ResultPage(
+        found[:limit], cursor_at(*_place(found[limit - 1])) if found[limit:] else None
+    )
 
 
 def _place(annotation: Annotation) -> tuple[int, int]:

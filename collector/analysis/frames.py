@@ -158,7 +158,7 @@ class SpanFrame:
         )
 
     def survey(self) -> Iterator[None]:
-        """Finds `columns` and `rows`. It yields after each chunk, so the caller can show progress."""
+        """Finds `columns` and `rows`, and yields after each chunk to show progress."""
         for last_arrival, chunk in self._read(self._located):
             if len(self._kept) < _CHUNKS_KEPT:
                 self._kept.append(chunk)

@@ -21,7 +21,7 @@ TraceId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 
 
 @dataclass(frozen=True)
-class Page(Generic[Item]):
+class ResultPage(Generic[Item]):
     items: list[Item]
     next_cursor: str | None = None
     warnings: tuple[str, ...] = ()

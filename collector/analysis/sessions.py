@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from collector.analysis.paging import Int64, Page, after, cursor_at
+from collector.analysis.paging import Int64, ResultPage, after, cursor_at
 from collector.analysis.selection import columns
 from collector.analysis.traces import TraceSummary, summaries
 from collector.analysis.usage import total_usage
@@ -36,7 +36,7 @@ class Session:
 
 
 @dataclass(frozen=True)
-class Turn:
+class TurnTexts:
     trace: TraceSummary
     input: str | None
     output: str | None
@@ -51,7 +51,7 @@ def session_page(
     cursor: str | None = None,
     search: str = "",
     ascending: bool = False,
-) -> Page[Session]:
+) -> ResultPage[Session]:
     """By start time, the newest first unless `ascending`. `search` is a part of the session id."""
     finder.project(project)
     keys = columns(start="min(start_time)", session_id="session_id")
@@ -64,7 +64,9 @@ def session_page(
     found = finder.select(query).to_pylist()
     ids = [row["session_id"] for row in found[:limit]]
     next_cursor = cursor_at(found[limit - 1]["start"], ids[-1]) if found[limit:] else None
-    return Page(_sessions(finder, project, ids, session_members(finder, project, ids)), next_cursor)
+    return ResultPage(
+        _sessions(finder, project, ids, session_members(finder, project, ids)), next_cursor
+    )
 
 
 def get_session(finder: SpanFinder, session_id: str, project: str | None = None) -> Session:
@@ -77,7 +79,7 @@ def get_session(finder: SpanFinder, session_id: str, project: str | None = None)
     raise NotFoundError(f"There is no session {session_id!r}.")
 
 
-def session_turns(finder: SpanFinder, session: Session) -> list[Turn]:
+def session_turns(finder: SpanFinder, session: Session) -> list[TurnTexts]:
     """What was asked and answered in each trace.
 
     That is the root's input and output. Where a root has none, as a web framework's span does, the
@@ -103,7 +105,7 @@ def session_turns(finder: SpanFinder, session: Session) -> list[Turn]:
     found = finder.select(Query(session.project, where, wanted, group_by=["trace_id"]))
     rows = {row["trace_id"]: row for row in found.to_pylist()}
     return [
-        Turn(
+        TurnTexts(
             trace,
             row["root_input"] or row["input"],
             row["root_output"] or row["output"],

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from collector.analysis.paging import Int64, Page, SpanId, TraceId, after, cursor_at
+from collector.analysis.paging import Int64, ResultPage, SpanId, TraceId, after, cursor_at
 from collector.analysis.selection import Selection, columns, hex_id
 from collector.errors import NotFoundError, TooLargeError
 from collector.model.span import Span, spans_from
@@ -22,7 +22,7 @@ _PAGE_KEYS = {
 
 
 @dataclass
-class Outline:
+class SpanOutline:
     """A span without its wide parts."""
 
     project: str
@@ -43,7 +43,7 @@ class Outline:
 
 
 def outline_columns() -> dict[str, Node]:
-    stored = (name for name in Outline.__dataclass_fields__ if name != "cost")
+    stored = (name for name in SpanOutline.__dataclass_fields__ if name != "cost")
     return columns(*stored, cost="total_cost", total_tokens="used_tokens")
 
 
@@ -56,7 +56,7 @@ def span_page(
     also: Node | None = None,
     sort: SpanOrder = "start_time",
     are_few: bool = False,
-) -> Page[Span]:
+) -> ResultPage[Span]:
     """Whole spans in order. A page of very large spans ends early, with a cursor.
 
     If the caller knows that the matches `are_few`, as those of a trace are, one query does.
@@ -76,10 +76,10 @@ def span_page(
         located = finder.locate(selection.project, where, order_by, limit + 1)
         rows = next(filter(len, finder.fetch(selection.project, located[:limit])), None)
     if not rows:
-        return Page([], None, warnings)
+        return ResultPage([], None, warnings)
     is_last = rows["arrival"][-1] == located["arrival"][-1]
     next_cursor = None if is_last else cursor_at(*(rows[key][-1].as_py() for key in keys))
-    return Page(spans_from(rows), next_cursor, warnings)
+    return ResultPage(spans_from(rows), next_cursor, warnings)
 
 
 def get_span(finder: SpanFinder, span_id: str, project: str | None = None) -> Span:

@@ -8,9 +8,9 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from collector.analysis.paging import Int64, Page, TraceId, after, cursor_at
+from collector.analysis.paging import Int64, ResultPage, TraceId, after, cursor_at
 from collector.analysis.selection import between, columns, hex_id
-from collector.analysis.spans import Outline, outline_columns
+from collector.analysis.spans import SpanOutline, outline_columns
 from collector.analysis.usage import USAGE_FIELDS, usage_of
 from collector.contract.reports import TokenUsage
 from collector.errors import NotFoundError
@@ -49,7 +49,7 @@ class TraceSearch:
 
 
 @dataclass
-class Step(Outline):
+class TreeStep(SpanOutline):
     """A span's place in a tree."""
 
     depth: int = 0
@@ -61,13 +61,13 @@ class Step(Outline):
 @dataclass(frozen=True)
 class TraceTree:
     summary: TraceSummary
-    steps: list[Step]
+    steps: list[TreeStep]
     """Depth first, with siblings by start time."""
 
 
 def trace_page(
     finder: SpanFinder, search: TraceSearch, limit: int = 100, cursor: str | None = None
-) -> Page[TraceSummary]:
+) -> ResultPage[TraceSummary]:
     finder.project(search.project)
     start, latency = expr("min(start_time)"), expr("max(end_time) - min(start_time)")
     keys = {"key": start if search.sort == "start_time" else latency, "trace_id": expr("trace_id")}
@@ -92,7 +92,7 @@ def trace_page(
     ids = [row["trace_id"] for row in found[:limit]]
     totals = summaries(finder, search.project, ids)
     next_cursor = cursor_at(int(found[limit - 1]["key"]), ids[-1]) if found[limit:] else None
-    return Page([totals[trace_id] for trace_id in ids if trace_id in totals], next_cursor)
+    return ResultPage([totals[trace_id] for trace_id in ids if trace_id in totals], next_cursor)
 
 
 def _nanoseconds(milliseconds: float | None) -> int | None:
@@ -117,7 +117,9 @@ def trace_tree(finder: SpanFinder, trace_id: str, project: str | None = None) ->
     return TraceTree(_summaries(finder, project, rows)[trace_id], list(_depth_first(_steps(rows))))
 
 
-def trace_steps(finder: SpanFinder, project: str, trace_ids: list[str]) -> dict[str, list[Step]]:
+def trace_steps(
+    finder: SpanFinder, project: str, trace_ids: list[str]
+) -> dict[str, list[TreeStep]]:
     """The steps of each of these traces, in the order of its tree."""
     by_trace = defaultdict(list)
     for step in _steps(_span_rows(finder, project, trace_ids, outline_columns())):
@@ -170,11 +172,13 @@ def _summaries(finder: SpanFinder, project: str | None, rows: pa.Table) -> dict[
     }
 
 
-def _steps(rows: pa.Table) -> list[Step]:
-    return [Step(**row) for row in rows.select(list(Outline.__dataclass_fields__)).to_pylist()]
+def _steps(rows: pa.Table) -> list[TreeStep]:
+    return [
+        TreeStep(**row) for row in rows.select(list(SpanOutline.__dataclass_fields__)).to_pylist()
+    ]
 
 
-def _depth_first(steps: list[Step]) -> Iterator[Step]:
+def _depth_first(steps: list[TreeStep]) -> Iterator[TreeStep]:
     """Visits every step once, without recursion, however deep or circular the parents are."""
     by_id = {step.span_id: step for step in steps}
     children = defaultdict(list)
@@ -182,7 +186,7 @@ def _depth_first(steps: list[Step]) -> Iterator[Step]:
         children[step.parent_id].append(step)
     visited: set[int] = set()
 
-    def walk(top: Step) -> Iterator[Step]:
+    def walk(top: TreeStep) -> Iterator[TreeStep]:
         top.orphan = top.parent_id is not None
         stack = [top]
         while stack:

@@ -12,7 +12,7 @@ from openinference.semconv.trace import SpanAttributes as Key
 from starlette.responses import Response
 
 from collector.analysis import spans
-from collector.analysis.paging import Page
+from collector.analysis.paging import ResultPage
 from collector.analysis.selection import hex_id
 from collector.analysis.spans import SpanOrder
 from collector.api.addressing import PROJECT_PATH, PageSize, Repeated, plain_id, selection
@@ -52,7 +52,7 @@ class _AskedSpans:
     limit: PageSize = 100
     cursor: str | None = None
 
-    def page(self, finder: SpanFinder, project: str) -> Page[Span]:
+    def page(self, finder: SpanFinder, project: str) -> ResultPage[Span]:
         chosen = selection(finder, project, self.where, self.start_time, self.end_time)
         if len(self.attribute) > _MAX_ATTRIBUTE_TESTS:
             raise InvalidInputError(f"`attribute` can be given up to {_MAX_ATTRIBUTE_TESTS} times.")

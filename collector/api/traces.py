@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from starlette.responses import Response
 
 from collector.analysis import traces
-from collector.analysis.traces import Step, TraceSearch, TraceSummary
+from collector.analysis.traces import TraceSearch, TraceSummary, TreeStep
 from collector.api.addressing import (
     PROJECT_PATH,
     PageSize,
@@ -126,6 +126,6 @@ def timed(id: str, start_time: int, end_time: int) -> Timed:
     }
 
 
-def _step(step: Step) -> TraceStep:
+def _step(step: TreeStep) -> TraceStep:
     times = timed(node_id("Span", step.span_id), step.start_time, step.end_time)
     return cast(TraceStep, vars(step) | times)
