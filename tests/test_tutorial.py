@@ -43,5 +43,4 @@ def test_tutorial(page, start_server, tmp_path):
             assert done.returncode == 0, done.stderr
             assert re.search(pattern(shown), " ".join(done.stdout.split())), done.stdout
             transcript += done.stdout
-    print(transcript)
     assert "after against before: better" in transcript and "exit code 1" in transcript

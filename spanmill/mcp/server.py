@@ -3,10 +3,10 @@
 from mcp.server import MCPServer
 
 from spanmill.client import Client
-from spanmill.mcp import promotions, reports, signals, spans
+from spanmill.mcp import promotions, reports, signals, spans, topics
 from spanmill.mcp.toolbox import Toolbox
 
-_GROUPS = (reports, signals, spans, promotions)
+_GROUPS = (reports, signals, topics, spans, promotions)
 
 _INSTRUCTIONS = """\
 Spanmill holds an app's OpenTelemetry traces and turns them into regression datasets. The usual
