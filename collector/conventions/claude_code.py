@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from collector.conventions.facts import Facts, SentSpan, Usage
+from collector.conventions.facts import Facts, SentSpan, TokenCounts
 from collector.conventions.usage import add_cached
 from collector.model.chat.message import Message
 from collector.model.lenient import as_count, as_name, first
@@ -39,7 +39,7 @@ def read(span: SentSpan) -> Facts | None:
 
 def _read_model_call(sent: Mapping[str, Any]) -> Facts:
     """A request records only the messages that are new since the one before."""
-    usage = Usage(
+    usage = TokenCounts(
         as_count(sent.get("input_tokens")),
         as_count(sent.get("output_tokens")),
         cache_read=as_count(sent.get("cache_read_tokens")),

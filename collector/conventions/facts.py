@@ -58,7 +58,7 @@ class Document(Struct):
     metadata: str | None = None
 
 
-class Usage(Struct):
+class TokenCounts(Struct):
     """Token counts. Prompt tokens include the cached ones, and completion tokens the reasoning."""
 
     prompt: int | None = None
@@ -86,7 +86,7 @@ class Facts(Struct):
     request_model: str | None = None
     response_model: str | None = None
     provider: str | None = None
-    usage: Usage | None = None
+    usage: TokenCounts | None = None
     finish_reason: str | None = None
     session_id: str | None = None
     user_id: str | None = None

@@ -9,7 +9,7 @@ from typing import Any
 
 from collector.conventions import langsmith
 from collector.conventions.bodies import read_call
-from collector.conventions.facts import Facts, Kind, SentSpan, Usage
+from collector.conventions.facts import Facts, Kind, SentSpan, TokenCounts
 from collector.model.chat.reading import read_instructions, read_messages
 from collector.model.lenient import as_count, as_list, as_name, as_names, first
 
@@ -68,7 +68,7 @@ def read(span: SentSpan) -> Facts:
             setattr(facts, _NAMES[key], name)
     if counts := span.keys.among(_COUNTS):
         found = {_COUNTS[key]: n for key in counts if (n := as_count(attributes[key])) is not None}
-        facts.usage = Usage(**found) if found else facts.usage
+        facts.usage = TokenCounts(**found) if found else facts.usage
     if facts.kind == "TOOL":
         facts.input = first(attributes, *_TOOL_ARGUMENTS)
         facts.output = first(attributes, "gen_ai.tool.call.result", "gen_ai.tool.output")

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from collector.conventions.bodies import read_call
-from collector.conventions.facts import Facts, Kind, SentSpan, Usage
+from collector.conventions.facts import Facts, Kind, SentSpan, TokenCounts
 from collector.conventions.usage import read_usage
 from collector.model.lenient import as_count, as_name, as_names, as_object, decoded, first
 
@@ -91,7 +91,7 @@ def _metadata(span: SentSpan, owner: str) -> dict[str, Any]:
     return as_object(span.attributes.get(key)) | entries
 
 
-def _usage(details: dict[str, Any]) -> Usage | None:
+def _usage(details: dict[str, Any]) -> TokenCounts | None:
     """In Langfuse's own form each token is in one bucket, and the buckets add up."""
     if "input" not in details and "output" not in details:
         return read_usage(details)
@@ -101,7 +101,7 @@ def _usage(details: dict[str, Any]) -> Usage | None:
         buckets = [count for key, count in counts.items() if side in key]
         return sum(buckets) if buckets else None
 
-    return Usage(
+    return TokenCounts(
         total_of("input"),
         total_of("output"),
         counts.get("total"),

@@ -1,7 +1,7 @@
 """MLflow's own `mlflow.*` attributes. Every value is JSON text, even a name."""
 
 from collector.conventions.bodies import read_call, read_step
-from collector.conventions.facts import Facts, Kind, SentSpan, Usage
+from collector.conventions.facts import Facts, Kind, SentSpan, TokenCounts
 from collector.conventions.usage import read_usage
 from collector.model.chat.reading import read_messages
 from collector.model.lenient import as_list, as_name, as_object, decoded, first
@@ -53,7 +53,7 @@ def _read_chat(facts: Facts, fields: dict[str, object]) -> None:
         facts.output_messages = said[-1:] if is_answered else facts.output_messages
 
 
-def _usage(fields: dict[str, object]) -> Usage | None:
+def _usage(fields: dict[str, object]) -> TokenCounts | None:
     """The names are Anthropic's, but MLflow has already added the cached tokens to the input."""
     counts = as_object(fields.get("chat.tokenUsage"))
     return read_usage(counts | {"prompt_tokens": counts.get("input_tokens")}) if counts else None

@@ -7,7 +7,7 @@ from msgspec import structs
 from openinference.semconv.trace import SpanAttributes as Key
 
 from collector.conventions.bodies import read_documents
-from collector.conventions.facts import Document, Facts, SentSpan, Usage
+from collector.conventions.facts import Document, Facts, SentSpan, TokenCounts
 from collector.conventions.payloads import input_value, output_value, plain_text
 from collector.conventions.providers import provider_name
 from collector.conventions.usage import reconcile
@@ -86,7 +86,7 @@ def _write_model(flat: Flat, facts: Facts) -> None:
         flat[Key.LLM_PROVIDER] = provider_name(facts.provider) or None
 
 
-def _write_usage(flat: Flat, usage: Usage, span: SentSpan) -> None:
+def _write_usage(flat: Flat, usage: TokenCounts, span: SentSpan) -> None:
     reconcile(usage)
     flat[Key.LLM_TOKEN_COUNT_PROMPT] = prompt = usage.prompt
     flat[Key.LLM_TOKEN_COUNT_COMPLETION] = completion = usage.completion

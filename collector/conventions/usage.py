@@ -1,12 +1,12 @@
-"""Token counts, brought to one meaning: see `Usage`."""
+"""Token counts, brought to one meaning: see `TokenCounts`."""
 
 from typing import Any
 
-from collector.conventions.facts import Usage
+from collector.conventions.facts import TokenCounts
 from collector.model.lenient import as_count, as_object, first
 
 
-def read_usage(value: Any) -> Usage | None:
+def read_usage(value: Any) -> TokenCounts | None:
     """Reads the usage object of an OpenAI, Anthropic or Gemini response, or of LangChain."""
     counts = as_object(value)
     if not counts:
@@ -22,7 +22,7 @@ def read_usage(value: Any) -> Usage | None:
     def count(*keys: str) -> int | None:
         return as_count(first(fields, *keys))
 
-    usage = Usage(
+    usage = TokenCounts(
         count(
             "prompt_tokens",
             "input_tokens",
@@ -55,19 +55,19 @@ def read_usage(value: Any) -> Usage | None:
     return usage
 
 
-def add_cached(usage: Usage) -> None:
+def add_cached(usage: TokenCounts) -> None:
     """For a sender whose prompt count leaves out the cached tokens."""
     if usage.prompt is not None:
         usage.prompt += (usage.cache_read or 0) + (usage.cache_write or 0)
 
 
-def add_reasoning(usage: Usage) -> None:
+def add_reasoning(usage: TokenCounts) -> None:
     """For a sender whose completion count leaves out the reasoning."""
     if usage.reasoning:
         usage.completion = (usage.completion or 0) + usage.reasoning
 
 
-def reconcile(usage: Usage) -> None:
+def reconcile(usage: TokenCounts) -> None:
     """Adds cached and reasoning tokens where the numbers show that the sender left them out."""
     prompt, completion = usage.prompt or 0, usage.completion or 0
     cached, reasoning = (usage.cache_read or 0) + (usage.cache_write or 0), usage.reasoning or 0

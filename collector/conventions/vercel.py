@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from collector.conventions.facts import Facts, Kind, SentSpan, Usage
+from collector.conventions.facts import Facts, Kind, SentSpan, TokenCounts
 from collector.conventions.usage import add_cached
 from collector.model.chat.message import Message
 from collector.model.chat.parts import read_tool_call
@@ -93,11 +93,11 @@ def _reply(attributes: Mapping[str, Any]) -> list[Message] | None:
     return [Message("assistant", text or None, calls or None)] if text or calls else None
 
 
-def _usage(attributes: Mapping[str, Any]) -> Usage:
+def _usage(attributes: Mapping[str, Any]) -> TokenCounts:
     def count(*keys: str) -> int | None:
         return as_count(first(attributes, *keys))
 
-    usage = Usage(
+    usage = TokenCounts(
         count("ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens"),
         count("ai.usage.outputTokens", "ai.usage.completionTokens"),
         count("ai.usage.totalTokens"),
@@ -110,7 +110,7 @@ def _usage(attributes: Mapping[str, Any]) -> Usage:
     return usage
 
 
-def _read_provider_counts(usage: Usage, providers: dict[str, Any]) -> None:
+def _read_provider_counts(usage: TokenCounts, providers: dict[str, Any]) -> None:
     """Before version 6, each provider counted cached tokens in its own way."""
     if anthropic := as_object(providers.get("anthropic")):
         counts = anthropic | as_object(anthropic.get("usage"))

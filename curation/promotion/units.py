@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from collector.model.chat.message import Message
-from collector.model.chat.turn import Turn
+from collector.model.chat.turn import QuestionAndAnswer
 from collector.model.span import spans_from
 from collector.query.language.parse import expr
 from collector.query.select import Query
@@ -15,7 +15,7 @@ from curation.promotion.reading import Mapped, fetch, mapped_batches
 from curation.promotion.targets import Target
 from curation.promotion.trajectory import Trajectory
 
-_NO_TURN = Turn(None, None)
+_NO_TURN = QuestionAndAnswer(None, None)
 
 
 def unit_batches(
@@ -105,7 +105,7 @@ def _repeats(step: Step, parent: Step | None) -> bool:
     return step.span_kind == "LLM" or step.name.split()[-1:] == parent.name.split()[-1:]
 
 
-def _turns(finder: SpanFinder, plan: Plan, roots: Sequence[Step]) -> dict[int, Turn]:
+def _turns(finder: SpanFinder, plan: Plan, roots: Sequence[Step]) -> dict[int, QuestionAndAnswer]:
     """By the arrival of each root, its question and answer."""
     if not (arrivals := [root.arrival for root in roots]):
         return {}
@@ -117,7 +117,7 @@ def _turns(finder: SpanFinder, plan: Plan, roots: Sequence[Step]) -> dict[int, T
     )
     columns = {name: expr(name) for name in ("arrival", "question", "answer")}
     rows = finder.store.select(Query(plan.recipe.project, where, columns)).to_pylist()
-    return {row["arrival"]: Turn(row["question"], row["answer"]) for row in rows}
+    return {row["arrival"]: QuestionAndAnswer(row["question"], row["answer"]) for row in rows}
 
 
 def _chat(*said: tuple[str, str | None]) -> Record:

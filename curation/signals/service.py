@@ -155,10 +155,14 @@ class Signals:
         return self.get(project, name)
 
     def of_traces(
-        self, project: str, trace_ids: Collection[str], with_dismissed: bool = False
+        self,
+        project: str,
+        trace_ids: Collection[str],
+        with_dismissed: bool = False,
+        wait_seconds: float = 10,
     ) -> list[SpanSignal]:
         """In order of time. The signals of what was just stored are found first."""
-        self._finder.catch_up(project)
+        self._finder.catch_up(project, wait_seconds)
         found = signals_of(self._store, project, trace_ids)
         if with_dismissed:
             stored = self._store.signals.stored(project, trace_ids)

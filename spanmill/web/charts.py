@@ -43,7 +43,8 @@ class Chart:
         low, high = _round_up(-min([0, *values])), _round_up(max([0, *values]))
         if low:
             return [max(low, high), 0, -max(low, high)]
-        return [high or 2, (high or 2) / 2, 0]
+        top = high or (1 if self.format is formats.percent else 2)
+        return [top, top / 2, 0]
 
     @property
     def x_ticks(self) -> list[tuple[float, str]]:

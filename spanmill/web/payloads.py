@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 from markupsafe import Markup, escape
 
+from collector.model.chat.bodies import listed_messages
+from collector.model.chat.reading import read_messages
 from collector.model.json_text import parsed
 
 SHOWN_CHARACTERS = 20_000
@@ -66,6 +68,8 @@ def preview(value: Any, length: int = 160) -> str:
     value = structure(value)
     if messages := messages_in(value):
         value = _gist(messages[-1])
+    elif listed := listed_messages(value, ("messages",)):  # In a framework's own shape.
+        value = _gist(last[-1].plain()) if (last := read_messages(listed[-1:], "user")) else value
     while isinstance(value, dict) and len(value) == 1:
         (value,) = value.values()
     if value in (None, {}):

@@ -22,9 +22,9 @@ def add_pages(app: FastAPI, services: Services, tally: Tally) -> None:
     for router in (
         start.router(finder, tally),
         search.router(services),
-        conversations.router(finder),
+        conversations.router(services),
         # After the others, so that the spans of a project named `a/traces` are not read as a trace.
-        trace.router(finder, services.datasets.links),
+        trace.router(services),
         *curation_pages.routers(services),
     ):
         app.include_router(router)

@@ -131,8 +131,11 @@ def _add(messages: list[Message], item: dict[str, Any], role: str) -> None:
             return
         item, said = _unwrapped(item)
     content = item.get("parts") or item.get("content")
+    # LangChain keeps the provider's own fields apart, and may have the calls only there.
+    fields = as_object(item["additional_kwargs"]) if "additional_kwargs" in item else {}
     calls = item.get("tool_calls") or item.get("function_call")
-    refusal = _refusal(item, content)
+    calls = calls or fields.get("tool_calls") or fields.get("function_call")
+    refusal = as_name(item.get("refusal") or fields.get("refusal")) or _refusal_in(content)
     if said is None and content is None and calls is None and refusal is None:
         return
     if type(said) is str and said:
@@ -149,12 +152,12 @@ def _add(messages: list[Message], item: dict[str, Any], role: str) -> None:
     messages[-1].refusal = refusal
 
 
-def _refusal(item: dict[str, Any], content: Any) -> str | None:
-    """OpenAI marks a refusal with a field or a type of part, and LangChain passes the field on."""
+def _refusal_in(content: Any) -> str | None:
+    """OpenAI's Responses API marks a refusal with a type of part."""
     for part in content if type(content) is list else ():
         if type(part) is dict and part.get("type") == "refusal":
             return as_name(first(part, "refusal", "content", "text"))
-    return as_name(item.get("refusal") or as_object(item.get("additional_kwargs")).get("refusal"))
+    return None
 
 
 def _unwrapped(item: dict[str, Any]) -> tuple[dict[str, Any], Any]:

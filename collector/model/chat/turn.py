@@ -38,12 +38,12 @@ _BOOKKEEPING = re.compile(r"(^|_)(id|status|error|type)$|Id$|^__")
 _MAX_NESTING = 3
 
 
-class Turn(NamedTuple):
+class QuestionAndAnswer(NamedTuple):
     question: str | None
     answer: str | None
 
 
-def read_turn(attributes: Mapping[str, Any], is_model_call: bool) -> Turn:
+def read_turn(attributes: Mapping[str, Any], is_model_call: bool) -> QuestionAndAnswer:
     """The turn that the span itself records. Either part is None if the span has no text for it.
 
     A model call's messages are in flat attributes, or else in the request and the response. Other
@@ -52,14 +52,18 @@ def read_turn(attributes: Mapping[str, Any], is_model_call: bool) -> Turn:
     lists = indexed_lists(attributes)
     asked = (read_message(item, "user") for item in lists.get(Key.LLM_INPUT_MESSAGES, [])[::-1])
     replies = [read_message(item, "assistant") for item in lists.get(Key.LLM_OUTPUT_MESSAGES, ())]
-    flat = Turn(_last_question(asked), _first_text(replies if is_model_call else replies[-1:]))
+    flat = QuestionAndAnswer(
+        _last_question(asked), _first_text(replies if is_model_call else replies[-1:])
+    )
     if is_model_call and flat.question and flat.answer:
-        return Turn(*map(_shown, flat))
+        return QuestionAndAnswer(*map(_shown, flat))
     given = _payload(attributes, Key.INPUT_VALUE, Key.INPUT_MIME_TYPE)
     returned = _payload(attributes, Key.OUTPUT_VALUE, Key.OUTPUT_MIME_TYPE)
     if not is_model_call:
         question = question_in(given) or _last_question(_latest_first(returned)) or flat.question
-        return Turn(_shown(question), _shown(_steps_answer(given, returned) or flat.answer))
+        return QuestionAndAnswer(
+            _shown(question), _shown(_steps_answer(given, returned) or flat.answer)
+        )
     has_messages = Key.LLM_INPUT_MESSAGES in lists
     question = flat.question if has_messages else question_in(given)
     if listed := listed_messages(returned, REPLY_FIELDS):
@@ -68,7 +72,7 @@ def read_turn(attributes: Mapping[str, Any], is_model_call: bool) -> Turn:
         answer = flat.answer
     else:
         answer = _completion(returned, attributes)
-    return Turn(_shown(question), _shown(answer))
+    return QuestionAndAnswer(_shown(question), _shown(answer))
 
 
 def question_in(value: Any, nesting: int = 0) -> str | None:

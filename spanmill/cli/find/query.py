@@ -33,6 +33,8 @@ _TABLE_COLUMNS = (
     "status_code",
     "latency_ms",
     "status_message",
+    "question",
+    "answer",
     "input.value",
 )
 
@@ -139,13 +141,23 @@ def _print_spans(stream: "SpanStream", is_standard: bool) -> None:
         return
     found = stream.rows(str)
     if is_standard:
-        headers = ["start", "span_id", "name", "kind", "status", "took", "error or input"]
+        headers = [
+            "start",
+            "span_id",
+            "name",
+            "kind",
+            "status",
+            "took",
+            "question or input",
+            "answer or error",
+        ]
         print_table(headers, map(_standard_row, found))
     else:
         print_table(stream.schema.names, found)
 
 
 def _standard_row(row: tuple[Any, ...]) -> list[Any]:
-    start, *identity, latency_ms, error, given = row
-    detail = Text(one_line(error or given), no_wrap=True, overflow="ellipsis")
-    return [local_time(start), *identity, duration(latency_ms), detail]
+    start, *identity, latency_ms, error, question, answer, given = row
+    texts = (one_line(text) for text in (question or given, error or answer))
+    details = (Text(text, no_wrap=True, overflow="ellipsis") for text in texts)
+    return [local_time(start), *identity, duration(latency_ms), *details]

@@ -9,12 +9,14 @@ from rich.text import Text
 from collector.contract.annotations import AnnotationReply
 from collector.contract.traces import Trace, TraceStep
 from spanmill.cli.find.span_options import dollars, duration, local_time
-from spanmill.cli.output import console, counted, one_line, print_json
+from spanmill.cli.output import console, counted, one_line, print_json, printable
 from spanmill.cli.remote import remote
 from spanmill.client import Client
 
 _SPAN_ID_DIGITS = 16
 _DEEPEST_INDENT = 30
+_TURN = ("question", "answer")
+_LONGEST_TEXT = 500
 
 
 @click.command()
@@ -37,7 +39,7 @@ def trace(client: Client, as_json: bool, trace_id: str, project: str | None) -> 
     annotations = defaultdict(list)
     for annotation in found["annotations"]:
         annotations[annotation.get("span_id")].append(annotation)
-    lines = [_heading(found) + _badges(annotations[None])]
+    lines = [_heading(found) + _badges(annotations[None]), *_turn(client, found)]
     for step, branch in zip(found["spans"], _branches(found["spans"]), strict=True):
         lines.append(_line(step, branch) + _badges(annotations[step["span_id"]]))
     console().print(Text("\n").join(lines), soft_wrap=True)
@@ -58,6 +60,19 @@ def _heading(found: Trace) -> Text:
         "cost unknown" if unpriced and found["cost"] is None else dollars(found["cost"], unpriced),
     ]
     return Text.assemble((f"Trace {found['trace_id']}\n", "bold"), " · ".join(filter(None, facts)))
+
+
+def _turn(client: Client, found: Trace) -> Iterator[Text]:
+    """The question and the answer of the trace's first span."""
+    top = found["spans"][0]
+    where = f"trace_id == '{found['trace_id']}' and span_id == '{top['span_id']}'"
+    with client.spans.stream(top["project"], where, select=_TURN, limit=1) as stream:
+        for row in stream.rows(str):
+            for name, text in zip(_TURN, row, strict=True):
+                if text:
+                    shown = printable(" ".join(text[:_LONGEST_TEXT].split()))
+                    shown += "…" if len(text) > _LONGEST_TEXT else ""
+                    yield Text.assemble((f"{name.capitalize()}: ", "dim"), shown)
 
 
 def _branches(steps: list[TraceStep]) -> Iterator[str]:

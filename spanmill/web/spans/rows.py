@@ -13,6 +13,8 @@ from collector.store.finder import SpanFinder
 Sort = Literal["newest", "slowest"]
 
 PAGE_SIZE = 50
+_LONGEST_TEXT = 50_000
+"""Enough that a framework's state is usually whole, and its last message can be shown."""
 _SORT_KEYS: dict[Sort, str] = {"newest": "start_time", "slowest": "end_time - start_time"}
 
 
@@ -44,16 +46,17 @@ def span_rows(
 
 
 def _shown() -> dict[str, Node]:
-    # Enough of a text that most JSON is whole, so that its gist can be picked out.
+    """A model call's messages are the best short form. Other spans may list only their first."""
+    message = "str(llm.input_messages[-1].message.content)"
     texts = {
-        "input": "coalesce(str(llm.input_messages[-1].message.content), input_value)",
-        "output": "coalesce(str(llm.output_messages[0].message.content), output_value,"
-        " str(retrieval.documents[0].document.content))",
+        "input": f"coalesce(question, when(span_kind == 'LLM', {message}), input_value, {message})",
+        "output": "coalesce(answer, str(llm.output_messages[0].message.content),"
+        " str(retrieval.documents[0].document.content), output_value)",
         "tool": "str(llm.output_messages[0].message.tool_calls[0].tool_call.function.name)",
         "error": "coalesce(exception_message, status_message)",
         "name": "name",
     }
-    cut = {name: expr("left(text, 4000)", text=expr(text)) for name, text in texts.items()}
+    cut = {name: expr(f"left({text}, {_LONGEST_TEXT})") for name, text in texts.items()}
     return cut | columns(
         "span_kind", "status_code", "exception_type", "start_time", "latency_ms", "used_tokens"
     )

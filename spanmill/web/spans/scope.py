@@ -63,7 +63,7 @@ class _AskedRange:
 def _fitting_preset(finder: SpanFinder, project: str | None, now: int) -> Preset:
     """The shortest that holds every span, up to a week. All time, if that week is empty."""
     wanted = columns(first="min(start_time)", last="max(start_time)")
-    first, last = finder.store.select(select.Query(project, None, wanted)).to_pylist()[0].values()
+    first, last = finder.select(select.Query(project, None, wanted)).to_pylist()[0].values()
     if last is None or last < now - _LENGTHS["7d"]:
         return "all"
     return next((preset for preset in _DEFAULTS if first >= now - _LENGTHS[preset]), "7d")

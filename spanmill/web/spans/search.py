@@ -1,7 +1,6 @@
 """The Failures and Spans pages, and what their filter box and dialog ask the server."""
 
 from collections import defaultdict
-from typing import Any
 
 from fastapi import APIRouter
 from starlette.requests import Request
@@ -10,14 +9,15 @@ from starlette.responses import Response
 from collector.analysis.failures import find_failures
 from collector.api.wire import Json
 from collector.contract.reports import FailureOrder
-from collector.errors import FilterError, InvalidInputError, NotFoundError, TooLargeError
 from collector.model.schema import SPAN_KINDS, STATUS_CODES
 from collector.query.language.parse import FIELD_DESCRIPTIONS, FUNCTION_DESCRIPTIONS
 from curation.contract.promotions import Promotion
 from curation.services import Services
 from spanmill.web.rendering import page_router, render
+from spanmill.web.spans.filter_box import check, check_while_typing, filter_values, redirect_for
 from spanmill.web.spans.rows import Sort, span_rows
-from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName, TimeRange
+from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName
+from spanmill.web.spans.span_signals import signals_by
 
 _COMPLETED_KEYS = 5000
 
@@ -25,20 +25,6 @@ _COMPLETED_KEYS = 5000
 def router(services: Services) -> APIRouter:
     routes = page_router()
     finder = services.finder
-
-    def check(project: str, where: str) -> dict[str, Any]:
-        """A wrong filter is no error page: it stays in its box, underlined."""
-        try:
-            return {"problem": None, "warnings": finder.filter(project, where).warnings}
-        except FilterError as error:
-            problem = {"message": f"{error} {error.hint}", "start": error.start, "end": error.end}
-        except (InvalidInputError, NotFoundError, TooLargeError) as error:
-            problem = {"message": str(error), "start": 0, "end": len(where)}
-        return {"problem": problem, "warnings": ()}
-
-    def shared(project: str, where: str, time_range: TimeRange) -> dict[str, Any]:
-        name = finder.project(project).name
-        return {"project": name, "where": where, "time_range": time_range, **check(name, where)}
 
     @routes.get(f"{PROJECT}/failures")
     def failures(
@@ -50,8 +36,10 @@ def router(services: Services) -> APIRouter:
         new_in: str = "",
     ) -> Response:
         time_range = asked.resolve(finder, project)
-        values = shared(project, where, time_range)
-        new_in_problem = check(project, new_in)["problem"]
+        values = filter_values(finder, project, where, time_range)
+        if values["problem"] and (elsewhere := redirect_for(request, finder, project, where)):
+            return elsewhere
+        new_in_problem = check(finder, project, new_in)["problem"]
         if not (values["problem"] or new_in_problem):
             chosen = time_range.selection(project, where)
             values["failures"] = find_failures(finder, chosen, 100, sort=sort, new_in=new_in)
@@ -69,15 +57,19 @@ def router(services: Services) -> APIRouter:
         before: str = "",
     ) -> Response:
         time_range = asked.resolve(finder, project)
-        values = shared(project, where, time_range)
+        values = filter_values(finder, project, where, time_range)
+        if values["problem"] and (elsewhere := redirect_for(request, finder, project, where)):
+            return elsewhere
         if not values["problem"]:
             condition, _ = time_range.selection(project, where).resolve(finder)
             rows = span_rows(finder, project, condition, sort, before or after, bool(before))
             ids = [row["span_id"] for row in rows.items]
             annotations = defaultdict(list)
-            for annotation in finder.store.annotations("span", ids):
+            for annotation in finder.annotations(project, "span", ids):
                 annotations[annotation.target_id].append(annotation)
             holders = services.datasets.links.holders(ids)
+            trace_ids = {row["trace_id"] for row in rows.items}
+            values["signals"] = signals_by("span_id", services, project, trace_ids)
             values |= {"rows": rows, "annotations": annotations, "holders": holders}
         bounded = time_range.selection(project, where).as_filter()
         return render(request, "spans/spans.html", sort=sort, bounded_where=bounded, **values)
@@ -89,7 +81,7 @@ def router(services: Services) -> APIRouter:
 
     @routes.get(f"{PROJECT}/check")
     def check_filter(project: ProjectName, where: str = "") -> Response:
-        return Json(check(project, where))
+        return Json(check_while_typing(finder, project, where))
 
     @routes.get(f"{PROJECT}/names")
     def names(project: ProjectName) -> Response:

@@ -1,7 +1,6 @@
 """The Trace page: a waterfall beside one span's details."""
 
 from dataclasses import asdict
-from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter
@@ -10,22 +9,23 @@ from openinference.semconv.trace import SpanAttributes as Key
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
-from collector.analysis.selection import columns, hex_id
+from collector.analysis.selection import hex_id
 from collector.analysis.spans import get_span
+from collector.analysis.trace_details import SpanDetails, project_of_trace, span_details
 from collector.analysis.traces import TraceTree, trace_tree
 from collector.errors import NotFoundError
 from collector.model.chat.call import ModelCall
 from collector.model.chat.flat import indexed_lists
-from collector.model.span import Span, spans_from
-from collector.query.language.parse import expr
-from collector.query.select import Query
-from collector.store.finder import SpanFinder, oldest_first
+from collector.model.span import Span
+from collector.store.finder import SpanFinder
 from curation.datasets.links import Links
+from curation.services import Services
 from spanmill.web import formats
 from spanmill.web.links import trace_url
 from spanmill.web.payloads import json_text
 from spanmill.web.rendering import HEADERS, page_router, render
 from spanmill.web.spans.scope import PROJECT, ProjectName
+from spanmill.web.spans.span_signals import signals_by
 
 Tab = Literal["content", "attributes", "events"]
 
@@ -41,29 +41,36 @@ _WHOLE_SPAN = (
 )
 
 
-def router(finder: SpanFinder, links: Links) -> APIRouter:
-    routes = page_router()
+def router(services: Services) -> APIRouter:
+    routes, finder, links = page_router(), services.finder, services.datasets.links
 
     def details(project: str, trace_id: str, span_id: str, tab: Tab) -> dict[str, Any]:
-        span, cost = _span_and_cost(finder, project, trace_id, span_id)
-        lists = indexed_lists(span.attributes)
-        annotations = partial(finder.store.annotations, project=project)
+        found = span_details(finder, project, trace_id, span_id)
+        span = found.span
+        call, lists = ModelCall(span.attributes), indexed_lists(span.attributes)
+        signals = signals_by("span_id", services, project, [span.trace_id], with_dismissed=True)
         return {
             "span": span,
             "tab": tab,
-            "cost": cost,
-            "call": (call := ModelCall(span.attributes)),
+            "cost": found.cost,
+            "call": call,
             "messages": [message.plain() for message in call.messages],
             "reply": [message.plain() for message in call.reply],
+            "beneath": _turn_beneath(found),
             "documents": {key: lists[key] for key in _DOCUMENT_LISTS if key in lists},
-            "annotations": annotations("span", [span.span_id])
-            + annotations("trace", [span.trace_id]),
-            "document_annotations": annotations("document", [span.span_id]),
+            "signals": signals.get(span.span_id, []),
+            "trace_signals": {
+                span_id: [signal["name"] for signal in own if not signal["dismissed"]]
+                for span_id, own in signals.items()
+            },
+            "annotations": finder.annotations(project, "span", [span.span_id])
+            + finder.annotations(project, "trace", [span.trace_id]),
+            "document_annotations": finder.annotations(project, "document", [span.span_id]),
             "holders": links.holders([span.span_id]).get(span.span_id, []),
         }
 
     @routes.get(f"{_TRACE}/details")
-    def span_details(
+    def details_part(
         request: Request, project: ProjectName, trace_id: str, span: str, tab: Tab = "content"
     ) -> Response:
         return render(request, "spans/details.html", **details(project, trace_id, span, tab))
@@ -71,7 +78,7 @@ def router(finder: SpanFinder, links: Links) -> APIRouter:
     @routes.get(f"{_TRACE}/text")
     def whole_text(project: ProjectName, trace_id: str, span: str, key: str = "") -> Response:
         """All of one attribute, or of the span, for what the page shows only the start of."""
-        found, _ = _span_and_cost(finder, project, trace_id, span)
+        found = span_details(finder, project, trace_id, span).span
         if key and key not in found.attributes:
             raise NotFoundError(f"The span has no attribute {key!r}.")
         value = found.attributes[key] if key else _whole(found)
@@ -95,14 +102,8 @@ def router(finder: SpanFinder, links: Links) -> APIRouter:
 
     @routes.get("/traces/{trace_id}")
     def find_trace(trace_id: str, span: str | None = None) -> Response:
-        trace_id = hex_id("trace", trace_id, NotFoundError)
-        where = expr("trace_id == wanted", wanted=trace_id)
-        query = Query(None, where, columns("project"), order_by=oldest_first(), limit=1)
-        for project in finder.store.select(query)["project"].to_pylist():
-            return RedirectResponse(trace_url(project, trace_id, span))
-        raise NotFoundError(
-            f"There is no trace {trace_id!r}. It has not arrived yet, or it was deleted."
-        )
+        project = project_of_trace(finder, trace_id)
+        return RedirectResponse(trace_url(project, hex_id("trace", trace_id, NotFoundError), span))
 
     @routes.get("/spans/{span_id}")
     def find_span(span_id: str) -> Response:
@@ -112,18 +113,13 @@ def router(finder: SpanFinder, links: Links) -> APIRouter:
     return routes
 
 
-def _span_and_cost(
-    finder: SpanFinder, project: str, trace_id: str, span_id: str
-) -> tuple[Span, float | None]:
-    where = expr(
-        "trace_id == trace_wanted and span_id == span_wanted",
-        trace_wanted=hex_id("trace", trace_id, NotFoundError),
-        span_wanted=hex_id("span", span_id, NotFoundError),
+def _turn_beneath(found: SpanDetails) -> list[dict[str, str]]:
+    """The messages that a root without content gets from the spans beneath it."""
+    sides = (
+        ("user", found.question, found.span.question),
+        ("assistant", found.answer, found.span.answer),
     )
-    located = finder.locate(project, where, oldest_first(), limit=1)
-    for rows in filter(len, finder.fetch(project, located, columns(cost="total_cost"))):
-        return spans_from(rows)[0], rows["cost"][0].as_py()
-    raise NotFoundError(f"This trace has no span {span_id!r}.")
+    return [{"role": role, "content": text} for role, text, own in sides if text and not own]
 
 
 def _waterfall(
@@ -134,7 +130,7 @@ def _waterfall(
     length = max(tree.summary.end_time - start, 1)
     ids = [step.span_id for step in tree.steps]
     held = links.holders(ids)
-    annotated = {each.target_id for each in finder.store.annotations("span", ids, project=project)}
+    annotated = {each.target_id for each in finder.annotations(project, "span", ids)}
     return [
         {
             "id": step.span_id,
@@ -142,7 +138,6 @@ def _waterfall(
             "kind": step.span_kind,
             "depth": step.depth,
             "parent": step.children > 0,
-            "failed": step.status_code == "ERROR",
             "orphan": step.orphan,
             "annotated": step.span_id in annotated,
             "held": step.span_id in held,

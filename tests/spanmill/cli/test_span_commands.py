@@ -67,7 +67,9 @@ def test_annotate_then_show_the_tree(server):
     options = ["--name", "speed", "--score", 0.5, "--target", "trace", "--annotator-kind", "code"]
     by_filter = server.cli("annotate", "-p", sent.project, "-w", "latency_ms > 500", *options)
     assert by_filter.stdout == "Annotated 2 traces.\n"
-    title, facts, *steps = server.cli("trace", sent.span_ids["search"]).stdout.splitlines()
+    shown = server.cli("trace", sent.span_ids["search"]).stdout
+    title, facts, question, answer, *steps = shown.splitlines()
+    assert (question, answer) == ("Question: Where is parcel 17?", "Answer: In Oslo")
     assert title == f"Trace {sent.trace_ids['locate']}"
     assert facts.endswith("4.00s · 3 spans · 42 tokens · cost unknown  [speed: 0.5]")
     assert [step[18:] for step in steps] == [

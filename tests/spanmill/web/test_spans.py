@@ -145,7 +145,7 @@ def test_a_bad_address_gets_a_page_that_says_why(server, project):
         (
             project_url(project, "failures", **{"from": "0001-01-01", "to": "9999-12-31"}),
             200,
-            "Nothing failed",
+            "No failures here",
         ),
         (
             project_url(project, "charts", **{"from": "9999-01-01", "to": "0001-01-01"}),

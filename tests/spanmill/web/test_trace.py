@@ -139,23 +139,40 @@ def test_span_content_stays_text(page, server, client, project):
         expect(page.locator("main img")).to_have_count(0)
 
 
-def test_a_conversation_reads_turn_by_turn(page, server, project):
-    turns = [
-        span("turn", "AGENT", {"session.id": "a/b", "input.value": q, "output.value": a}, at=n)
-        for n, (q, a) in enumerate([("Hello", "Hi"), ("Where is it?", "In Oslo")])
-    ]
-    server.send(request(project, *reversed(turns)))
-    page.goto(f"/spans/{turns[1].span_id.hex()}")
-    with page.expect_navigation():
-        page.get_by_role("link", name="Conversation").click()
-    expect(page.locator(".message .prose")).to_have_text(["Hello", "Hi", "Where is it?", "In Oslo"])
+def test_a_signal_shows_its_evidence_and_can_be_dismissed(page, server, project):
+    root = span("agent", "AGENT", {"input.value": "Where is it?", "output.value": "Soon."})
+    tool = span("find", "TOOL", {"output.value": '{"error": "no such order"}'}, parent=root)
+    server.send(request(project, root, tool))
+    page.goto(project_url(project, "spans"))
+    expect(page.get_by_role("row", name="find")).to_contain_text("tool_error")
+    page.goto(trace_url(project, root.trace_id.hex()))
+    page.get_by_role("button", name="1 failed").click()
+    expect(page.get_by_role("list", name="Signals")).to_contain_text("no such order")
+    page.get_by_role("button", name="Dismiss tool_error").click()
+    expect(page.locator("#next-failure")).to_be_hidden()
+    page.reload()
+    page.get_by_role("button", name="Restore tool_error").click()
+    expect(page.get_by_role("tree").get_by_label("Failed")).to_have_count(1)
 
-    page.get_by_role("button", name="Annotate").click()
-    page.keyboard.type("resolved\n")
-    expect(page.get_by_role("list", name="Annotations")).to_contain_text("resolved")
 
-    page.get_by_role("link", name="Conversations").click()
-    expect(page.get_by_role("row").last).to_contain_text("a/b Hello 2")
+@pytest.mark.parametrize("width", [1280, 390])
+def test_deep_names_and_all_buttons_fit(page, server, project, width):
+    chain = [span("agent", "AGENT", {"session.id": "s", "input.value": "long " * 99})]
+    for _ in range(30):
+        chain.append(span("RunnableSequence", "LLM", parent=chain[-1], error="no answer"))
+    server.send(request(project, *chain))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(f"/spans/{chain[-1].span_id.hex()}")
+    name = page.get_by_role("treeitem", selected=True).locator(".step-name")
+    assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
+    pages = ("spans", {}), ("conversations", {}), ("conversation", {"id": "s"})
+    for address in (page.url, *(project_url(project, name, **query) for name, query in pages)):
+        page.goto(address)
+        expect(page.locator("h1")).to_be_visible()
+        edges = page.locator("a:visible, button:visible").evaluate_all(
+            "all => all.map((each) => each.getBoundingClientRect().right)"
+        )
+        assert max(*edges, page.evaluate("document.documentElement.scrollWidth")) <= width, address
 
 
 def test_every_recorded_span_can_be_shown(server, client, project):

@@ -12,7 +12,7 @@ let names;
 let offered = [];
 let active = -1;
 
-function show({ problem, warnings = [] }) {
+function show({ problem, warnings = [], action }) {
   // The server counts code points. The space gives an error at the very end something to mark.
   const characters = [...field.value, " "];
   const start = Math.min(problem?.start ?? 0, characters.length - 1);
@@ -21,8 +21,8 @@ function show({ problem, warnings = [] }) {
   const marked = problem ? element("mark", {}, part(start, end)) : "";
   $(".filter-mirror").replaceChildren(part(0, start), marked, part(end));
   field.ariaInvalid = problem ? "true" : null;
-  note.className = `small toned tone-${problem ? "danger" : "warning"}`;
-  note.textContent = problem?.message ?? warnings.join(" ");
+  note.className = `small toned tone-${problem ? "danger" : action ? "muted" : "warning"}`;
+  note.textContent = problem?.message ?? action ?? warnings.join(" ");
 }
 
 const check = latest(async (signal) => {

@@ -4,22 +4,45 @@ import { fragment, withQuery } from "../api.js";
 import { shortcut } from "../keys.js";
 import { $, $$, element, latest, on } from "../ui.js";
 import "./annotate.js";
+import "./dismiss.js";
 import { Waterfall } from "./waterfall.js";
 
 const tree = $("#tree");
 const details = $("#details");
 let tab = new URLSearchParams(location.search).get("tab");
 
+// By span id, the annotation forms that are open or hold unsaved text.
+const drafts = new Map();
+
+function keepDraft() {
+  const form = $("#annotate");
+  if (!form) return;
+  const { id } = form.elements.target.options[0].dataset;
+  if (!form.hidden || $("[data-typed]", form)) drafts.set(id, form);
+  else drafts.delete(id);
+}
+
+function markSteps(step) {
+  const { annotated, held, signals } = $(".details-body").dataset;
+  Object.assign(step, { annotated: annotated === "true", held: held === "true" });
+  waterfall.setSignals(JSON.parse(signals));
+  const failed = waterfall.steps.filter((each) => each.failed).length;
+  $("#next-failure").hidden = !failed;
+  $("#next-failure span").textContent = `${failed.toLocaleString("en")} failed`;
+}
+
 const fetchDetails = latest(async (signal, step) => {
   const query = { span: step.id, tab: tab === "content" ? "" : tab };
   history.replaceState(null, "", withQuery(location.href, query));
   try {
-    details.replaceChildren(await fragment(withQuery(tree.dataset.details, query), { signal }));
-    const { annotated, held } = $(".details-body").dataset;
-    Object.assign(step, { annotated: annotated === "true", held: held === "true" });
-    waterfall.redraw();
+    const fresh = await fragment(withQuery(tree.dataset.details, query), { signal });
+    keepDraft();
+    details.replaceChildren(fresh);
+    if (drafts.has(step.id)) $("#annotate").replaceWith(drafts.get(step.id));
+    markSteps(step);
   } catch (error) {
     if (signal.aborted) return;
+    keepDraft();
     details.replaceChildren(element("p", { className: "card-body toned tone-danger" }, error.message));
   }
   details.ariaBusy = null;
@@ -34,6 +57,7 @@ function showDetails() {
 }
 
 const waterfall = new Waterfall(tree, JSON.parse($("#steps").textContent), showDetails);
+markSteps(waterfall.selected);
 
 shortcut("j", "Next span", () => waterfall.move(1));
 shortcut("k", "Previous span", () => waterfall.move(-1));

@@ -4,6 +4,7 @@ import { $, $$, element } from "../ui.js";
 
 const ROW = 30;
 const SPARE_ROWS = 12;
+const SHALLOW_LEVELS = 4;
 
 export class Waterfall {
   #collapsed = new Set();
@@ -18,7 +19,11 @@ export class Waterfall {
     for (const step of steps) {
       step.above = above[step.depth - 1];
       above[step.depth] = step;
+      Object.assign(step, { signals: [], failed: false });
     }
+    const levels = above.length - 1;
+    tree.parentElement.style.setProperty("--levels", Math.max(levels, 1));
+    tree.parentElement.classList.toggle("deep", levels > SHALLOW_LEVELS);
     this.selected = steps.find((step) => step.id === tree.dataset.selected) ?? steps[0];
     tree.addEventListener("scroll", () => this.#draw());
     new ResizeObserver(() => this.#draw()).observe(tree);
@@ -39,6 +44,15 @@ export class Waterfall {
 
   move(by) {
     this.select(this.#visible[this.#visible.indexOf(this.selected) + by]);
+  }
+
+  /** `bySpan` has the names of each span's signals. A span with one counts as failed. */
+  setSignals(bySpan) {
+    for (const step of this.steps) {
+      step.signals = bySpan[step.id] ?? [];
+      step.failed = step.signals.length > 0;
+    }
+    this.redraw();
   }
 
   nextFailure() {
@@ -105,7 +119,8 @@ export class Waterfall {
     row.style.top = `${index * ROW}px`;
     row.style.setProperty("--depth", this.#search ? 0 : step.depth);
     $(".badge", row).textContent = { LLM: "LLM", UNKNOWN: "span" }[step.kind] ?? step.kind.toLowerCase();
-    Object.assign($(".step-name", row), { textContent: step.name, title: step.name });
+    Object.assign($(".step-name", row), { textContent: step.name, title: `${step.name} (level ${step.depth + 1})` });
+    $("[data-when=failed]", row).title = step.signals.join(", ");
     $(".step-duration", row).textContent = step.duration;
     Object.assign($(".step-bar", row).style, { left: `${step.left}%`, width: `${step.width}%` });
     for (const mark of $$("[data-when]", row)) if (!step[mark.dataset.when]) mark.remove();
