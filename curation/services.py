@@ -7,6 +7,7 @@ from collector.store.finder import SpanFinder
 from curation.alerts.service import Alerts
 from curation.datasets.service import Datasets
 from curation.experiments.service import Experiments
+from curation.judges.service import Judges
 from curation.playground.service import Playground
 from curation.promotion.promoter import Promoter
 from curation.prompts.service import Prompts
@@ -26,6 +27,7 @@ class Services:
     signals: Signals
     topics: Topics
     rules: Rules
+    judges: Judges
     alerts: Alerts
     experiments: Experiments
     prompts: Prompts

@@ -47,6 +47,21 @@ class Prices:
         self._overrides = {model.lower(): price for model, price in overrides.items()}
         self.rates = lru_cache(maxsize=64)(self._rates)
 
+    def cost(self, provider: str, model: str, tokens: Mapping[str, int]) -> float | None:
+        """Of a call made now, from its counts of some `PRICED_TOKENS`. None if it has no price."""
+        now = datetime.now(UTC)
+        measures = {
+            "time": int(now.timestamp() * 10**9),
+            "time_of_day": int(now.timestamp()) % 86_400 * 10**9,
+            "prompt": sum(tokens.values()) - tokens["output"],
+        }
+        for row in self.rates(frozenset([f"{provider}|{model}"])).to_pylist():
+            if all(
+                row[f"first_{name}"] <= at <= row[f"last_{name}"] for name, at in measures.items()
+            ):
+                return sum(float(row[kind]) * count for kind, count in tokens.items())
+        return None
+
     def _rates(self, models: frozenset[str]) -> pa.Table:
         """Dollars per token, in rows whose ranges of time and prompt size never overlap."""
         rows = [(model, *row) for model in sorted(models) for row in self._rows(model.lower())]

@@ -13,6 +13,9 @@ from collector.model.schema import IDENTITY
 SpanKey = tuple[str, str, int]
 """A span within its project: its trace id, span id and start time."""
 
+JUDGE_IDENTIFIER = "spanmill-judge"
+"""The `identifier` of the annotations that judges write, which spare no trace from retention."""
+
 
 class SideRow(msgspec.Struct):
     """Names the span that a row is about."""
@@ -49,5 +52,16 @@ class Signal(SideRow):
     """A cleared signal keeps its row, so that followers learn of the change."""
 
 
-SIDE_TABLES: dict[str, type[SideRow]] = {"signals": Signal}
+class TrialVerdict(SideRow):
+    """What a judge said of a span when it was checked. Unlike a live verdict, it marks nothing."""
+
+    key: ClassVar[tuple[str, ...]] = (*IDENTITY, "judge")
+
+    judge: Category
+    revision: str
+    label: Literal["pass", "fail"]
+    explanation: str
+
+
+SIDE_TABLES: dict[str, type[SideRow]] = {"trial_verdicts": TrialVerdict, "signals": Signal}
 """A store adds `updated_at` to each, on the scale of a span's `arrival`."""

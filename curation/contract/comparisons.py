@@ -138,7 +138,7 @@ class FlakyExample(FlakyScores):
     example: DatasetExample
 
 
-class Findings(TypedDict):
+class CandidateFindings(TypedDict):
     """What a comparison found about one candidate."""
 
     verdict: Verdict
@@ -156,7 +156,7 @@ class Findings(TypedDict):
     checks: list[GateCheck]
 
 
-class CandidateReport(Findings):
+class CandidateReport(CandidateFindings):
     experiment: Experiment
     flaky: list[FlakyExample]
 

@@ -8,6 +8,8 @@ from collector.model.chat.message import Message
 from collector.model.json_text import as_text, parsed_object
 from curation.contract.playground import Evaluator
 from curation.evaluators.matching import ExpectedReply, tool_calls_in
+from curation.models.chat import Chat
+from curation.models.client import ModelClient
 from curation.models.completion import Completion
 
 _INSTRUCTIONS = """\
@@ -21,6 +23,15 @@ Answer with one JSON object and nothing else, giving your reasons first:
 _AGREES = """\
 The object also holds the `expected` response. The response passes if it agrees with that one in \
 substance, with the same facts, decisions and tool calls. Wording, order and length may differ."""
+_ANSWER = {
+    "type": "object",
+    "properties": {
+        "explanation": {"type": "string"},
+        "verdict": {"type": "string", "enum": ["pass", "fail"]},
+    },
+    "required": ["explanation", "verdict"],
+    "additionalProperties": False,
+}
 
 
 class Grade(NamedTuple):
@@ -44,6 +55,11 @@ def example_question(
 
 def response_of(answer: Any, tool_calls: list[Any]) -> Any:
     return {"text": answer, "tool_calls": tool_calls} if tool_calls else answer
+
+
+def judge_call(client: ModelClient, chat: Chat) -> Completion:
+    """Small models keep to the form of the answer only if a schema holds them to it."""
+    return client.prepare_with_schema(chat, "verdict", _ANSWER)
 
 
 def grade_of(call: Completion) -> Grade:

@@ -36,7 +36,7 @@ class ModelClient:
         if problem := provider.problem():
             raise InvalidInputError(problem)
         self.provider = provider
-        self._settings = settings
+        self._settings, self._takes_schemas = settings, True
         openai_api = openai_responses if provider.uses_responses else openai_chat
         self._api = anthropic_messages if provider.api == "anthropic" else openai_api
         self._sdk = importlib.import_module(provider.api)
@@ -82,6 +82,20 @@ class ModelClient:
         notes = [f"{self.provider.name} takes no {name}, so it is left out." for name in lacking]
         return Completion(sent, self._api.request_body(sent), notes)
 
+    def prepare_with_schema(self, chat: Chat, name: str, schema: dict[str, Any]) -> Completion:
+        """Holds the reply to a JSON Schema, unless the provider turns out not to take one."""
+        plain = self.prepare(chat)
+        if not self._takes_schemas:
+            return plain
+        form = {
+            "type": "json_schema",
+            "json_schema": {"name": name, "schema": schema, "strict": True},
+        }
+        parameters = chat.parameters | {"response_format": form}
+        call = self.prepare(chat.model_copy(update={"parameters": parameters}))
+        call.plain_body = plain.body
+        return call
+
     async def complete(self, call: Completion) -> None:
         """Fill in the answer, or else the error."""
         call.start_time = time.time_ns()
@@ -94,7 +108,7 @@ class ModelClient:
             call.error_type, call.error = "Cancelled", "The call was cancelled."
             raise
         except Exception as error:  # A compatible server can send anything.
-            call.error_type = type(error).__name__
+            call.error_type, call.status = type(error).__name__, getattr(error, "status_code", None)
             call.error, call.is_fatal = self._explain(error, call.answered)
         finally:
             call.end_time = time.time_ns()
@@ -106,7 +120,7 @@ class ModelClient:
         """The SDK retries until the answer starts. This retries a passing failure after that."""
         for attempt in itertools.count():
             call.answered = False
-            async with await self._api.open_stream(self._client, call.body) as stream:
+            async with await self._open(call) as stream:
                 call.answered = True
                 try:
                     async for event in stream:
@@ -118,6 +132,17 @@ class ModelClient:
             call.restart()
             pause = min(_FIRST_RETRY_S * 2**attempt, _LONGEST_RETRY_S)
             await asyncio.sleep(pause * random.uniform(0.5, 1))
+
+    async def _open(self, call: Completion) -> Any:
+        try:
+            return await self._api.open_stream(self._client, call.body)
+        except (self._sdk.BadRequestError, self._sdk.UnprocessableEntityError):
+            if not call.plain_body:
+                raise
+        call.body, call.plain_body = call.plain_body, None
+        stream = await self._api.open_stream(self._client, call.body)
+        self._takes_schemas = False
+        return stream
 
     def _own_headers(self) -> dict[str, Any]:
         """Headers that the environment sets for the standard provider are not for any other."""

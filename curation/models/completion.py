@@ -42,6 +42,8 @@ class Completion:
     """Filled in, with the provider's parameter names."""
     body: dict[str, Any]
     notes: list[str]
+    plain_body: dict[str, Any] | None = None
+    """What to send instead, if the provider turns down the schema in `body`."""
     listener: Callable[[ReplayEvent], None] = lambda event: None
     trace_id: str = field(default_factory=lambda: os.urandom(16).hex())
     span_id: str = field(default_factory=lambda: os.urandom(8).hex())
@@ -55,6 +57,8 @@ class Completion:
     error_type: str | None = None
     answered: bool = False
     """The provider took the request, and began to answer."""
+    status: int | None = None
+    """The HTTP status of a request that the provider turned down."""
     refused: bool = False
     is_fatal: bool = False
     """Any other call to this model would fail too: a wrong key, model name or address."""

@@ -17,6 +17,8 @@ from collector.model.json_text import as_text
 from collector.model.span import Span as StoredSpan
 from curation.models.completion import Completion
 
+EVALUATOR_PROJECT = "evaluators"
+"""Where the calls of an experiment's judge go, as do those of the Phoenix client's evaluators."""
 SCOPE = "spanmill.playground"
 """The instrumentation scope of every call that the server itself makes."""
 

@@ -26,11 +26,9 @@ from curation.models.chat import Chat, conversation_in
 from curation.models.client import ModelClient
 from curation.models.completion import Completion
 from curation.models.service import Models
+from curation.models.tracing import EVALUATOR_PROJECT
 from curation.playground.plan import RunPlan, expected
 from curation.playground.tool_replay import RecordedTools
-
-JUDGE_PROJECT = "evaluators"
-"""Where the Phoenix client puts evaluators' spans too."""
 
 _PAGE = 100
 
@@ -147,9 +145,9 @@ class RunJob:
             if evaluator.kind == "judge":
                 client = self.clients[str(evaluator.provider)]
                 messages = judge.example_question(evaluator, example.input, reply, wanted)
-                call = client.prepare(Chat(model=str(evaluator.model), messages=messages))
+                call = judge.judge_call(client, Chat(model=str(evaluator.model), messages=messages))
                 calls.append(call)
-                if await self._call(client, call, JUDGE_PROJECT, name):
+                if await self._call(client, call, EVALUATOR_PROJECT, name):
                     result["trace_id"] = call.trace_id
                 passed, result["explanation"] = judge.grade_of(call)
             else:

@@ -10,7 +10,7 @@ from curation.contract.playground import ProviderInfo, ReplayEvent, ReplayReques
 from curation.experiments.service import Experiments
 from curation.models.chat import Chat
 from curation.models.parameters import for_saving
-from curation.models.service import ExportSpans, Models
+from curation.models.service import Models
 from curation.playground.replay import replay_events
 from curation.playground.replay_source import RecordedCall, apply_edits, prompt_label, recorded_call
 from curation.playground.runs import DatasetRuns
@@ -28,19 +28,19 @@ class Playground:
         prompts: Prompts,
         experiments: Experiments,
         finder: SpanFinder,
-        export_spans: ExportSpans,
+        models: Models,
     ) -> None:
         self._project, self._finder = settings.project, finder
-        self.models = Models(settings, export_spans)
+        self._models = models
         self.prompts = prompts
-        self.runs = DatasetRuns(prompts.database, experiments, self.models)
+        self.runs = DatasetRuns(prompts.database, experiments, self._models)
 
     def providers(self) -> list[ProviderInfo]:
-        return [provider.info() for provider in self.models.providers.by_name.values()]
+        return [provider.info() for provider in self._models.providers.by_name.values()]
 
     def recorded_call(self, span_id: str, project: str | None = None) -> RecordedCall:
         """Naming the project makes the search quicker."""
-        return recorded_call(get_span(self._finder, span_id, project), self.models.providers)
+        return recorded_call(get_span(self._finder, span_id, project), self._models.providers)
 
     def replay(
         self, request: ReplayRequest, prompt: StoredPromptVersion | None
@@ -53,14 +53,14 @@ class Playground:
         source = None if span_id is None else self.recorded_call(span_id, request.project)
         template = _edited_template(request, source, prompt)
         chat, notes = _filled(template, request, source, over_span=bool(prompt))
-        client = self.models.connect(chat.provider)
+        client = self._models.connect(chat.provider)
         call = client.prepare(chat)
         call.notes[:0] = notes
         metadata = {"prompt": prompt_label(prompt, template)} if prompt else {}
         if original := source.span if source else None:
             metadata |= {"replayed_span_id": original.span_id, "replayed_project": original.project}
         store_span = functools.partial(
-            self.models.store_span, call, self._project, "replay", metadata, original
+            self._models.store_span, call, self._project, "replay", metadata, original
         )
         return replay_events(client, call, self._project, store_span)
 
@@ -68,7 +68,7 @@ class Playground:
         self, name: str, chat: Chat, description: str | None = None, tags: Sequence[str] = ()
     ) -> StoredPromptVersion:
         """As a prompt version, with the parameters under its provider's names. Needs no key."""
-        provider = self.models.providers.get(chat.provider)
+        provider = self._models.providers.get(chat.provider)
         update = {"provider": provider.name, "parameters": for_saving(chat.parameters, provider)}
         saved = chat.model_copy(update=update, deep=True)
         for message in saved.messages:

@@ -18,6 +18,7 @@ SECTIONS = {
         "signals": ("find.signals:signals", "Choose what counts as a failure."),
         "stats": ("find.stats:stats", "Split failures, latency and cost by any values."),
         "topics": ("find.topics:topics", "Group spans by what their questions mean."),
+        "judges": ("find.judges:judges", "Have a model grade live spans."),
         "query": ("find.query:query", "Find spans with a filter."),
         "trace": ("find.trace:trace", "Show one trace as a tree."),
         "annotate": ("find.annotate:annotate", "Label or score spans."),

@@ -11,6 +11,7 @@ from spanmill.client.connection import Connection
 from spanmill.client.datasets import Datasets
 from spanmill.client.errors import RequestError, ServerError, SpanmillError
 from spanmill.client.experiments import Experiments
+from spanmill.client.judges import Judges
 from spanmill.client.playground import Playground
 from spanmill.client.promotions import Promotions
 from spanmill.client.prompts import Prompts
@@ -49,6 +50,7 @@ class Client:
         self.datasets = Datasets(connection)
         self.promotions = Promotions(connection)
         self.rules = Rules(connection)
+        self.judges = Judges(connection)
         self.experiments = Experiments(connection)
         self.prompts = Prompts(connection)
         self.playground = Playground(connection)

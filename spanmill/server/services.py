@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from collector.follow.followers import Followers
+from collector.query.prices import Prices
 from collector.store.finder import SpanFinder
 from collector.store.interface import SpanStore
 from curation.alerts.service import Alerts
@@ -13,6 +14,8 @@ from curation.cursors import StoredCursors
 from curation.database import Database
 from curation.datasets.service import Datasets
 from curation.experiments.service import Experiments
+from curation.judges.service import Judges
+from curation.models.service import Models
 from curation.playground.service import Playground
 from curation.promotion.late_signals import LateSignals
 from curation.promotion.promoter import Promoter
@@ -72,7 +75,8 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         promoter = Promoter(datasets, finder, settings.promotion)
         experiments = Experiments(database, datasets, finder)
         prompts = Prompts(database)
-        playground = Playground(settings.playground, prompts, experiments, finder, ingest.export)
+        models = Models(settings.playground, ingest.export)
+        playground = Playground(settings.playground, prompts, experiments, finder, models)
         stack.callback(playground.stop)
         erasures = Erasures(finder, promoter)
         finder.around_deletion = erasures.deleted_spans.deleting
@@ -84,6 +88,10 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         LateSignals(database, promoter.pins).follow(followers)
         rules = Rules(promoter, followers, settings.promotion)
         rules.start()
+        prices = Prices(settings.prices)
+        judges = Judges(finder, followers, signals, prompts, models, prices, settings.promotion)
+        stack.callback(judges.stop)
+        judges.start(settings.judges)
         alerts = Alerts(
             settings.alerts, database, finder, followers, settings.promotion, project_url
         )
@@ -107,6 +115,7 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
             signals=signals,
             topics=topics,
             rules=rules,
+            judges=judges,
             alerts=alerts,
             experiments=experiments,
             prompts=prompts,

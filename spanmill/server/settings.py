@@ -18,6 +18,7 @@ from collector.follow.settings import FollowSettings
 from collector.query.prices import ModelPrice
 from collector.store.limits import QueryLimits
 from curation.alerts.settings import AlertSettings
+from curation.contract.judges import JudgeDefinition
 from curation.playground.settings import PlaygroundSettings
 from curation.promotion.settings import PromotionSettings
 from curation.signals.settings import SignalSettings
@@ -76,6 +77,8 @@ class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", 
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     promotion: PromotionSettings = Field(default_factory=PromotionSettings)
     playground: PlaygroundSettings = Field(default_factory=PlaygroundSettings)
+    judges: list[JudgeDefinition] = Field(default_factory=list)
+    """Each has a `name`, and the options of `spanmill judges create`."""
 
     @classmethod
     def settings_customise_sources(

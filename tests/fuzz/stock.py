@@ -36,6 +36,8 @@ def stock(server, rng):
     template = {"type": "chat", "messages": MESSAGES}
     body = {"model_provider": "OPENAI", "model_name": "echo", "template": template}
     prompt_version = post("/v1/prompts", {"prompt": {"name": name}, "version": body})["id"]
+    judge = {"name": name, "project": project, "criteria": "Kind.", "daily_calls": 5}
+    post("/v1/judges", judge | {"provider": "openai", "model": "critic"})
     logged = {"name": "a", "context": {"trace_id": traces[0], "span_id": rng.randbytes(8).hex()}}
     logged |= TIMES | {"attributes": {"metadata": {"a": 1}, "llm": {"model_name": "m"}}}
     by_names = {
@@ -64,8 +66,9 @@ def stock(server, rng):
         "attribute": ["tool.name:depot_api"],
         "cursor": [""],
         "LoggedSpans": [{"data": [logged]}],
-        "VersionBody": [body],
+        "PhoenixVersion": [body],
         "Message": MESSAGES,
+        "messages": [MESSAGES],
         "variables": [{"n": 1}],
     }
     return {key: values for keys, values in by_names.items() for key in keys.split()}

@@ -6,6 +6,8 @@ The model's name picks the behaviour:
     shout          the same in capitals
     tool           calls the first tool with {"text": the last user message}
     judge          a verdict: pass if the response holds the expected one, ignoring case
+    critic         a verdict: fail if the response holds "wrong", and none if it holds "gibberish"
+    lenient        a verdict: pass. It refuses a response_format.
     held           sends one word, then waits until `release` is set
     rate-limited   429 the first two times for each conversation, then as echo
     over-quota     always 429
@@ -60,6 +62,8 @@ class ModelApi:
     def __init__(self):
         self.requests = []
         self.answers = {}
+        self.fault = None
+        """While it is set, every model behaves as this one."""
         self.release = threading.Event()
         self.abandoned = threading.Event()
         """Set when a caller hangs up on a held answer."""
@@ -80,6 +84,7 @@ class ModelApi:
         }
 
     def reset(self):
+        self.fault = None
         for state in (self.requests, self.answers, self.attempts, self.release, self.abandoned):
             state.clear()
 
@@ -113,12 +118,14 @@ class _Handler(BaseHTTPRequestHandler):
         messages = _messages(body)
         users = [_text(m) for m in messages if m["role"] == "user" and not _results([m])]
         asked = users[-1] if users else ""
-        model = asked[1:].split()[0] if asked.startswith("!") else body["model"]
+        model = api.fault or (asked[1:].split()[0] if asked.startswith("!") else body["model"])
         api.attempts[conversation := json.dumps(messages)] += 1
         if model == "over-quota" or (model == "rate-limited" and api.attempts[conversation] <= 2):
             return self._refuse(429, "Rate limit reached.")
         if model == "broken":
             return self._refuse(500, f"Upstream {api.url}{self.path} failed for key {key}.")
+        if model == "lenient" and "response_format" in body:
+            return self._refuse(400, "This response_format type is unavailable.")
         if model == "missing":
             return self._refuse(404, "The model `missing` does not exist.")
 
@@ -131,8 +138,8 @@ class _Handler(BaseHTTPRequestHandler):
             text = " ".join(results)
             if len(results) < len(names):
                 text, call = "", (names[len(results)], json.dumps({"order": 7}))
-        elif model == "judge":
-            text = _verdict(json.loads(asked))
+        elif model in ("judge", "critic", "lenient"):
+            text = _verdict(model, json.loads(asked))
         elif model == "overloaded-once" and api.attempts[conversation] == 1:
             model = "overloaded"
         if not body.get("stream"):
@@ -207,8 +214,13 @@ def _text(message):
     return "".join(part.get("text") or _text(part) for part in content)
 
 
-def _verdict(case):
-    passed = "expected" in case and str(case["expected"]).lower() in str(case["response"]).lower()
+def _verdict(model, case):
+    response = str(case["response"]).lower()
+    if model == "critic" and "gibberish" in response:
+        return "Who can say?"
+    passed = model == "lenient" or "wrong" not in response
+    if model == "judge":
+        passed = "expected" in case and str(case["expected"]).lower() in response
     found = {"explanation": f"It said {case['response']}", "verdict": "pass" if passed else "fail"}
     return f"```json\n{json.dumps(found)}\n```"
 

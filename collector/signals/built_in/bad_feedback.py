@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from collector.signals.base import BuiltIn, Finding, Verdicts, shortened
 from collector.signals.traces import Step, Trace
 from collector.store.interface import Annotation
+from collector.store.side_tables import JUDGE_IDENTIFIER
 
 _HIGH_IS_BAD = re.compile(r"(?<!non_)(?<!no_)(?<!not_)(toxic|hallucinat|harmful|bias|unsafe|risk)")
 _NO_VERDICT = re.compile(r"(^|_)(latency|duration|cost|distance|loss|count|errors?|length)($|_)")
@@ -26,6 +27,8 @@ class FeedbackRules:
 
     def marks_bad(self, annotation: Annotation) -> bool:
         """A known label decides. Else the score does, read the way that its name suggests."""
+        if annotation.identifier == JUDGE_IDENTIFIER:  # A judge gives a signal of its own.
+            return False
         name, label = plain_label(annotation.name), plain_label(annotation.label or "")
         if label in self.bad_labels or name == "correction":
             return True

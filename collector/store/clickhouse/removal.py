@@ -11,6 +11,7 @@ from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.clickhouse.servers import Servers
 from collector.store.clickhouse.tables import SHARDED_TABLES
 from collector.store.keyed_tables import ANNOTATIONS, KEYED_TABLES
+from collector.store.side_tables import JUDGE_IDENTIFIER
 
 KEY = ("start_time", "trace_id", "span_id")
 """Of a span within its project. Unlike its arrival, it also finds copies that await a merge."""
@@ -53,7 +54,8 @@ class Removal:
         chosen = _OF_PROJECT if among is None else f"{_OF_PROJECT} AND trace_id {_among(among)}"
         selects = (
             f"SELECT trace_id FROM {servers.database}.spans"
-            f" WHERE {chosen} AND {self._is_annotated(column)}"
+            f" WHERE {chosen} AND {column} IN (SELECT target_id {self._annotations_on(column)}"
+            f" AND identifier != '{JUDGE_IDENTIFIER}')"
             for column in _TARGETS
         )
         sql = f"SELECT DISTINCT trace_id FROM {servers.on_shards(' UNION ALL '.join(selects))}"

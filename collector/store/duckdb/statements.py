@@ -8,7 +8,7 @@ from collector.store.duckdb.arrow import Connection, registered
 from collector.store.duckdb.tables import insertable
 from collector.store.keyed_tables import ANNOTATIONS
 from collector.store.resends import StoredCopies, stored_copies
-from collector.store.side_tables import SIDE_TABLES
+from collector.store.side_tables import JUDGE_IDENTIFIER, SIDE_TABLES
 
 # An annotation's target is whichever of these it has.
 _TARGET_COLUMNS = ("span_id", "trace_id", "session_id")
@@ -34,7 +34,8 @@ def annotated(condition: str) -> str:
     """The traces with an annotation, of the spans that meet a condition. `$1` is their project."""
     return " UNION ".join(
         f"SELECT trace_id FROM spans WHERE {condition} AND {column} IN ("
-        f"SELECT {column} FROM annotations WHERE project = $1 AND {column} IS NOT NULL)"
+        f"SELECT {column} FROM annotations WHERE project = $1 AND {column} IS NOT NULL"
+        f" AND identifier != '{JUDGE_IDENTIFIER}')"
         for column in _TARGET_COLUMNS
     )
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from curation.contract.comparisons import (
+    CandidateFindings,
     ComparisonSummary,
     ExampleChange,
-    Findings,
     FlakyScores,
     ReadingOptions,
 )
@@ -24,7 +24,7 @@ class ComparisonSetup:
 @dataclass(frozen=True)
 class CandidateResult:
     experiment: StoredExperiment
-    findings: Findings
+    findings: CandidateFindings
     flaky: list[tuple[Example, FlakyScores]]
 
 

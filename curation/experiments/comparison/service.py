@@ -15,9 +15,9 @@ from collector.store.finder import SpanFinder
 from curation.contract.comparisons import (
     DEFAULT_ALPHA,
     MAX_CANDIDATES,
+    CandidateFindings,
     ComparisonOptions,
     ComparisonSummary,
-    Findings,
     GroupResult,
     LeftOut,
     RunTotals,
@@ -102,7 +102,7 @@ class Comparisons:
             results, ran = pairing.results(alpha, tests), pairing.ran_in_both
             fetch = functools.partial(self._runs.examples, candidate.id)
             flaky_count, flaky = examples.flaky_examples(pairing, fetch)
-            findings = Findings(
+            findings = CandidateFindings(
                 verdict=overall(results),
                 compared=int(ran.sum()),
                 not_run=int((~ran).sum()),

@@ -154,8 +154,9 @@ def mean_with_gaps(summary: ScoreSummary) -> str:
 
 def _gaps(side: Side, result: EvaluatorResult) -> str | None:
     summary, score = result[side], result["crash_score"]
+    counted_as = f"{score:g}" if result["kind"] == "score" else "failures"
     kinds = {
-        "crashed" + ("" if score is None else f" (counted as {score:g})"): summary["crashed"],
+        f"crashed (counted as {counted_as})": summary["crashed"],
         "NaN (skipped)": summary["not_a_number"],
         "missing because the evaluator crashed": summary["evaluator_errors"],
         "missing": summary["missing"] - summary["evaluator_errors"],

@@ -1,0 +1,1 @@
+"""Judges: a model grades live spans, and a failing verdict becomes a signal."""
