@@ -1,18 +1,23 @@
 """How well the built-in signals find labelled failures: `python -m benchmarks.signals FOLDER`.
 
 The folder holds the labelled sets and `traffic.py`, which lays them out as spans. Its README gives
-their sources. `--misses` prints each span that was judged wrongly.
+their sources. `--misses` prints each span that was judged wrongly. `--catch-up 100000` measures
+instead how long signals take for so many airline spans that were stored without them.
 """
 
 import argparse
 import importlib.util
+import itertools
 import sys
 import tempfile
+import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import spanmill
 from tests.support.server import Server
+
+_INTERVAL = "SPANMILL_FOLLOW__INTERVAL_SECONDS"
 
 EXPECTED = {
     "ok": None,
@@ -115,6 +120,28 @@ class Quality:
             self.miss(row["signals"], row["input.value"])
         print(f"banking: {_share(len(flagged), len(rows))} opening questions have a signal")
 
+    def store_airline(self, count):
+        chats, sent = self.traffic.load("airline"), 0
+        for number, chat in enumerate(itertools.cycle(chats)):
+            if sent >= count:
+                return sent
+            start = time.time_ns() - 10**9 * (86_400 - number % 80_000)
+            export = self.traffic.conversation("airline", str(number), chat["messages"], start)
+            self.server.send(export.request)
+            sent += len(export.spans)
+
+
+def catch_up(quality, count):
+    server = quality.server
+    sent = quality.store_airline(count)
+    server.stop()
+    del server.env[_INTERVAL]
+    server.start()
+    began_at = time.monotonic()
+    while server.http.get("/v1/status").json()["data"]["follower_lag_seconds"]["signals"]:
+        time.sleep(0.25)
+    print(f"Signals caught up on {sent:,} spans in {time.monotonic() - began_at:.1f} s")
+
 
 def _share(part, whole):
     return f"{part:,} of {whole:,} ({part / whole:.1%})"
@@ -124,12 +151,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--misses", action="store_true")
+    parser.add_argument("--catch-up", type=int, metavar="SPANS")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as place:
-        server = Server(Path(place) / "data")
+        server = Server(Path(place) / "data", env={_INTERVAL: "3600"} if options.catch_up else {})
         try:
             with spanmill.Client(server.url) as client:
                 quality = Quality(options.folder, server, client, options.misses)
+                if options.catch_up:
+                    return catch_up(quality, options.catch_up)
                 for measure in (quality.week, quality.airline, quality.refusals, quality.banking):
                     measure()
         finally:

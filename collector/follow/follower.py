@@ -8,7 +8,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -86,6 +86,14 @@ class Follower:
 
     def reached(self, project: str | None) -> int:
         return max(self.cursor.rooted, self.ahead.get(project or "", 0))
+
+    def pending(self, project: str, trace_ids: Collection[str]) -> set[str]:
+        """Those of a project's traces that it has yet to hand over."""
+        reader, (rooted, rootless) = self.consumer.reader, self.cursor
+        now, among = self._store.watermark(), {project: set(trace_ids)}
+        changed = reader.changed(rooted, now, among).get(project, set())
+        waiting = reader.complete(rootless, rooted, now, rooted=False).get(project, set())
+        return (changed | waiting) & among[project]
 
     def lag(self) -> float:
         """It has handled what was stored more than this many seconds ago, if that is complete."""

@@ -19,7 +19,6 @@ from collector.errors import (
 from collector.follow.follower import Follower
 from collector.follow.followers import Followers
 from collector.query.language.parse import all_of, expr, signals_named_in
-from collector.query.select import Query
 from curation.contract.promotions import RuleDefinition
 from curation.datasets.content import checked_name
 from curation.promotion.promoter import Promoter
@@ -137,13 +136,9 @@ class Rules:
 
     def unread(self, project: str, trace_ids: Collection[str]) -> set[str]:
         """The traces among these that an active rule has yet to read, which retention spares."""
-        active = [rule for rule in self._of_project(project) if rule.status == "active"]
-        if not active:
-            return set()
-        place = min(map(self._place, active))
-        where = expr("updated_at > place and trace_id in ids", place=place, ids=trace_ids)
-        query = Query(project, where, {"id": expr("trace_id")}, group_by=["id"])
-        return set(self._finder.store.select(query)["id"].to_pylist())
+        active = (rule for rule in self._of_project(project) if rule.status == "active")
+        followers = filter(None, (self._running.get(rule.id) for rule in active))
+        return set().union(*(follower.pending(project, trace_ids) for follower in followers))
 
     @contextmanager
     def counting_missed(self, project: str, trace_ids: Collection[str]) -> Iterator[None]:
@@ -174,7 +169,7 @@ class Rules:
     def _place(self, rule: Rule) -> int:
         follower = self._running.get(rule.id)
         cursor = follower.cursor if follower else self._followers.cursors.load(rule.cursor_name)
-        return min(cursor or [0])
+        return cursor.rooted if cursor else 0
 
     def _with_error(self, rule: Rule) -> Rule:
         if not self._promoter.datasets.find(rule.dataset_id):
