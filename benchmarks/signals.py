@@ -159,9 +159,10 @@ def main():
             with spanmill.Client(server.url) as client:
                 quality = Quality(options.folder, server, client, options.misses)
                 if options.catch_up:
-                    return catch_up(quality, options.catch_up)
-                for measure in (quality.week, quality.airline, quality.refusals, quality.banking):
-                    measure()
+                    catch_up(quality, options.catch_up)
+                else:
+                    for name in ("week", "airline", "refusals", "banking"):
+                        getattr(quality, name)()
         finally:
             server.stop()
             if "Traceback" in (log := server.log.read_text()):

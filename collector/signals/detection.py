@@ -41,7 +41,7 @@ class Detection:
     """One pass over one batch of changes."""
 
     def __init__(self, finder: SpanFinder, built_ins: Sequence[BuiltIn], changes: Changes) -> None:
-        self._finder, self._store, self._built_ins = finder, finder.store, built_ins
+        self._finder, self._store, self._built_ins = finder, changes.store, built_ins
         self._changes, self._project = changes, changes.project
         self._found: dict[tuple[SpanKey, str], Finding] = {}
         self._stored: dict[tuple[SpanKey, str], Signal] = {}
