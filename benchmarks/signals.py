@@ -124,11 +124,12 @@ class Quality:
         chats, sent = self.traffic.load("airline"), 0
         for number, chat in enumerate(itertools.cycle(chats)):
             if sent >= count:
-                return sent
+                break
             start = time.time_ns() - 10**9 * (86_400 - number % 80_000)
             export = self.traffic.conversation("airline", str(number), chat["messages"], start)
             self.server.send(export.request)
             sent += len(export.spans)
+        return sent
 
 
 def catch_up(quality, count):

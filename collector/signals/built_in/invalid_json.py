@@ -22,7 +22,10 @@ _ADJECTIVES = (
 _ASKS = re.compile(
     r"\b"
     + any_of(
-        rf"{_REPLY}\b(?:\W+\w+){{0,7}}?\W+(?:in|as|with|using|be|is) {_ADJECTIVES}json\b",
+        rf"{_REPLY}\b(?:\W+\w+){{0,7}}?\W+(?:in|as|with|using|be|is|are) {_ADJECTIVES}json\b"
+        r"(?! (?:data |document |object )?(?:below|above|provided|given))",
+        rf"(?:extract|convert|turn|put|parse)\b.{{0,60}} (?:into|to|as) {_ADJECTIVES}json\b",
+        rf"{_REPLY} in .{{0,30}}format \(json",
         rf"(?:return|output|produce|emit|give me|provide|respond|reply|answer) {_ADJECTIVES}json\b",
         rf"use {_ADJECTIVES}json(?: format)? (?:for|in) (?:every|all|each|your)(?: your)? {_REPLY}",
         rf"(?:output|response|reply|answer)(?: format)?\s*:\s*{_ADJECTIVES}json\b",
@@ -35,10 +38,13 @@ _NOT_A_DEMAND = re.compile(
     r"|tools?|functions?|apis?|endpoints?|servers?|methods?|that|which|it|they|i|we|my)\b|n't\b"
 )
 _LIMITED_AFTER = re.compile(r"\b(?:if|when|whenever|unless|or (?:in )?(?:plain|text|markdown))\b")
-_POLITE = re.compile(r"\b(?:make sure|ensure|be sure|important) that\b|\bi (?:want|need) you to\b")
+_POLITE = re.compile(
+    r"\b(?:make sure|ensure|be sure|important|you are an? [\w ]{1,30}) that\b"
+    r"|\bi (?:want|need) you to\b"
+)
 _BARE = re.compile(r"\b(?:no|without|not|never|don't)\b[^.\n]{0,40}(?:markdown|fence|code ?block)")
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|\n")
-_FENCED = re.compile(r"```\w*\s*(.*?)```", re.DOTALL)
+_FENCED = re.compile(r"```\w*+\s*+(.*?)```", re.DOTALL)
 _THOUGHTS = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
 _NEARBY = 200
 
@@ -86,7 +92,7 @@ def _demand_in(instructions: str) -> Demand | None:
         if (asks := _ASKS.search(sentence)) and not (
             _NOT_A_DEMAND.search(sentence[: asks.start()].rpartition(";")[2])
             or _LIMITED_AFTER.search(sentence, asks.end())
-            or re.search(r"\b(?:not|never)\b|n't\b", asks[0])
+            or re.search(r"\b(?:not|never|returned|from the)\b|n't\b", asks[0])
         ):
             return "bare json" if _BARE.search(text) else "json"
         if number > 20:

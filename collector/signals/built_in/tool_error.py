@@ -15,9 +15,14 @@ from collector.signals.traces import Trace
 _STATUS_KEYS = ("gen_ai.tool.status", "tool.status", "mcp.tool.status", "tool.result.status")
 _SUCCESS_KEYS = ("success", "tool.success", "gen_ai.tool.success")
 _FAILED = ("error", "errored", "failed", "failure", "fail", "exception", "timeout", "timed_out")
+_REFUSED = ("unavailable", "unauthorized", "forbidden", "not_found", "rate_limited", "invalid")
 _NO_ERROR = ("", "none", "null", "nil", "no", "false", "0", "ok", "n/a", "no error", "success")
+_ERROR_FIELDS = (
+    *("error", "errors", "err", "errormessage", "errormsg", "errorcode", "errortype"),
+    *("exception", "fault"),
+)
 _MESSAGE_FIELDS = ("message", "msg", "detail", "details", "reason", "description", "stderr")
-_WRAPPERS = ("content", "text", "output", "result", "response", "value", "body")
+_WRAPPERS = ("content", "text", "output", "result", "response", "value", "body", "data")
 _MAX_NESTING = 6
 _SHORT = 200
 _LONGEST_LITERAL = 2000
@@ -41,6 +46,7 @@ _OPENING = re.compile(
         rf"(?:{_KINDS}[ _]){{0,2}}(?:error|err|exception|fatal|failed|failure){_AFTER_ERROR}"
         r"(?!\s*(?:none|null|0|false)\W*$)",
         r"(?-i:[\w.]*[a-zA-Z](?:Error|Exception))(?:[:(]|\s*$)",
+        r"\w+ error: (?!\d*\.\d)|exception in thread|timeout (?:while|after|error|exceeded)",
         r"traceback \(most recent|tool_use_error>|\d+ validation errors? for",
         r"(?:sorry, )?an? (?:\w+ )?(?:error|exception) (?:has )?(?:occurred|was)",
         r"(?:sorry, )?(?:there was an? (?:error|problem)|something went wrong)",
@@ -54,6 +60,7 @@ _TROUBLES = any_of(
     r"(?:permission|access) denied|connection (?:refused|reset)|(?:unauthorized|forbidden)\W*$",
     "(?:rate limit|quota) (?:exceeded|reached)|too many requests|internal server error",
 )
+_TROUBLE = re.compile(rf"{_TROUBLES}|timeout|upstream|exception|\b5\d\d\b", re.IGNORECASE)
 # These could also open an article that a tool fetched, so they count only in a short result.
 _SHORT_FAILURE = re.compile(
     r"\W{0,4}"
@@ -149,20 +156,25 @@ def _langchain_message(value: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _says_error(fields: dict[str, Any]) -> bool:
-    if any(fields.get(name) is False for name in ("success", "ok", "successful", "succeeded")):
+    successes = (fields.get(name) for name in ("success", "ok", "successful", "succeeded"))
+    if any(success is False or success == "false" for success in successes):
         return True
-    if fields.get("iserror") is True or fields.get("haserror") is True:
+    if any(fields.get(name) is True for name in ("iserror", "haserror", "failed")):
         return True
     if fields.get("success") is True or fields.get("ok") is True:
         return False
-    names = ("error", "errors", "err", "errormessage", "errormsg", "errorcode", "exception")
-    if any(_is_set(fields.get(name)) for name in names):
+    if any(_is_set(fields.get(name)) for name in _ERROR_FIELDS):
         return True
     explains = any(isinstance(fields.get(name), str) and fields[name] for name in _MESSAGE_FIELDS)
-    status = str(fields.get("status") or fields.get("type") or fields.get("result")).lower()
+    statuses = map(fields.get, ("status", "state", "outcome", "type", "code", "result"))
+    status = str(next(filter(None, statuses), "")).lower()
     # A payment or a job that is reported as failed was looked up well. It comes with its id.
     is_record = any(name.endswith("id") and name not in ("requestid", "traceid") for name in fields)
     if status in ("error", "error-text", "error-json") or (status in _FAILED and not is_record):
+        return True
+    if status in _REFUSED and not is_record and (explains or "retryafter" in fields):
+        return True
+    if status in _FAILED and explains and _TROUBLE.search(_text_of(fields)):
         return True
     codes = [fields.get(name) for name in ("statuscode", "httpstatus", "status")]
     if any(map(_is_http_error, [*codes, fields.get("code") if explains else None])):
