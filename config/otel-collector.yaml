@@ -1,4 +1,4 @@
-# An OpenTelemetry Collector that forwards traces to Spanmill.
+# An OpenTelemetry Collector that forwards traces and logs to Spanmill.
 #
 #   otelcol --config config/otel-collector.yaml
 #
@@ -34,6 +34,10 @@ exporters:
 service:
   pipelines:
     traces:
+      receivers: [otlp]
+      processors: [batch]
+      exporters: [otlp_http/spanmill]
+    logs:
       receivers: [otlp]
       processors: [batch]
       exporters: [otlp_http/spanmill]

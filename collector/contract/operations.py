@@ -11,7 +11,7 @@ from collector.contract.base import Expression, Name, Request
 class IngestProblem(TypedDict):
     """Spans or requests that were turned away for one reason."""
 
-    unit: Literal["span", "request"]
+    unit: Literal["span", "log record", "request"]
     reason: str
     count: int
     explanation: str
@@ -33,6 +33,10 @@ class ServerStatus(TypedDict):
     disk_free_bytes: int | None
     waiting_bytes: int
     accepted_spans: int
+    accepted_log_records: int
+    discarded_log_records: int
+    """Those that named no span."""
+    discarded_metric_requests: int
     problems: list[IngestProblem]
     rule_lag_seconds: dict[str, float]
     follower_lag_seconds: dict[str, float]

@@ -3,11 +3,9 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
-import ptars
 import pyarrow as pa
 import pyarrow.compute as pc
 from google.protobuf.message import DecodeError
@@ -43,9 +41,9 @@ from collector.model.schema import (
 from collector.model.span import Event, event_from
 from collector.model.values import Value
 from collector.otlp.attributes import NO_TEXT, Attributes
-from collector.otlp.envelope import Envelope, not_otlp
+from collector.otlp.envelope import Envelope
 from collector.otlp.limits import MAX_TRANSLATED_MARKS
-from collector.otlp.messages import RawEvent, RawSpan
+from collector.otlp.messages import RawEvent, RawSpan, not_otlp, to_arrow
 from collector.otlp.nested import encode_links
 
 log = logging.getLogger(__name__)
@@ -74,12 +72,15 @@ class _Events:
     owners: Indexes
 
 
-def decode(envelopes: Sequence[Envelope]) -> Decoded:
-    """Raises `InvalidInputError` if any span is not protobuf."""
+def decode(envelopes: Sequence[Envelope], log_records: Sequence[int] = ()) -> Decoded:
+    """Raises `InvalidInputError` if any span is not protobuf.
+
+    `log_records` says for each span how many of its events were log records, if any were.
+    """
     serialized = [span for envelope in envelopes for span in envelope.spans]
     if not serialized:
         return Decoded(SPANS.empty_table(), {})
-    wire = _to_arrow(RawSpan, serialized)
+    wire = to_arrow(RawSpan, serialized)
     if len(serialized) > 1 and len(wire["events"].values) + len(wire["links"].values) > _AT_ONCE:
         raise DecodeFewerError
     trace_ids, has_trace_id = hex_ids(wire["trace_id"], 16)
@@ -105,7 +106,7 @@ def decode(envelopes: Sequence[Envelope]) -> Decoded:
         "dropped_attributes": wire["dropped_attributes_count"],
         "events": events.column,
         "dropped_events": wire["dropped_events_count"],
-        "log_records": pa.array(np.zeros(len(serialized), np.int64)),
+        "log_records": pa.array(log_records or np.zeros(len(serialized), np.int64), pa.int64()),
         "links": _links(wire["links"]),
         "dropped_links": wire["dropped_links_count"],
         "otel_kind": wire["kind"],
@@ -123,18 +124,6 @@ def decode(envelopes: Sequence[Envelope]) -> Decoded:
     return Decoded(spans.filter(valid), rejected | {"time": has_ids & ~valid})
 
 
-@cache
-def _handler(message: Any) -> Any:
-    return ptars.HandlerPool([message.DESCRIPTOR.file]).get_for_message(message.DESCRIPTOR)
-
-
-def _to_arrow(message: Any, serialized: list[bytes]) -> pa.RecordBatch:
-    try:
-        return _handler(message).list_to_record_batch(serialized)
-    except ValueError as error:
-        raise not_otlp(error) from error
-
-
 def _source_columns(envelopes: Sequence[Envelope]) -> dict[str, pa.Array]:
     sources = [source for envelope in envelopes for source in envelope.sources]
     of_span = pa.array(np.repeat(np.arange(len(sources)), [source.spans for source in sources]))
@@ -148,7 +137,7 @@ def _events(raw: pa.Array) -> _Events:
     owners = owners_of(raw)
     if not len(owners):
         return _Events(pa.ListArray.from_arrays(raw.offsets, pa.nulls(0, EVENT)), None, owners)
-    wire = _to_arrow(RawEvent, raw.flatten().to_pylist())
+    wire = to_arrow(RawEvent, raw.flatten().to_pylist())
     attributes = Attributes.from_wire(wire["attributes"])
     fields = [
         decoded_utf8(wire["name"]),

@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 import numpy as np
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 from openinference.semconv.resource import ResourceAttributes
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from collector.errors import InvalidInputError, TooLargeError
+from collector.errors import TooLargeError
 from collector.model.values import encode_exact, encode_value
 from collector.otlp.limits import (
     MAX_ITEMS,
@@ -22,7 +23,7 @@ from collector.otlp.limits import (
     SURELY_FEW_BYTES,
     is_crowded,
 )
-from collector.otlp.messages import RawRequest, RawResource, RawScope, text
+from collector.otlp.messages import RawRequest, RawResource, RawScope, not_otlp, text
 from collector.otlp.nested import attributes_of
 from collector.store.interface import DEFAULT_PROJECT, MAX_PROJECT_NAME
 
@@ -73,17 +74,16 @@ class Envelope:
         return (self.part(*bounds) for bounds in pairwise([*starts.tolist(), len(self.spans)]))
 
 
-def not_otlp(error: Exception) -> InvalidInputError:
-    return InvalidInputError(f"The body is not an OTLP ExportTraceServiceRequest: {error}")
+def parse_envelope(body: bytes, project: str | None, item: Any = Span) -> Envelope:
+    """`project`, if given, overrides the one that each resource names.
 
-
-def parse_envelope(body: bytes, project: str | None) -> Envelope:
-    """`project`, if given, overrides the one that each resource names."""
+    With the `item` `LogRecord` it opens a request of logs, and `spans` holds its records.
+    """
     envelope = Envelope([], [])
     repeated = 0
     try:
         for by_resource in _resources_in(body):
-            for source, spans in _runs(by_resource, project, envelope.rejections):
+            for source, spans in _runs(by_resource, project, item, envelope.rejections):
                 if (repeated := repeated + source.row_bytes * source.spans) > MAX_REPEATED_BYTES:
                     size = f"{MAX_REPEATED_BYTES // 2**20} MiB"
                     raise _past_limit(f"{size} of resources and scopes, counted once for each span")
@@ -102,26 +102,41 @@ def _past_limit(limit: str) -> TooLargeError:
 
 def _resources_in(body: bytes) -> Any:
     if len(body) <= LARGE_BYTES or not is_crowded(RawRequest, body):
-        resources = RawRequest.FromString(body).resource_spans
+        resources = (request := RawRequest.FromString(body)).resource_spans
+        _check_understood(request, resources)
         if len(body) <= SURELY_FEW_BYTES or not _has_too_many(resources):
             return resources
     raise _past_limit(f"{MAX_ITEMS:,} spans, resources and scopes")
 
 
+def _check_understood(message: Any, content: Any) -> None:
+    """Unknown fields are skipped, but not where they may be what the sender meant to be stored."""
+    if not content and len(unknown := UnknownFieldSet(message)):
+        raise not_otlp(f"it has the unknown field {unknown[0].field_number} in place of its data")
+
+
+def _scopes_of(by_resource: Any) -> list[Any]:
+    _check_understood(by_resource, scopes := [*by_resource.scope_spans, *by_resource.library_spans])
+    for by_scope in scopes:
+        _check_understood(by_scope, by_scope.spans)
+    return scopes
+
+
 def _has_too_many(resources: Any) -> bool:
     items = len(resources)
     for by_resource in resources:
-        if (items := items + len(by_resource.scope_spans)) > MAX_ITEMS:
+        items += len(by_resource.scope_spans) + len(by_resource.library_spans)
+        if items > MAX_ITEMS:
             return True
-        items += sum(len(by_scope.spans) for by_scope in by_resource.scope_spans)
+        items += sum(len(by_scope.spans) for by_scope in _scopes_of(by_resource))
     return items > MAX_ITEMS
 
 
 def _runs(
-    by_resource: Any, project: str | None, rejections: Counter[str]
+    by_resource: Any, project: str | None, item: Any, rejections: Counter[str]
 ) -> Iterator[tuple[Source, list[bytes]]]:
     """Each scope's spans. Those that are past a limit are counted in `rejections` instead."""
-    scopes = [by_scope for by_scope in by_resource.scope_spans if by_scope.spans]
+    scopes = [by_scope for by_scope in _scopes_of(by_resource) if by_scope.spans]
     if not scopes:
         return
     if len(by_resource.resource) > MAX_SOURCE_BYTES:
@@ -137,15 +152,15 @@ def _runs(
             rejections["project_name"] += len(by_scope.spans)
         elif len(by_scope.scope) > MAX_SOURCE_BYTES:
             rejections["source_size"] += len(by_scope.spans)
-        elif spans := _uncrowded(list(by_scope.spans), rejections):
+        elif spans := _uncrowded(list(by_scope.spans), item, rejections):
             scope_text = _scope_text(by_scope, about_resource)
             yield Source(name, resource_text, scope_text, len(spans)), spans
 
 
-def _uncrowded(spans: list[bytes], rejections: Counter[str]) -> list[bytes]:
+def _uncrowded(spans: list[bytes], item: Any, rejections: Counter[str]) -> list[bytes]:
     if max(map(len, spans)) <= SURELY_FEW_BYTES:
         return spans
-    kept = [span for span in spans if not is_crowded(Span, span)]
+    kept = [span for span in spans if not is_crowded(item, span)]
     rejections["span_items"] += len(spans) - len(kept)
     return kept
 

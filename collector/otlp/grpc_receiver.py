@@ -8,13 +8,18 @@ import grpc
 
 from collector.errors import OverloadedError, TooLargeError
 from collector.otlp.budget import BODY_TIMEOUT_S, Lease
-from collector.otlp.ingest import Ingest, Outcome
+from collector.otlp.ingest import Ingest, Signal
 from collector.otlp.replies import RETRY_INFO, refusal, success
+from collector.otlp.tally import ExportResult
 
 Guard = Callable[[str], object]
 """Looks at a call's `authorization` metadata, and raises one of our errors to refuse it."""
 
-_SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
+_SERVICES: dict[Signal, str] = {
+    "traces": "opentelemetry.proto.collector.trace.v1.TraceService",
+    "logs": "opentelemetry.proto.collector.logs.v1.LogsService",
+    "metrics": "opentelemetry.proto.collector.metrics.v1.MetricsService",
+}
 _RESERVED_S = 1
 _SMALLEST_SHARE = 1024
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
@@ -22,10 +27,20 @@ _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 def grpc_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
     """Not yet bound or started. It belongs to the running event loop."""
+    return grpc.aio.server(
+        handlers=[_handler(ingest, guard, signal) for signal in _SERVICES],
+        options=[
+            ("grpc.max_receive_message_length", ingest.max_request_bytes),
+            # Otherwise a second server would share the port, and get half of the spans.
+            ("grpc.so_reuseport", 0),
+        ],
+    )
 
+
+def _handler(ingest: Ingest, guard: Guard, signal: Signal) -> Any:
     expected_bytes = _SMALLEST_SHARE
 
-    async def receive(context: Any) -> Outcome:
+    async def receive(context: Any) -> ExportResult:
         nonlocal expected_bytes
         metadata = dict(context.invocation_metadata())
         guard(metadata.get("authorization", ""))
@@ -36,7 +51,7 @@ def grpc_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
             body = await _read(context, lease, ingest.max_request_bytes)
             lease.settle(len(body))
             expected_bytes = max(len(body), expected_bytes // 2, _SMALLEST_SHARE)
-            stored = ingest.submit(body, metadata.get("x-project-name"), lease)
+            stored = ingest.submit(body, metadata.get("x-project-name"), lease, signal)
             return await asyncio.wrap_future(stored)
 
     async def export(_: object, context: Any) -> bytes:
@@ -55,14 +70,7 @@ def grpc_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
 
     # The same on the wire as a unary method, but the key is checked before the body is read.
     methods: dict[str, Any] = {"Export": grpc.stream_unary_rpc_method_handler(export)}
-    return grpc.aio.server(
-        handlers=[grpc.method_handlers_generic_handler(_SERVICE, methods)],
-        options=[
-            ("grpc.max_receive_message_length", ingest.max_request_bytes),
-            # Otherwise a second server would share the port, and get half of the spans.
-            ("grpc.so_reuseport", 0),
-        ],
-    )
+    return grpc.method_handlers_generic_handler(_SERVICES[signal], methods)
 
 
 async def _read(context: Any, lease: Lease, limit: int) -> bytes:

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-import zlib
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import get_args
 
 from fastapi import APIRouter
 from google.protobuf import json_format
@@ -12,23 +12,23 @@ from google.rpc import code_pb2, status_pb2
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from collector.errors import InvalidInputError, OverloadedError, UnsupportedMediaError
+from collector.errors import OverloadedError, UnsupportedMediaError
 from collector.otlp.budget import BODY_TIMEOUT_S, Lease
-from collector.otlp.ingest import MIB, Ingest, Outcome
+from collector.otlp.compression import ENCODINGS, inflated
+from collector.otlp.ingest import MIB, Ingest, Signal
 from collector.otlp.json_request import json_to_protobuf
 from collector.otlp.replies import RETRY_DELAY_S, refusal, success
+from collector.otlp.tally import ExportResult
 
-PATH = "/v1/traces"
+PATHS: dict[str, Signal] = {f"/v1/{signal}": signal for signal in get_args(Signal)}
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
-_ENCODINGS = ("identity", "gzip", "deflate")
 _SLOW_SENDER_S = 3
 _RESERVED_BYTES = 8 * MIB
-_SLICE_BYTES = 64 * 1024
 
 _BODIES = {_PROTOBUF: {"schema": {"format": "binary"}}, _JSON: {"schema": {"type": "object"}}}
 _OPENAPI = {
     "x-scope": "ingest",
-    "description": "OTLP over HTTP: an `ExportTraceServiceRequest`, plain, gzipped or deflated.",
+    "description": "OTLP over HTTP: an export request, plain or with gzip, deflate or zstd.",
     "parameters": [
         {"name": name, "in": place, "schema": {"type": "string"}, "description": about}
         for name, place, about in (
@@ -38,7 +38,7 @@ _OPENAPI = {
     ],
     "requestBody": {"required": True, "content": _BODIES},
     "responses": {
-        "200": {"description": "An `ExportTraceServiceResponse`.", "content": _BODIES},
+        "200": {"description": "OTLP's export response.", "content": _BODIES},
         "default": {"description": "A `google.rpc.Status`. Retry only a 503.", "content": _BODIES},
     },
 }
@@ -47,10 +47,13 @@ _OPENAPI = {
 def otlp_router(ingest: Ingest) -> APIRouter:
     receiver = _Receiver(ingest)
     router = APIRouter()
-    # Every method, so that a wrong one gets OTLP's kind of error.
-    router.add_route(PATH, receiver.export, ["POST", "GET", "PUT", "PATCH", "DELETE", "OPTIONS"])
-    # Only for the OpenAPI document. The plain route above answers, which is quicker.
-    router.post(PATH, tags=["otlp"], name="export_spans", openapi_extra=_OPENAPI)(receiver.export)
+    for path, signal in PATHS.items():
+        # Every method, so that a wrong one gets OTLP's kind of error.
+        methods = ["POST", "GET", "PUT", "PATCH", "DELETE", "OPTIONS"]
+        router.add_route(path, receiver.export, methods)
+        # Only for the OpenAPI document. The plain route above answers, which is quicker.
+        name = "export_spans" if signal == "traces" else f"export_{signal}"
+        router.post(path, tags=["otlp"], name=name, openapi_extra=_OPENAPI)(receiver.export)
     return router
 
 
@@ -68,7 +71,7 @@ class _Receiver:
 
     async def export(self, request: Request) -> Response:
         if request.method != "POST":
-            status = status_pb2.Status(code=code_pb2.UNIMPLEMENTED, message="Send spans with POST.")
+            status = status_pb2.Status(code=code_pb2.UNIMPLEMENTED, message="Send OTLP with POST.")
             return _reply(request, status, 405, {"allow": "POST"})
         try:
             with Lease(self._ingest.budget) as lease:
@@ -77,24 +80,26 @@ class _Receiver:
             return refusal_response(request, error, self._ingest)
         return _reply(request, success(outcome))
 
-    async def _submit(self, request: Request, lease: Lease) -> Future[Outcome]:
+    async def _submit(self, request: Request, lease: Lease) -> Future[ExportResult]:
         media_type = _media_type(request)
         if media_type not in (_PROTOBUF, _JSON):
             raise UnsupportedMediaError(f"Content-Type must be {_PROTOBUF} or {_JSON}.")
         encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
-        if encoding not in _ENCODINGS:
-            raise UnsupportedMediaError(f"Content-Encoding must be one of {', '.join(_ENCODINGS)}.")
-        project = _project(request)
+        if encoding not in ENCODINGS:
+            raise UnsupportedMediaError(f"Content-Encoding must be one of {', '.join(ENCODINGS)}.")
+        project, signal = _project(request), PATHS[request.scope["path"]]
         body = await self._read(request, lease)
-        if media_type == _JSON or encoding != "identity":
+        # Metrics are discarded unread.
+        if signal != "metrics" and (media_type == _JSON or encoding != "identity"):
             queued_at = time.monotonic()
 
             def unpack() -> bytes:
-                plain = body if encoding == "identity" else self._inflate(body, lease, queued_at)
-                return json_to_protobuf(plain) if media_type == _JSON else plain
+                is_plain = encoding == "identity"
+                plain = body if is_plain else self._inflate(body, encoding, lease, queued_at)
+                return json_to_protobuf(plain, signal) if media_type == _JSON else plain
 
             body = await asyncio.wrap_future(self._unpackers.submit(unpack))
-        return self._ingest.submit(body, project, lease)
+        return self._ingest.submit(body, project, lease, signal)
 
     async def _read(self, request: Request, lease: Lease) -> bytes:
         self._ingest.check_size(declared := int(request.headers.get("content-length", 0)))
@@ -128,26 +133,12 @@ class _Receiver:
             watch.cancel()
         return b"".join(chunks)
 
-    def _inflate(self, compressed: bytes, lease: Lease, queued_at: float) -> bytes:
+    def _inflate(self, compressed: bytes, encoding: str, lease: Lease, queued_at: float) -> bytes:
         parts, size = [], 0
-        inflater = None
-        try:
-            # In slices, since zlib copies all unread input at each step.
-            for start in range(0, len(compressed), _SLICE_BYTES):
-                unread = compressed[start : start + _SLICE_BYTES]
-                while unread:
-                    if inflater is None or inflater.eof:  # A gzip body may have several members.
-                        inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-                    parts.append(inflater.decompress(unread, MIB))
-                    unread = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-                    self._ingest.check_size(size := size + len(parts[-1]))
-                    lease.grow(len(parts[-1]), queued_at)
-        except zlib.error as error:
-            raise InvalidInputError(
-                f"The body does not match its Content-Encoding: {error}"
-            ) from None
-        if inflater and not inflater.eof:
-            raise InvalidInputError("The compressed body is cut short.")
+        for part in inflated(compressed, encoding):
+            self._ingest.check_size(size := size + len(part))
+            lease.grow(len(part), queued_at)
+            parts.append(part)
         return b"".join(parts)
 
 

@@ -7,106 +7,21 @@ checks the types and drops unknown fields, and protobuf builds the message from 
 import base64
 import json
 import re
-from typing import Any, TypedDict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from collector.errors import InvalidInputError
 from collector.json_size import check_json_values
+from collector.otlp.json_shapes import LogsJson, TracesJson
 from collector.otlp.limits import MAX_JSON_VALUES
 from collector.otlp.messages import copy_of_otlp
-
-
-class _AnyValue(TypedDict, total=False):
-    stringValue: str | None
-    boolValue: bool | None
-    intValue: int | None
-    doubleValue: float | None
-    bytesValue: bytes | None
-    arrayValue: "_Array | None"
-    kvlistValue: "_KeyValues | None"
-
-
-class _KeyValue(TypedDict, total=False):
-    key: str | None
-    value: _AnyValue | None
-
-
-class _Array(TypedDict, total=False):
-    values: list[_AnyValue] | None
-
-
-class _KeyValues(TypedDict, total=False):
-    values: list[_KeyValue] | None
-
-
-class _Attributed(TypedDict, total=False):
-    attributes: list[_KeyValue] | None
-    droppedAttributesCount: int | None
-
-
-class _Event(_Attributed, total=False):
-    name: str | None
-    timeUnixNano: int | None
-
-
-class _Link(_Attributed, total=False):
-    traceId: str | None
-    spanId: str | None
-    traceState: str | None
-    flags: int | None
-
-
-class _Status(TypedDict, total=False):
-    code: int | str | None
-    message: str | None
-
-
-class _Span(_Link, total=False):
-    parentSpanId: str | None
-    name: str | None
-    kind: int | str | None
-    startTimeUnixNano: int | None
-    endTimeUnixNano: int | None
-    events: list[_Event] | None
-    droppedEventsCount: int | None
-    links: list[_Link] | None
-    droppedLinksCount: int | None
-    status: _Status | None
-
-
-class _Scope(_Attributed, total=False):
-    name: str | None
-    version: str | None
-
-
-class _ScopeSpans(TypedDict, total=False):
-    scope: _Scope | None
-    spans: list[_Span] | None
-    schemaUrl: str | None
-
-
-class _Entity(TypedDict, total=False):
-    type: str | None
-    schemaUrl: str | None
-    idKeys: list[str] | None
-    descriptionKeys: list[str] | None
-
-
-class _Resource(_Attributed, total=False):
-    entityRefs: list[_Entity] | None
-
-
-class _ResourceSpans(TypedDict, total=False):
-    resource: _Resource | None
-    scopeSpans: list[_ScopeSpans] | None
-    schemaUrl: str | None
-
-
-class _Request(TypedDict, total=False):
-    resourceSpans: list[_ResourceSpans] | None
 
 
 def _camel_case(name: str) -> str:
@@ -117,36 +32,89 @@ def _rename(field: FieldDescriptorProto) -> None:
     field.name = _camel_case(field.name)
 
 
-_CamelCaseRequest = copy_of_otlp(_rename)(ExportTraceServiceRequest)
-# Not strict, since 64-bit integers and non-finite doubles are written as strings.
-_decoder = msgspec.json.Decoder(_Request, strict=False)
+@dataclass(frozen=True)
+class _Layout:
+    shape: Any
+    message: Any
+    lists: tuple[str, str, str]
+    """The keys of its resources, of their scopes, and of their spans or records."""
+
+
+_camel_cased = copy_of_otlp(_rename)
+_LAYOUTS = {
+    "traces": _Layout(
+        TracesJson,
+        _camel_cased(ExportTraceServiceRequest),
+        ("resourceSpans", "scopeSpans", "spans"),
+    ),
+    "logs": _Layout(
+        LogsJson,
+        _camel_cased(ExportLogsServiceRequest),
+        ("resourceLogs", "scopeLogs", "logRecords"),
+    ),
+}
+# Tempo's name for resources, and OTLP's names for scopes before version 0.19.
+_OLD_NAMES = {
+    "batches": "resourceSpans",
+    "instrumentationLibrarySpans": "scopeSpans",
+    "instrumentationLibraryLogs": "scopeLogs",
+    "instrumentationLibrary": "scope",
+}
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ENUM_PREFIXES = {"kind": "SPAN_KIND_", "code": "STATUS_CODE_"}
+_ENUM_PREFIXES = {
+    "kind": "SPAN_KIND_",
+    "code": "STATUS_CODE_",
+    "severityNumber": "SEVERITY_NUMBER_",
+}
 
 
-def json_to_protobuf(body: bytes) -> bytes:
+def json_to_protobuf(body: bytes, signal: str = "traces") -> bytes:
     check_json_values(body, MAX_JSON_VALUES, "The request")
+    layout = _LAYOUTS[signal]
     try:
-        try:
-            if serialized := _serialize(_decoder.decode(body)):
-                return serialized
-        except (ValueError, msgspec.DecodeError):
-            pass
+        # Not strict, since 64-bit integers and non-finite doubles are written as strings.
+        with suppress(ValueError, msgspec.DecodeError):
+            request = msgspec.json.decode(body, type=layout.shape, strict=False)
+            if not any(_empty_parts(request, layout.lists)):
+                return _serialize(request, layout)
         tidied = _tidy("", json.loads(body.decode("utf-8-sig", errors="replace")))
-        return _serialize(msgspec.convert(tidied, _Request, strict=False))
+        request = msgspec.convert(tidied, layout.shape, strict=False)
+        _check_understood(tidied, layout)
+        return _serialize(request, layout)
     except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
         raise InvalidInputError(f"The body is not OTLP/JSON: {str(error)[:500]}") from error
 
 
-def _serialize(request: Any) -> bytes:
-    for by_resource in request.get("resourceSpans") or ():
-        for by_scope in by_resource.get("scopeSpans") or ():
-            for span in by_scope.get("spans") or ():
-                span["parentSpanId"] = _id_bytes(span.get("parentSpanId"))
-                for owner in (span, *(span.get("links") or ())):
+def _empty_parts(part: Any, lists: Sequence[str]) -> Iterator[tuple[Any, str]]:
+    """The request, resources and scopes that hold nothing, each with the key that it lacks."""
+    if not (inner := part.get(lists[0])):
+        yield part, lists[0]
+    elif len(lists) > 1:
+        for each in inner:
+            yield from _empty_parts(each, lists[1:])
+
+
+def _check_understood(request: Any, layout: _Layout) -> None:
+    """Unknown keys are skipped, but not where they may be what the sender meant to be stored."""
+    for part, lacking in _empty_parts(request, layout.lists):
+        described = () if part is request else ("resource", "scope", "schemaUrl")
+        if unread := [key for key, value in part.items() if value and key not in described]:
+            raise ValueError(f"it has `{unread[0]}` where `{lacking}` should be")
+
+
+def _serialize(request: Any, layout: _Layout) -> bytes:
+    resources, scopes, items = layout.lists
+    request.pop("batches", None)
+    for by_resource in request.get(resources) or ():
+        by_resource.pop("instrumentationLibrarySpans", None)
+        for by_scope in by_resource.get(scopes) or ():
+            for item in by_scope.get(items) or ():
+                if "parentSpanId" in item:
+                    item["parentSpanId"] = _id_bytes(item["parentSpanId"])
+                for owner in (item, *(item.get("links") or ())):
                     owner["traceId"] = _id_bytes(owner.get("traceId"))
                     owner["spanId"] = _id_bytes(owner.get("spanId"))
-    serialized: bytes = _CamelCaseRequest(**request).SerializeToString()
+    serialized: bytes = layout.message(**request).SerializeToString()
     return serialized
 
 
@@ -169,7 +137,14 @@ def _tidy(name: str, value: Any) -> Any:
             # JavaScript writes every whole number this way, however large.
             return {"doubleValue": float(number)}
         case dict():
-            renamed = {_camel_case(key): item for key, item in value.items()}
+            renamed: dict[str, Any] = {}
+            for written, item in value.items():
+                key = _OLD_NAMES.get(camel := _camel_case(written), camel)
+                # A sender may give both names, and the same spans under each are stored once.
+                if isinstance(earlier := renamed.get(key), list) and isinstance(item, list):
+                    renamed[key] = earlier + item
+                else:
+                    renamed[key] = earlier or item
             return {key: _tidy(key, item) for key, item in renamed.items()}
         case str() if name == "bytesValue":
             return base64.b64decode(value.rstrip("=") + "==", altchars="-_")

@@ -13,6 +13,8 @@ MAX_ITEMS = 250_000
 MAX_JSON_VALUES = 4_000_000
 MAX_TRANSLATED_MARKS = 2_000_000
 """Commas and brackets in a span. Conventions parse the JSON in its texts."""
+MAX_LOG_RECORDS, MAX_LOG_BYTES = 10_000, 64 * 2**20
+"""Of one span."""
 MAX_PROJECTS = 1_000
 MAX_SOURCE_BYTES = 2**20
 """One resource, or one scope."""

@@ -3,12 +3,13 @@
 import logging
 from dataclasses import dataclass
 
+from google.protobuf.message import Message
 from google.rpc import code_pb2, error_details_pb2, status_pb2
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from collector import errors
-from collector.otlp.ingest import Outcome
-from collector.otlp.tally import Tally
+from collector.otlp.tally import ExportResult, Tally
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +39,18 @@ class Refusal:
         return self.http_status == 503
 
 
-def success(outcome: Outcome) -> ExportTraceServiceResponse:
-    response = ExportTraceServiceResponse()
-    if outcome.rejected:
-        response.partial_success.rejected_spans = outcome.rejected
-        response.partial_success.error_message = outcome.message
-    return response
+def success(result: ExportResult) -> Message:
+    """Without rejections, the reply to any kind of request is an empty message."""
+    if result.unit == "log record" and result.rejected:
+        logs = ExportLogsServiceResponse()
+        logs.partial_success.rejected_log_records = result.rejected
+        logs.partial_success.error_message = result.message
+        return logs
+    traces = ExportTraceServiceResponse()
+    if result.rejected:
+        traces.partial_success.rejected_spans = result.rejected
+        traces.partial_success.error_message = result.message
+    return traces
 
 
 def refusal(error: Exception, tally: Tally) -> Refusal:

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Literal
 
 from collector.otlp.limits import MAX_ITEMS, MAX_SOURCE_BYTES
@@ -17,12 +18,38 @@ REJECTIONS = {
     "project_name": f"The name of its project is over {MAX_PROJECT_NAME} characters long.",
     "undecodable": "Spanmill failed to decode it. Please report this, with the server's log.",
 }
-"""Why one span of a good request can never be stored."""
+"""Why one span or log record of a good request can never be stored."""
+
+
+Unit = Literal["span", "log record", "request"]
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    accepted: int
+    """Stored now or, for a resend, before."""
+    rejections: Counter[str] = field(default_factory=Counter)
+    """What can never be stored, by key of REJECTIONS."""
+    unit: Unit = "span"
+
+    def __add__(self, other: "ExportResult") -> "ExportResult":
+        return ExportResult(self.accepted + other.accepted, self.rejections + other.rejections)
+
+    @property
+    def rejected(self) -> int:
+        return self.rejections.total()
+
+    @property
+    def message(self) -> str:
+        return " ".join(
+            f"{count} {self.unit}(s) rejected. {REJECTIONS[reason]}"
+            for reason, count in self.rejections.items()
+        )
 
 
 @dataclass(frozen=True)
 class Problem:
-    unit: Literal["span", "request"]
+    unit: Unit
     reason: str
     count: int
     explanation: str
@@ -34,8 +61,9 @@ class Tally:
     """Since the server started."""
 
     def __init__(self) -> None:
-        self.accepted_spans = 0
-        self._problems: dict[str, Problem] = {}
+        self.accepted_spans = self.accepted_log_records = 0
+        self.discarded_log_records = self.discarded_metric_requests = 0
+        self._problems: dict[tuple[Unit, str], Problem] = {}
         self._lock = threading.Lock()
 
     def problems(self) -> list[Problem]:
@@ -43,13 +71,15 @@ class Tally:
         with self._lock:
             return sorted(self._problems.values(), key=lambda problem: -problem.last_seen)
 
-    def reject_spans(self, reason: str, count: int) -> None:
-        self._add("span", reason, count, REJECTIONS[reason])
+    def count_rejections(self, result: ExportResult) -> None:
+        for reason, count in (+result.rejections).items():
+            self._add(result.unit, reason, count, REJECTIONS[reason])
 
     def refuse_request(self, reason: str, explanation: str) -> None:
         self._add("request", reason, 1, explanation)
 
-    def _add(self, unit: Literal["span", "request"], reason: str, count: int, why: str) -> None:
+    def _add(self, unit: Unit, reason: str, count: int, why: str) -> None:
         with self._lock:
-            total = count + (self._problems[reason].count if reason in self._problems else 0)
-            self._problems[reason] = Problem(unit, reason, total, why, time.time_ns())
+            earlier = self._problems.get((unit, reason))
+            total = count + (earlier.count if earlier else 0)
+            self._problems[unit, reason] = Problem(unit, reason, total, why, time.time_ns())

@@ -2,9 +2,10 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from collector.metrics import QUERY_SECONDS
 from collector.model.span import Span, spans_from
@@ -13,9 +14,11 @@ from collector.query.language.tree import Node
 from collector.query.select import Order, Query
 from collector.store.annotations import Annotations
 from collector.store.deleted_ids import DeletedIds
+from collector.store.finder import SpanFinder
 from collector.store.interface import Annotation, SpanStore, Target
 from collector.store.keyed_tables import KeyedTables
 from collector.store.signals import SignalTable
+from collector.store.waiting_logs import WaitingLogs
 
 
 class BaseStore(SpanStore):
@@ -24,12 +27,16 @@ class BaseStore(SpanStore):
         # Held to delete spans, and to write anything that depends on a span being there.
         self._spans_stay = threading.RLock()
         self._deleted = DeletedIds(tables)
+        self.logs = WaitingLogs(tables, self._deleted, self._check_room)
         self.annotation_table = Annotations(
             tables, self._deleted, self._select, self.watermark, self._spans_stay
         )
 
     @abstractmethod
     def _select(self, query: Query) -> pa.Table: ...
+
+    def _check_room(self) -> None:
+        """Raise `UnavailableError` if the store must take in nothing more."""
 
     @QUERY_SECONDS.time()
     def select(self, query: Query) -> pa.Table:
@@ -54,6 +61,19 @@ class BaseStore(SpanStore):
         )
         found = spans_from(self.select(Query(project, where, whole_rows=True)))
         return max(found, key=lambda span: (span.start_time, span.trace_id), default=None)
+
+    def revise(self, located: pa.Table, revision: Callable[[pa.Table], pa.Table]) -> None:
+        with self._spans_stay:
+            for rows in SpanFinder(self, lambda _: {}).fetch(None, located):
+                if rows.num_rows:
+                    self.accept(revision(rows))
+        if self.several_writers:
+            # Another node may have erased a span meanwhile, which the new version brought back.
+            newest = pc.max(located["arrival"]).as_py()
+            if gone := self._deleted.among(located["span_id"].to_pylist(), after=newest):
+                where = expr("span_id in gone and arrival <= newest", gone=gone, newest=newest)
+                for project in located["project"].unique().to_pylist():
+                    self.delete(project, where)
 
     def annotate(
         self, annotations: Sequence[Annotation], must_exist: bool = False
@@ -81,6 +101,7 @@ class BaseStore(SpanStore):
 
     def expire_waiting(self) -> None:
         self.annotation_table.expire()
+        self.logs.expire()
         self._deleted.expire()
 
     def _to_delete(self, project: str, where: Node | None, columns: Collection[str]) -> pa.Table:
@@ -88,5 +109,16 @@ class BaseStore(SpanStore):
         self.annotation_table.settle()
         wanted = {name: expr(name) for name in ("trace_id", "span_id", *columns)}
         doomed = self.select(Query(project, where, wanted))
-        self._deleted.add({*doomed["trace_id"].to_pylist(), *doomed["span_id"].to_pylist()})
+        trace_ids = doomed["trace_id"].unique().to_pylist()
+        self._deleted.add({*trace_ids, *doomed["span_id"].to_pylist()})
+        self.logs.erase(trace_id=trace_ids)
         return doomed
+
+    def _before_deleting_project(self, name: str) -> None:
+        """Log records often name no project, so they are also looked for by their traces."""
+        self.annotation_table.settle()
+        self.logs.erase(project=[name])
+        if waited_for := self.logs.listed()["trace_id"].unique().to_pylist():
+            where = expr("trace_id in ids", ids=waited_for)
+            own = self.select(Query(name, where, {"trace_id": expr("trace_id")}))
+            self.logs.erase(trace_id=own["trace_id"].unique().to_pylist())

@@ -8,8 +8,7 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from collector.store.interface import stable_id
-from collector.store.keyed_tables import DAY_NS, DELETED_IDS, KeyedTables
+from collector.store.keyed_tables import DAY_NS, DELETED_IDS, KeyedTables, stable_id
 
 _REMEMBERED_NS = 30 * DAY_NS
 

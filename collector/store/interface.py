@@ -1,7 +1,6 @@
 """The contract that every span store keeps."""
 
-import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -13,7 +12,9 @@ from collector.model.span import Span
 from collector.query.language.catalog import Catalog
 from collector.query.language.tree import Node
 from collector.query.select import Query
+from collector.store.keyed_tables import stable_id
 from collector.store.signals import SignalTable
+from collector.store.waiting_logs import WaitingLogs
 
 Target = Literal["span", "trace", "session", "document"]
 
@@ -28,11 +29,6 @@ TARGET_COLUMNS: dict[Target, str] = {
 DEFAULT_PROJECT = "default"
 MAX_PROJECT_NAME = 500
 ALL_TIME = (0, 2**63 - 1)
-
-
-def stable_id(*parts: object) -> int:
-    """A number made from a natural key, so that no node has to hand out counters."""
-    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()) >> 1
 
 
 @dataclass(frozen=True)
@@ -85,6 +81,7 @@ class SpanStore(Protocol):
     """
 
     signals: SignalTable
+    logs: WaitingLogs
     damage: Sequence[str] = ()
     """What was found to be lost when the store was opened, in sentences for the user."""
     several_writers: bool
@@ -100,6 +97,12 @@ class SpanStore(Protocol):
 
     def accept(self, spans: pa.Table) -> None:
         """`write` without its count, which lets a store put off part of the work."""
+
+    def revise(self, located: pa.Table, revision: Callable[[pa.Table], pa.Table]) -> None:
+        """Accept the new versions that `revision` makes of whole stored rows, a chunk at a time.
+
+        `located` has the `IDENTITY`, `arrival` and `size` of each. A deleted one stays deleted.
+        """
 
     def select(self, query: Query) -> pa.Table:
         """Run a query. An unknown project gives no rows."""

@@ -3,6 +3,7 @@
 They are small beside the spans, so on a cluster every server holds all of them.
 """
 
+import hashlib
 from collections.abc import Collection
 from typing import ClassVar, Protocol
 
@@ -16,6 +17,11 @@ ANNOTATIONS, DELETED_IDS, WAITING_LOGS = "project_annotations", "deleted_ids", "
 DAY_NS = 86_400 * 10**9
 LONGEST_WAIT_NS = DAY_NS
 """How long an annotation or a log record waits for a span that has not arrived."""
+
+
+def stable_id(*parts: object) -> int:
+    """A number made from a natural key, so that no node has to hand out counters."""
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()) >> 1
 
 
 class KeyedRow(msgspec.Struct):
@@ -60,6 +66,7 @@ class WaitingLog(KeyedRow):
     span_id: str
     event: bytes
     """The record as a serialized `Span.Event`."""
+    size: int
 
 
 KEYED_TABLES: dict[str, type[KeyedRow]] = {

@@ -38,6 +38,9 @@ def status_of(node: Node, with_warnings: bool = True) -> ServerStatus:
         disk_free_bytes=shutil.disk_usage(services.folder.path).free if services else None,
         waiting_bytes=node.ingest.budget.used,
         accepted_spans=node.ingest.tally.accepted_spans,
+        accepted_log_records=node.ingest.tally.accepted_log_records,
+        discarded_log_records=node.ingest.tally.discarded_log_records,
+        discarded_metric_requests=node.ingest.tally.discarded_metric_requests,
         problems=[
             IngestProblem(
                 unit=problem.unit,

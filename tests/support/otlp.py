@@ -3,8 +3,10 @@
 import os
 import time
 
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 SECOND = 10**9
@@ -61,3 +63,19 @@ def request(project, *spans, resource=None):
             }
         ]
     )
+
+
+def log_record(of, body=None, name="", at=0, attributes=None, **fields):
+    """A record about the span `of`, made `at` seconds after EPOCH."""
+    ids = {"trace_id": of.trace_id, "span_id": of.span_id} if of else {}
+    return LogRecord(
+        body=any_value(body),
+        event_name=name,
+        time_unix_nano=EPOCH + round(at * SECOND),
+        attributes=key_values(attributes or {}),
+        **ids | fields,
+    )
+
+
+def logs_request(*records):
+    return ExportLogsServiceRequest(resource_logs=[{"scope_logs": [{"log_records": records}]}])

@@ -5,16 +5,28 @@ import gzip
 import json
 import zlib
 from dataclasses import dataclass
+from functools import partial
 
 import grpc
 import httpx
+import pyarrow as pa
 from google.protobuf import json_format
 from google.rpc import error_details_pb2, status_pb2
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+_METHODS = {
+    "traces": EXPORT,
+    "logs": "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+    "metrics": "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+}
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
-_COMPRESS = {None: bytes, "gzip": gzip.compress, "deflate": zlib.compress}
+_COMPRESS = {
+    None: bytes,
+    "gzip": gzip.compress,
+    "deflate": zlib.compress,
+    "zstd": partial(pa.compress, codec="zstd", asbytes=True),
+}
 _MEANINGS = {
     400: "bad",
     401: "no key",
@@ -52,7 +64,7 @@ class Http:
     encoding: str | None = None
     chunked: bool = False
 
-    def send(self, server, request, **headers):
+    def send(self, server, request, signal="traces", **headers):
         """Bytes are sent as they are."""
         if not isinstance(request, bytes):
             is_json = self.media_type == JSON
@@ -61,7 +73,7 @@ class Http:
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         headers |= {"content-type": self.media_type, "content-encoding": self.encoding or ""}
         response = httpx.post(
-            f"{server.otlp_url}/v1/traces",
+            f"{server.otlp_url}/v1/{signal}",
             content=iter([body[:7], body[7:]]) if self.chunked else body,
             headers=headers,
             timeout=60,
@@ -84,12 +96,12 @@ class Http:
 class Grpc:
     compression: grpc.Compression | None = None
 
-    def send(self, server, request, **headers):
+    def send(self, server, request, signal="traces", **headers):
         body = request if isinstance(request, bytes) else request.SerializeToString()
         metadata = [(name.replace("_", "-"), value) for name, value in headers.items()]
         with grpc.insecure_channel(server.grpc, compression=self.compression) as channel:
             try:
-                answer = channel.unary_unary(EXPORT)(body, timeout=60, metadata=metadata)
+                answer = channel.unary_unary(_METHODS[signal])(body, timeout=60, metadata=metadata)
             except grpc.RpcError as error:
                 return Reply(_MEANINGS[error.code()], error.details(), None, _retry_delay(error))
         return Reply("ok", response=ExportTraceServiceResponse.FromString(answer))
@@ -112,6 +124,7 @@ TRANSPORTS = {
     "protobuf": Http(),
     "protobuf-gzip-chunked": Http(PROTOBUF, "gzip", chunked=True),
     "protobuf-deflate": Http(PROTOBUF, "deflate"),
+    "protobuf-zstd": Http(PROTOBUF, "zstd"),
     "json-chunked": Http(JSON, chunked=True),
     "json-gzip": Http(JSON, "gzip"),
 }

@@ -9,8 +9,8 @@ import pyarrow as pa
 from collector.query.language.catalog import Catalog
 from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.clickhouse.servers import Servers
-from collector.store.interface import DEFAULT_PROJECT, Project, stable_id
-from collector.store.keyed_tables import ANNOTATIONS
+from collector.store.interface import DEFAULT_PROJECT, Project
+from collector.store.keyed_tables import ANNOTATIONS, stable_id
 from collector.store.names import Name, Names, annotation_names
 
 _NAMES = pa.schema([("id", pa.int64()), *((field, pa.string()) for field in Name._fields)])

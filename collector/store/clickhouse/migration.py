@@ -21,7 +21,7 @@ from collector.store.finder import SpanFinder
 from collector.store.interface import SpanStore, Target
 from collector.store.side_tables import SIDE_TABLES
 
-_STEP_SPANS = 20_000
+_STEP_SPANS, _STEP_LOGS = 20_000, 1000
 _LONGEST_WAIT_S = 60
 
 
@@ -53,6 +53,8 @@ class Migration:
                     "them from elsewhere. Migrate to a new database."
                 )
             yield Step(own.num_rows, missing.num_rows)
+        for waiting in self.source.logs.listed().to_batches(_STEP_LOGS):
+            self.target.logs.add(self.source.logs.whole(waiting["id"].to_pylist()))
 
     def copy_annotations(self) -> int:
         """Returns how many the source has. One that ClickHouse has already is left as it is."""

@@ -143,7 +143,7 @@ class ClickHouseStore(BaseStore):
 
     def delete_project(self, name: str) -> None:
         with self._spans_stay:
-            self.annotation_table.settle()
+            self._before_deleting_project(name)
             self.delete_annotations([a.id for a in self.annotation_table.read(project=[name])])
             self._removal.delete_project(name)
         self._catalog.forget(name)

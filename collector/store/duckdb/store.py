@@ -164,7 +164,7 @@ class DuckDbStore(BaseStore):
             self._writer.projects = self._writer.projects | {project.name: project.description}
 
     def delete_project(self, name: str) -> None:
-        self.annotation_table.settle()
+        self._before_deleting_project(name)
         with self._deleting() as connection:
             with self._database.transaction():
                 delete_rows(connection, "project = ?", [name])

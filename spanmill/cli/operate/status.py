@@ -26,7 +26,14 @@ def status(client: Client, as_json: bool) -> None:
         if now["role"] == "all":
             used, free = decimal(now["disk_used_bytes"] or 0), decimal(now["disk_free_bytes"] or 0)
             say(f"Disk      {used} used, {free} free")
-        say(f"Accepted  {counted(now['accepted_spans'], 'span')} since the start")
+        logs = now["accepted_log_records"]
+        also = f" and {counted(logs, 'log record')}" if logs else ""
+        say(f"Accepted  {counted(now['accepted_spans'], 'span')}{also} since the start")
+        if now["discarded_log_records"] or now["discarded_metric_requests"]:
+            say(
+                f"Discarded {counted(now['discarded_log_records'], 'log record')} without a span, "
+                f"and {counted(now['discarded_metric_requests'], 'request')} of metrics"
+            )
         say(f"Waiting   {decimal(now['waiting_bytes'])}")
         if lags := now["follower_lag_seconds"]:
             say(f"Behind    {', '.join(f'{name} {lag:.0f} s' for name, lag in lags.items())}")

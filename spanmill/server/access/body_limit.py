@@ -30,7 +30,7 @@ class BodyLimit:
         self._large_bodies = Budget(upload_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] == http_receiver.PATH:  # which has limits and replies of its own
+        if scope["path"] in http_receiver.PATHS:  # which have limits and replies of their own
             return await self._app(scope, receive, send)
         limit = self._by_path.get(scope["path"], self._request_bytes)
         with Lease(self._large_bodies) as lease:

@@ -56,14 +56,14 @@ class Guard:
 
     def _needs(self, request: Request) -> str:
         """The scope that the route is marked with, or else the one that suits the method."""
-        if request.scope["path"] == http_receiver.PATH:
+        if request.scope["path"] in http_receiver.PATHS:
             return "ingest"
         route = next((r for r in self._routes if r.matches(request.scope)[0] == Match.FULL), None)
         marks: dict[str, str] = getattr(route, "openapi_extra", None) or {}
         return marks.get("x-scope", "read" if request.method in _READING_METHODS else "write")
 
     def _refusal(self, request: Request, error: SpanmillError) -> Response:
-        if request.scope["path"] == http_receiver.PATH:
+        if request.scope["path"] in http_receiver.PATHS:
             return http_receiver.refusal_response(request, error, self._ingest)
         is_page = request.method == "GET" and "text/html" in request.headers.get("accept", "")
         if is_page and isinstance(error, UnauthenticatedError):

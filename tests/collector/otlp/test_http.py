@@ -3,14 +3,16 @@
 import gzip
 import json
 
+import pyarrow as pa
 import pytest
 from google.protobuf import json_format
 from google.rpc import error_details_pb2, status_pb2
 
+from benchmarks.oversized import field
 from tests.support.corpus import EXPECTED, send_recording
 from tests.support.otlp import request, span
 from tests.support.stored import listed_spans
-from tests.support.transports import JSON, PROTOBUF, Http
+from tests.support.transports import JSON, PROTOBUF, Http, as_otlp_json
 
 TRACE_ID, SPAN_ID = "5b8efff798038103d269b633813fc60c", "eee19b7ec3c1b174"
 
@@ -137,3 +139,54 @@ def test_recordings_are_stored_whole(server, project, folder):
         "traces": len({each["context"]["trace_id"] for each in stored}),
         "error_spans": sum(each["status_code"] == "ERROR" for each in stored),
     }.items() <= EXPECTED[folder].items()
+
+
+def export(server, body, encoding=""):
+    media_type = "application/x-protobuf" if isinstance(body, bytes) else "application/json"
+    headers = {"content-type": media_type, "content-encoding": encoding}
+    content = body if isinstance(body, bytes) else json.dumps(body)
+    return server.http.post("/v1/traces", content=content, headers=headers)
+
+
+def test_spans_under_otlps_older_names_are_stored(server, project):
+    def resource(name):
+        return json.loads(as_otlp_json(request(project, span(name))))["resourceSpans"][0]
+
+    old = resource("library")
+    old["instrumentationLibrarySpans"] = old.pop("scopeSpans")
+    [sent] = request(project, span("field 1000")).resource_spans
+    by_resource = field(1, sent.resource.SerializeToString())
+    by_resource += b"\xc2\x3e" + field(2, sent.scope_spans[0].SerializeToString())[1:]  # 1000
+    for body in (
+        {"batches": [resource("batch")], "resourceSpans": [resource("beside")]},
+        {"resourceSpans": [resource("first"), old]},
+        field(1, by_resource),
+    ):
+        assert export(server, body).status_code == 200
+    stored = {found["name"] for found in listed_spans(server, project)}
+    assert stored == {"batch", "beside", "first", "library", "field 1000"}
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ({"data": [{"spans": [{}]}]}, "`data` where `resourceSpans`"),
+        ({"resourceLogs": [{}]}, "`resourceLogs` where `resourceSpans`"),
+        ({"resourceSpans": [{"resource": {}, "spans": [{}]}]}, "`spans` where `scopeSpans`"),
+        ({"resourceSpans": [{"scopeSpans": [{"span": [{}]}]}]}, "`span` where `spans`"),
+        (field(9, b"spans"), "unknown field 9"),
+        (field(1, field(9, b"spans")), "unknown field 9"),
+    ],
+)
+def test_a_body_whose_content_is_not_understood_is_refused(server, body, said):
+    reply = export(server, body)
+    assert (reply.status_code, said.encode() in reply.content) == (400, True)
+
+
+def test_a_zstd_body_may_have_several_frames_but_must_be_whole(server, project):
+    frames = [
+        pa.compress(request(project, span()).SerializeToString(), "zstd", True) for _ in range(2)
+    ]
+    assert export(server, frames[0][:-9], "zstd").status_code == 400
+    assert export(server, b"".join(frames), "zstd").status_code == 200
+    assert len(listed_spans(server, project)) == 2

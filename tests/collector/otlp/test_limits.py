@@ -125,7 +125,7 @@ def test_a_fault_in_decoding_costs_only_its_span(ingest, monkeypatch, caplog):
     def faulty(message):
         raise KeyError(message)
 
-    monkeypatch.setattr(decode, "error_pattern", faulty)
+    monkeypatch.setattr("collector.model.derived.error_pattern", faulty)
     spans = [span(error="private" if n == 6 else None) for n in range(20)]
     outcome = ingest.export(request("p", *spans).SerializeToString())
     assert (outcome.accepted, outcome.rejections) == (19, {"undecodable": 1})
