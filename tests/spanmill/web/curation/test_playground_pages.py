@@ -250,6 +250,35 @@ def test_a_run_survives_a_failed_poll_and_its_prompt(page, client, model_api, pr
     expect(page.locator("[name=judge]")).to_have_value("Be kind.")
 
 
+def test_a_judge_is_tried_created_and_checked(page, server, client, project):
+    turns = [
+        span("turn", "AGENT", {"input.value": HOSTILE, "output.value": answer})
+        for answer in ("fine", f"wrong {HOSTILE}")
+    ]
+    server.send(request(project, *turns))
+    client.spans.annotate(turns[0].span_id.hex(), "right", label="fail")
+    page.goto(f"/projects/{project}/failures")
+    page.get_by_role("link", name="Judges").click()
+    page.get_by_role("button", name="New judge").click()
+    for label, text in (("Name", "right"), ("Criteria", "It is right."), ("Model", "critic")):
+        page.get_by_label(label).first.fill(text)
+    page.get_by_label("Provider").select_option("openai")
+    page.get_by_label("stored already").check()
+    expect(page.get_by_role("button", name="Create")).to_be_disabled()
+    page.get_by_role("button", name="Try on 5 spans").click()
+    expect(page.locator("#judge-preview")).to_contain_text("Judge: fail")
+    page.get_by_role("button", name="Create").click()
+
+    expect(page.get_by_role("region", name="Check")).to_contain_text("do not trust")
+    client.judges.wait("right")
+    page.get_by_role("button", name="Check it").click()
+    page.get_by_role("button", name="Check", exact=True).click()
+    expect(page.get_by_role("region", name="Check")).to_contain_text("People: fail")
+    expect(page.get_by_role("region", name="Failures")).to_contain_text(f"It said wrong {HOSTILE}")
+    page.get_by_role("button", name="Pause").click()
+    expect(page.get_by_role("region", name="State")).to_contain_text("Paused")
+
+
 def test_hostile_text_stays_text_on_every_page(page, server, client, project):
     def post(path, **body):
         response = server.http.post(path, json=body)
