@@ -63,12 +63,16 @@ class UploadMerge:
                 self.writer.remove(example_id, "replaced")
         self._add_notes(upload, matcher)
 
-    def _result(self, row: UploadRow, head: Head, exported: Content | None) -> Content | Removal:
+    def _result(self, row: UploadRow, head: Head, exported: Head | None) -> Content | Removal:
         """What the row makes of its example."""
-        result = _merged(exported or head.content, row, self._replace_all)
-        if exported and Head(exported, None) != head:
+        if exported and exported.removal:  # The row says `rejected` because it was exported so.
+            row = row._replace(content=replace(row.content, review=None))
+        if head.removal != "deleted":  # Only a person's deletion outweighs an old export.
+            head = Head(head.content, None)
+        result = _merged((exported or head).content, row, self._replace_all)
+        if exported and Head(exported.content, None) != head:
             try:
-                result = self._rebased(exported, result, head)
+                result = self._rebased(exported.content, result, head)
                 self._outdated.append(row.number)
             except ClashError as clash:
                 self._clashes.append(f"row {row.number}: {clash}")

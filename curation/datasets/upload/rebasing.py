@@ -29,12 +29,12 @@ class ClashError(Exception):
 
 def exported_examples(
     db: sqlite3.Connection, dataset_id: int, rows: Sequence[UploadRow], matches: Mapping[int, int]
-) -> dict[int, Content]:
+) -> dict[int, Head]:
     """By the place of a row, its example as it was exported. Other datasets' exports have none."""
     places: dict[str, list[int]] = {}
     for place in matches:
         places.setdefault(rows[place].exported_from or "", []).append(place)
-    exported: dict[int, Content] = {}
+    exported: dict[int, Head] = {}
     for stamp, stamped in places.items():
         if not (numbered := _STAMP.match(stamp)):
             continue
@@ -42,7 +42,7 @@ def exported_examples(
         for version in select_versions(db, "dataset_id = :dataset AND number = :number", bound):
             ids = [matches[place] for place in stamped] if version.stamp == stamp else []
             then = heads(db, dataset_id, ids, version.number)
-            exported |= {p: then[matches[p]].content for p in stamped if matches[p] in then}
+            exported |= {p: then[matches[p]] for p in stamped if matches[p] in then}
     return exported
 
 

@@ -65,6 +65,13 @@ def test_only_cells_changed_since_the_export_apply(client, name, sheet, upload, 
     assert upload(*sheet.values(), action=action)["version_id"] == done["version_id"]
 
 
+def test_an_old_export_brings_back_what_a_replacing_upload_removed(client, name, sheet, upload):
+    client.datasets.review(name, "correct", "a", output={"a": "corrected"})
+    upload(["input"], ["wrong file"], action="update")
+    upload(*sheet.values(), action="update")
+    assert held(client, name, "output") == [{"a": "corrected"}, {"a": "old"}, {"a": "old"}]
+
+
 @pytest.mark.parametrize(("column", "text"), [("output.a", "typed"), ("review", "rejected")])
 def test_a_real_clash_is_reported_and_nothing_is_saved(client, name, sheet, upload, column, text):
     client.datasets.review(name, "correct", "a", output={"a": "corrected"})

@@ -257,7 +257,9 @@ def test_an_upload_is_previewed_and_deletes_only_when_asked(page, client, projec
     page.goto(f"/datasets/{project}")
     page.keyboard.press("u")
     dialog = page.locator("#upload")
-    dialog.locator("[type=file]").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": text})
+    dialog.locator("[type=file]").set_input_files(
+        {"name": "a.csv", "mimeType": "text/csv", "buffer": text}
+    )
     expect(dialog.get_by_role("cell", name="Looks fine")).to_be_visible()
     dialog.get_by_label("Examples that are here already").select_option("update")
     expect(dialog).to_contain_text("1 updated, 1 deleted.")
