@@ -8,6 +8,7 @@ from curation.contract.dataset_files import ColumnRole, FilePreview
 from curation.datasets.content import json_text
 from curation.datasets.files.columns import ColumnChoice, folded
 from curation.datasets.files.reading import UploadedFile, read_table
+from curation.datasets.files.rows import review_state
 from curation.datasets.files.table import UnusableCell
 
 _SHOWN_ROWS = 5
@@ -24,12 +25,14 @@ def preview_file(file: UploadedFile, dataset_keys: Mapping[str, Sequence[str]]) 
     table = read_table(file, lambda _: 0)
     names = table.columns[:_SHOWN_COLUMNS]
     roles = _suggested_roles(names, dataset_keys)
+    records = [record for _, record in islice(table.records, _SHOWN_ROWS)]
+    for name in names:
+        cells = (_shown(record.get(name)) for record in records)
+        if roles.get(name.strip()) == "review" and any(c and not review_state(c) for c in cells):
+            roles[name.strip()] = "metadata"
     return {
         "columns": [{"name": name, "role": roles.get(name.strip())} for name in names],
-        "rows": [
-            [_shown(record.get(name)) for name in names]
-            for _, record in islice(table.records, _SHOWN_ROWS)
-        ],
+        "rows": [[_shown(record.get(name)) for name in names] for record in records],
         "sheets": table.sheets,
     }
 
@@ -50,7 +53,7 @@ def _suggested_roles(
     }
     roles = {name: role for role, listed in described.items() for name in listed if name}
     for role, listed in described.items():
-        known = set(map(folded, dataset_keys.get(role) or _USUAL_NAMES.get(role, ())))
+        known = set(map(folded, [*dataset_keys.get(role, ()), *_USUAL_NAMES.get(role, ())]))
         for name in () if listed else names:
             if folded(name) in known:
                 roles.setdefault(name.strip(), role)

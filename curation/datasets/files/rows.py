@@ -241,10 +241,14 @@ def _span_id(value: Any) -> str | None:
     return matched[1] if matched else None
 
 
+def review_state(text: str) -> ReviewState | None:
+    return _REVIEW_STATES.get("_".join(text.lower().split()))
+
+
 def _set_review_states(rows: list[UploadRow], cells: Sequence[Any], is_export: bool) -> bool:
     """Returns False, and sets none, if the column is free text that is only named like ours."""
     given = {place: str(cell) for place, cell in enumerate(cells) if not _is_missing(cell)}
-    states = {p: _REVIEW_STATES.get("_".join(text.lower().split())) for p, text in given.items()}
+    states = {place: review_state(text) for place, text in given.items()}
     unknown = [place for place, state in states.items() if state is None]
     if 2 * len(unknown) > len(states) and not is_export:
         return False

@@ -4,12 +4,15 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from collector.api.author import Author
+from collector.errors import NotFoundError
 from curation.api.dataset_wire import example_ref, version_ref
 from curation.datasets.examples import Selection
 from curation.datasets.model import Review
 from curation.services import Services
-from spanmill.web.curation.frame import frame_of
+from spanmill.web.curation.frame import find_example, frame_of, missing
 from spanmill.web.curation.paging import Position, by_cursor, by_offset
+from spanmill.web.curation.review_forms import judged_turn
 from spanmill.web.rendering import page_router, render
 
 _DATASETS_PER_PAGE = 30
@@ -51,11 +54,14 @@ def router(services: Services) -> APIRouter:
         request: Request, dataset: str, selection: Selected, version: str = "", offset: Position = 0
     ) -> Response:
         frame = frame_of(datasets, dataset)
-        shown = datasets.version(frame.dataset.id, version_ref(version))
+        try:
+            shown = datasets.version(frame.dataset.id, version_ref(version))
+        except NotFoundError as error:
+            return missing(request, frame, "Examples", error)
         ids = datasets.examples.ids(shown, selection, offset, _EXAMPLES_PER_PAGE + 1)
         on_page = Selection(review=selection.review, ids=ids[:_EXAMPLES_PER_PAGE])
         total: int | None = shown.example_count
-        if selection.search:
+        if selection.search and selection.review != "needs_review":
             total = None  # Counting its matches would read every example again.
         elif selection.splits or selection.review:
             total = datasets.examples.count(shown, selection)
@@ -65,6 +71,7 @@ def router(services: Services) -> APIRouter:
             frame=frame,
             shown=shown,
             selection=selection,
+            total=total,
             summary=datasets.examples.summary(shown),
             examples=datasets.examples.page(shown, on_page),
             pager=by_offset(request, offset, _EXAMPLES_PER_PAGE, len(ids), total),
@@ -73,6 +80,7 @@ def router(services: Services) -> APIRouter:
     @pages.get("/datasets/{dataset}/examples/{example}")
     def show_example(
         request: Request,
+        author: Author,
         dataset: str,
         example: str,
         selection: Selected,
@@ -80,8 +88,11 @@ def router(services: Services) -> APIRouter:
         offset: Position = 0,
     ) -> Response:
         frame = frame_of(datasets, dataset)
-        shown = datasets.version(frame.dataset.id, version_ref(version))
-        found = datasets.examples.get(shown, example_ref(example))
+        try:
+            shown = datasets.version(frame.dataset.id, version_ref(version))
+            found, deleted_in = find_example(datasets, shown, example_ref(example))
+        except NotFoundError as error:
+            return missing(request, frame, "Examples", error)
         sources = datasets.links.of_example(shown, found.id, offset, _SOURCES_PER_PAGE)
         return render(
             request,
@@ -90,6 +101,9 @@ def router(services: Services) -> APIRouter:
             shown=shown,
             selection=selection,
             example=found,
+            deleted_in=deleted_in,
+            turn=judged_turn(found),
+            entries=services.reviews.entries(frame.dataset.id, found.id, author),
             neighbours=datasets.examples.neighbours(shown, selection, found.id),
             sources=sources,
             pager=by_offset(request, offset, _SOURCES_PER_PAGE, len(sources), found.span_count),

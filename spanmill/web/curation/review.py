@@ -1,82 +1,70 @@
-"""Reviewing examples one at a time."""
+"""The Review page, which shows one example at a time."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+import secrets
+from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
+from collector.api.author import Author
+from collector.errors import NotFoundError
 from curation.api.dataset_wire import example_ref
-from curation.datasets.content import is_blank
-from curation.datasets.examples import Examples, Selection
-from curation.datasets.model import OBSERVED_OUTPUT, REVIEWED, Example, Version
+from curation.review.queue import Seat
 from curation.services import Services
-from spanmill.web.curation.frame import PENDING, frame_of
+from spanmill.web.curation.frame import PENDING, find_example, frame_of, missing
 from spanmill.web.curation.paging import Position
-from spanmill.web.payloads import messages_in
+from spanmill.web.curation.review_forms import correction_for, judged_turn
 from spanmill.web.rendering import page_router, render
 
-_MOST_FIELDS = 8
-
-
-@dataclass(frozen=True)
-class Correction:
-    """The output that a correction starts from."""
-
-    output: dict[str, Any]
-    fields: dict[str, list[str | int]]
-    """By label, the path of each text in it that gets a box of its own."""
+_SEAT_COOKIE = "spanmill_seat"
 
 
 def router(services: Services) -> APIRouter:
-    pages, examples = page_router(), services.datasets.examples
+    pages, datasets, reviews = page_router(), services.datasets, services.reviews
 
     @pages.get("/datasets/{dataset}/review")
     def review(
-        request: Request, dataset: str, example: str = "", after: Position = 0, split: str = ""
+        request: Request,
+        author: Author,
+        dataset: str,
+        example: str = "",
+        after: Position = 0,
+        split: str = "",
+        disputed: bool = False,
     ) -> Response:
-        frame = frame_of(services.datasets, dataset)
-        version = frame.dataset.latest
+        frame = frame_of(datasets, dataset)
+        version, dataset_id = frame.dataset.latest, frame.dataset.id
         queue = replace(PENDING, splits=[split] if split else [])
+        seat = Seat(request.cookies.get(_SEAT_COOKIE, "")[:64] or secrets.token_hex(8), author)
+        current = deleted_in = colleague = None
         if example:
-            found = [examples.get(version, example_ref(example))]
-        else:
-            # Past the end come the ones that were skipped.
-            found = examples.page(version, queue, after, 1) or examples.page(version, queue, 0, 1)
-        current = found[0] if found else None
-        return render(
+            try:
+                current, deleted_in = find_example(datasets, version, example_ref(example))
+            except NotFoundError as error:
+                return missing(request, frame, "Review", error)
+            colleague = reviews.queue.take(dataset_id, seat, current.id)
+        elif taken := reviews.queue.take_next(version, seat, queue.splits, after, disputed):
+            current = datasets.examples.get(version, taken)
+        response = render(
             request,
             "datasets/review.html",
             frame=frame,
             split=split,
-            summary=examples.summary(version),
-            left=examples.count(version, queue) if split else frame.pending,
+            disputed=disputed,
+            summary=datasets.examples.summary(version),
+            left=datasets.examples.count(version, queue) if split else frame.pending,
+            first_waiting=None if current else datasets.examples.ids(version, queue, limit=1),
+            opinions=reviews.queue.open_opinions(dataset_id, author),
+            share=reviews.share(dataset_id),
+            agreement=reviews.agreement(dataset_id),
             example=current,
-            neighbours=current and examples.neighbours(version, queue, current.id),
-            correction=current and _correction(examples, version, current),
+            deleted_in=deleted_in,
+            colleague=colleague,
+            previous=current and datasets.examples.neighbours(version, queue, current.id)[0],
+            entries=current and reviews.entries(dataset_id, current.id, author),
+            turn=current and judged_turn(current),
+            correction=current and correction_for(datasets.examples, version, current),
         )
+        response.set_cookie(_SEAT_COOKIE, seat.id, httponly=True)
+        return response
 
     return pages
-
-
-def _correction(examples: Examples, version: Version, example: Example) -> Correction:
-    output = example.metadata.get(OBSERVED_OUTPUT) if is_blank(example.output) else example.output
-    if is_blank(output):
-        output = _blank_output(examples, version, example)
-    elif not isinstance(output, dict):
-        output = {"output": output}
-    if messages := messages_in(output):
-        has_text = isinstance(messages[-1].get("content"), str)
-        path: list[str | int] = ["messages", len(messages) - 1, "content"]
-        return Correction(output, {"Reply": path} if has_text else {})
-    texts = [name for name, value in output.items() if isinstance(value, str)]
-    return Correction(output, {name: [name] for name in texts[:_MOST_FIELDS]})
-
-
-def _blank_output(examples: Examples, version: Version, example: Example) -> dict[str, Any]:
-    """For a span that gave nothing: the shape that the dataset's other outputs have."""
-    if messages_in(example.input):
-        return {"messages": [{"role": "assistant", "content": ""}]}
-    for other in examples.page(version, Selection([REVIEWED]), limit=10):
-        if other.output and not messages_in(other.output):
-            return dict.fromkeys(other.output, "")
-    return {"output": ""}

@@ -2,13 +2,14 @@
 
 from fastapi import APIRouter, Request, Response
 
+from collector.errors import NotFoundError
 from curation.api.dataset_wire import version_ref
 from curation.contract.comparisons import DiffPiece
 from curation.datasets.history import Difference
 from curation.datasets.model import Example
 from curation.services import Services
 from spanmill.web.curation.diffs import marked
-from spanmill.web.curation.frame import frame_of
+from spanmill.web.curation.frame import frame_of, missing
 from spanmill.web.curation.paging import Position, by_cursor, by_offset
 from spanmill.web.payloads import json_text
 from spanmill.web.rendering import page_router, render
@@ -36,9 +37,13 @@ def router(services: Services) -> APIRouter:
         request: Request, dataset: str, old: str = "", new: str = "", cursor: Position = 0
     ) -> Response:
         frame = frame_of(datasets, dataset)
-        after, before = datasets.version(frame.dataset.id, version_ref(new)), None
-        if old or after.number > 1:
-            before = datasets.version(frame.dataset.id, version_ref(old or f"v{after.number - 1}"))
+        try:
+            after, before = datasets.version(frame.dataset.id, version_ref(new.strip())), None
+            if old.strip() or after.number > 1:
+                old = old.strip() or f"v{after.number - 1}"
+                before = datasets.version(frame.dataset.id, version_ref(old))
+        except NotFoundError as error:
+            return missing(request, frame, "Versions", error)
         diff = datasets.history.diff(before, after, cursor, _DIFFERENCES_PER_PAGE + 1)
         shown = diff.differences[:_DIFFERENCES_PER_PAGE]
         return render(

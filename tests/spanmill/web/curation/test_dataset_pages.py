@@ -140,17 +140,14 @@ def test_removing_a_tag_named_with_dots_calls_no_other_address(page, cases, serv
 
 
 def test_a_file_is_uploaded_and_exported(page, project):
-    page.expected_statuses.add(422)
     file = {"name": f"{project}.csv", "mimeType": "text/csv", "buffer": b"q,a\n007,x\n008,\n"}
     page.goto("/datasets")
     page.keyboard.press("u")
     dialog = page.get_by_role("dialog")
     dialog.locator("[type=file]").set_input_files(file)
-    dialog.get_by_label("Input columns").fill("query")
-    dialog.get_by_label("Output columns").fill("a")
-    dialog.get_by_role("button", name="Upload").click()
-    expect(dialog.get_by_role("alert")).to_contain_text("query")
-    dialog.get_by_label("Input columns").fill("q")
+    expect(dialog.get_by_role("alert")).to_contain_text("Choose which columns are the input")
+    dialog.get_by_label("Use of q").select_option("input")
+    dialog.get_by_label("Use of a").select_option("output")
     dialog.get_by_role("button", name="Upload").click()
     expect(page.get_by_text("Read 2 rows: 2 added.")).to_be_visible()
     expect(rows_of(page)).to_have_text(["007", "008"])

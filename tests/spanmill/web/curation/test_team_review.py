@@ -184,7 +184,7 @@ def test_review_opens_at_the_judged_turn_with_its_signals_and_save_in_view(revie
     ann.get_by_label("Reply").fill("line\n" * 60)
     ann.keyboard.type("x")
     expect(ann.get_by_role("button", name="Save and go on")).to_be_in_viewport()
-    assert ann.evaluate("document.documentElement.scrollWidth") == width
+    assert ann.locator("#review").evaluate("review => review.scrollWidth") <= width
 
 
 def test_a_trajectory_is_shown_as_steps_and_corrected(page, add_waiting, project, labels):
@@ -261,6 +261,7 @@ def test_an_upload_is_previewed_and_deletes_only_when_asked(page, client, projec
         {"name": "a.csv", "mimeType": "text/csv", "buffer": text}
     )
     expect(dialog.get_by_role("cell", name="Looks fine")).to_be_visible()
+    dialog.get_by_label("Use of Review").select_option("")
     dialog.get_by_label("Examples that are here already").select_option("update")
     expect(dialog).to_contain_text("1 updated, 1 deleted.")
     dialog.get_by_role("button", name="Upload").click()

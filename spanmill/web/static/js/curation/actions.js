@@ -6,7 +6,9 @@
 //   data-done, data-then    What to say, and where. `{id}` and `{name}` are those of the reply.
 
 import { api, parseJson } from "../api.js";
+import { knowAuthor } from "../author.js";
 import { $$, attempt, confirmed, go, on, onSubmit } from "../ui.js";
+import { reportOf } from "./changes.js";
 import { names } from "./fields.js";
 
 function valueOf(field) {
@@ -29,9 +31,12 @@ async function call(control, fields = []) {
   // A browser would resolve the dots, and so send the call to another address.
   if (/\/\.\.?(\/|$)/.test(address)) throw new Error("A browser cannot send the name . or .. here.");
   if (confirm && !(await confirmed(confirm, verb))) return;
+  const makesVersion = "base_version" in sent;
+  if (makesVersion || address === "/v1/datasets") await knowAuthor();
   const reply = await api(method, address, method === "DELETE" ? undefined : sent);
   const next = then?.replace("{id}", reply?.data.id).replace("{name}", encodeURIComponent(reply?.data.name));
-  go(next, reply?.data.warnings?.length ? `Saved, but: ${reply.data.warnings.join(" ")}` : done);
+  const report = makesVersion ? reportOf(reply.data, done) : done;
+  go(next, reply?.data.warnings?.length ? `Saved, but: ${reply.data.warnings.join(" ")}` : report);
 }
 
 on("click", "button[data-method]", (button) => attempt(button, () => call(button)));

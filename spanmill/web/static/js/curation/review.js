@@ -1,43 +1,112 @@
-// Deciding on one example after another. Each decision is a version, which Undo takes back.
+// Deciding on one example after another. Each decision names the version that the page shows.
 
 import { api, fragment, parseJson } from "../api.js";
-import { $, $$, attempt, on, onSubmit } from "../ui.js";
-import { asJson, jsonIn } from "./fields.js";
+import { knowAuthor } from "../author.js";
+import { $, attempt, on, onSubmit, toast } from "../ui.js";
+import { closeCorrection, correctedOutput, draftBox, isCorrecting, markSaved, noteText, openCorrection, restoreDraft } from "./correction.js";
 
-const DONE = { accept: "Accepted", correct: "Corrected", reject: "Rejected", reopen: "Brought back" };
+const DONE = { accept: "Accepted", correct: "Corrected", reject: "Rejected" };
+const COMMANDS = "acrujkn";
+const PAUSE_MS = 1000;
+const LEASE_RENEWAL_MS = 60_000;
+
 const shown = () => $("#review").dataset;
+const typeAhead = $("#type-ahead");
 const storageKey = `decisions ${shown().api}`;
 const decisions = JSON.parse(sessionStorage.getItem(storageKey) ?? "[]");
+let busy = false;
+let refused = null; // The decision that met a colleague's, until the reviewer chooses between them.
+let typingUntil = 0;
+let leasedAt = Date.now();
 
 function settle(message = "") {
   sessionStorage.setItem(storageKey, JSON.stringify(decisions));
   history.replaceState(null, "", shown().here);
   $("#undo").disabled = decisions.length === 0;
-  $("#last-decision")?.replaceChildren(message);
+  $("#last-decision").replaceChildren(message);
+}
+
+function arrive(message) {
+  settle(message);
+  restoreDraft();
+  // The question being judged can lie below a long message that leads up to it.
+  const question = $(".lead-in + .conversation");
+  if (question) question.parentElement.scrollTop = question.offsetTop - question.parentElement.clientHeight / 2;
 }
 
 async function show(address, message) {
   const page = await fragment(address);
   for (const id of ["review", "dataset-tabs"]) $(`#${id}`).replaceWith(page.getElementById(id));
-  $("#review").focus();
-  settle(message);
+  [refused, leasedAt] = [null, Date.now()];
+  if (typeAhead.hidden) $("#review").focus();
+  arrive(message);
 }
 
-async function decide(decision, output) {
-  const { api: path, example, here, next } = shown();
-  const { data } = await api("POST", `${path}/review`, { decision, examples: [example], output });
-  // A decision that changed nothing made no version, and the latest may be someone else's.
-  if (data.num_created_examples + data.num_updated_examples + data.num_deleted_examples) {
-    decisions.push({ version: data.version_id, address: here });
+/** One step at a time. Text that is typed ahead meanwhile becomes the next correction. */
+async function step(work) {
+  if (busy) return;
+  busy = true;
+  await attempt($("#dataset-tabs"), work);
+  busy = false;
+  if (typeAhead.hidden || !$("#correction")) return;
+  const box = $("textarea", typeAhead);
+  openCorrection(box.value);
+  [box.value, typeAhead.hidden] = ["", true];
+}
+
+function outcome(decision, data, madeVersion) {
+  if (data.num_awaiting_second_opinion) return "Saved your opinion on the last one. It waits for a second.";
+  if (data.num_disputed) return "Saved your opinion on the last one. A colleague's differs, so it waits for a decision.";
+  return madeVersion ? `${DONE[decision]} the last one` : "The last one had a label already, and keeps it";
+}
+
+async function decide(decision, output, overrule = "disputed" in shown()) {
+  const { api: path, example, base, here, next } = shown();
+  const body = { decision, examples: [example], output, overrule, note: noteText(), base_version: base };
+  let data;
+  try {
+    ({ data } = await api("POST", `${path}/review`, body));
+  } catch (error) {
+    if (error.status !== 409) throw error;
+    return showConflict({ decision, output });
   }
-  if (decision === "reopen") await show(here, DONE.reopen);
-  else await show(next, `${DONE[decision]} the last one`);
+  markSaved(true);
+  // Without a change there is no new version, and the latest may be someone else's.
+  const madeVersion = data.num_created_examples + data.num_updated_examples + data.num_deleted_examples;
+  if (madeVersion) decisions.push({ version: data.version_id, address: here });
+  else if (data.num_awaiting_second_opinion + data.num_disputed) decisions.push({ example, address: here });
+  settle();
+  return decision === "reopen" ? show(here, "Brought back") : show(next, outcome(decision, data, madeVersion));
+}
+
+async function showConflict(mine) {
+  await show(shown().here);
+  refused = mine;
+  $("#conflict").hidden = false;
+  $("#conflict").scrollIntoView({ block: "nearest" });
+}
+
+function useMine() {
+  const overrule = "decided" in shown() || "disputed" in shown();
+  return isCorrecting() ? decide("correct", correctedOutput(), overrule) : decide(refused.decision, refused.output, overrule);
+}
+
+async function saveNote() {
+  if (!noteText()) return;
+  await api("POST", `${shown().api}/review/notes`, { example: shown().example, note: noteText() });
+  markSaved(false);
+}
+
+async function leaveFor(address) {
+  if (!(await closeCorrection())) return;
+  await saveNote();
+  await show(address);
 }
 
 async function undo() {
-  const { version, address } = decisions.at(-1);
+  const { version, example, address } = decisions.at(-1);
   try {
-    await api("POST", `${shown().api}/undo`, { version });
+    await (version ? api("POST", `${shown().api}/undo`, { version }) : api("POST", `${shown().api}/review/withdraw`, { example }));
   } catch (error) {
     // The server refused for good, and the decisions before this one should stay in reach.
     if ([404, 409].includes(error.status)) decisions.pop();
@@ -48,71 +117,67 @@ async function undo() {
   await show(address, "Undone");
 }
 
-// One step at a time. The tabs hold no alert, so a fault shows as a toast.
-const step = (work) => attempt($("#dataset-tabs"), work);
-
-on("click", "[data-decide]", ({ dataset }) => step(() => decide(dataset.decide)));
-on("click", "#undo", () => step(undo));
+on("click", "[data-decide]", ({ dataset }) =>
+  step(async () => (await closeCorrection()) && decide(dataset.decide, dataset.output && parseJson(dataset.output))),
+);
+on("click", "#undo", () => step(async () => (await closeCorrection()) && undo()));
+on("click", "#use-mine", () => step(useMine));
+on("click", "#keep-theirs", () => step(() => leaveFor(shown().next)));
 on("click", "[data-step]", (link, event) => {
   event.preventDefault();
-  step(() => show(link.href));
+  step(() => leaveFor(link.href));
+});
+onSubmit("#note", () =>
+  step(async () => {
+    await saveNote();
+    // Drawing the example anew would pass off a colleague's newer decision as seen.
+    if (isCorrecting()) toast("Saved the note");
+    else await show(shown().here, "Saved the note");
+  }),
+);
+onSubmit("#correction", () => {
+  const output = correctedOutput();
+  if (refused) return $("#use-mine").focus();
+  return step(() => decide("correct", output));
 });
 
-// A key that is held down must not decide on examples that nobody saw.
+// Letters are commands only while an example is on show and nothing is being written.
 addEventListener("keydown", (event) => {
-  if (event.repeat && "aru".includes(event.key) && !event.target.matches("textarea, input")) event.preventDefault();
+  const { key, target } = event;
+  const isLetter = key.length === 1 && !event.ctrlKey && !event.metaKey && !event.altKey;
+  if (!isLetter || $("dialog[open]")) return;
+  const isTyping = target.matches("textarea, input, select");
+  if (busy && !target.closest("#type-ahead")) {
+    // Whatever is on show is about to be replaced.
+    event.preventDefault();
+    if (key === "c" && Date.now() > typingUntil) typeAhead.hidden = false;
+    if (!typeAhead.hidden) $("textarea", typeAhead).focus();
+    else if (!COMMANDS.includes(key)) typingUntil = Date.now() + PAUSE_MS;
+    return;
+  }
+  if (isTyping || (key === " " && target.matches("button, summary"))) return;
+  const box = typeAhead.hidden ? draftBox() : $("textarea", typeAhead);
+  if (box) {
+    event.stopPropagation();
+    box.focus();
+  } else if (Date.now() < typingUntil) {
+    event.preventDefault();
+    typingUntil = Date.now() + PAUSE_MS;
+  } else if (refused || (event.repeat && "aru".includes(key))) {
+    // A key that is held down must not decide on examples that nobody saw.
+    event.preventDefault();
+  }
 }, true);
 
-// A correction is its JSON. The boxes for its texts read from and write to that.
-
-const jsonBox = () => $("#correction [name=output]");
-
-function placeOf(box, output) {
-  const path = JSON.parse(box.dataset.textAt);
-  return [path.slice(0, -1).reduce((part, key) => part?.[key], output), path.at(-1)];
+// Working on an example keeps it from being handed to a colleague.
+for (const type of ["input", "pointermove", "wheel"]) {
+  addEventListener(type, () => {
+    if (!shown().example || busy || Date.now() < leasedAt + LEASE_RENEWAL_MS) return;
+    leasedAt = Date.now();
+    fragment(shown().here).catch(() => {});
+  });
 }
 
-function fillBoxes() {
-  let output;
-  try {
-    output = parseJson(jsonBox().value);
-  } catch {
-    // Half-typed JSON has no texts to show.
-  }
-  for (const box of $$("[data-text-at]")) {
-    const [parent, key] = placeOf(box, output);
-    box.disabled = typeof parent?.[key] !== "string";
-    box.value = box.disabled ? "" : parent[key];
-  }
-}
-
-function setCorrecting(correcting) {
-  $("#correction").hidden = !correcting;
-  $(".review-actions").hidden = correcting;
-  if (!correcting) return $("#review").focus();
-  fillBoxes();
-  const box = $("#correction textarea:enabled");
-  box.focus();
-  return box === jsonBox() || box.select();
-}
-
-on("click", "#correct", () => setCorrecting(true));
-on("click", "#cancel-correction", () => setCorrecting(false));
-addEventListener("keydown", ({ key, target }) => key === "Escape" && target.closest("#correction") && setCorrecting(false));
-on("input", "#correction [name=output]", fillBoxes);
-on("input", "[data-text-at]", (box) => {
-  const output = parseJson(jsonBox().value);
-  const [parent, key] = placeOf(box, output);
-  parent[key] = box.value;
-  jsonBox().value = asJson(output);
-});
-onSubmit("#correction", () => {
-  const output = jsonIn(jsonBox(), "The output");
-  const texts = $$("[data-text-at]:enabled");
-  if (texts.length && !$("#correction details").open && texts.every((box) => !box.value.trim())) {
-    throw new Error("Write the expected output, or reject the example.");
-  }
-  return decide("correct", output);
-});
-
-settle();
+const address = location.href;
+arrive();
+if (shown().example) knowAuthor().then((asked) => asked && step(() => show(address)));
