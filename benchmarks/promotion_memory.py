@@ -3,7 +3,6 @@
 python -m benchmarks.promotion_memory [MEGABYTES_EACH [PROMOTIONS]]
 """
 
-import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,23 +10,28 @@ import httpx
 
 from benchmarks import servers
 from benchmarks.oversized import PROTOBUF, attribute, export, field, span
+from benchmarks.workload import Workload
 from spanmill import Client
 
 _SPAN_BYTES, _SPANS_PER_REQUEST = 14_000, 200
 
 
-def _agent_span() -> bytes:
-    """Its typographic apostrophe makes Python hold the whole text at two bytes a letter."""
-    text = f"It’s {os.urandom(_SPAN_BYTES // 2).hex(' ', 3)[:_SPAN_BYTES]}".encode()
+def _agent_span(instructions: str, load: Workload) -> bytes:
+    """The same instructions as every other span, and a conversation of its own."""
+    text = f"{instructions} It’s {load.text(_SPAN_BYTES - len(instructions))}".encode()
     answer = attribute("output.value", field(1, b"Done."))
     return span(attribute("input.value", field(1, text)) + answer)
 
 
 def main(megabytes: int = 300, promotions: int = 4) -> None:
     requests = megabytes * 10**6 // (_SPAN_BYTES * _SPANS_PER_REQUEST)
+    load = Workload("default", seed=0)
+    instructions = load.text(_SPAN_BYTES // 2)
     with servers.spanmill() as server, Client(server.url, timeout=3600) as client:
         for _ in range(requests):
-            body = export(b"".join(_agent_span() for _ in range(_SPANS_PER_REQUEST)))
+            body = export(
+                b"".join(_agent_span(instructions, load) for _ in range(_SPANS_PER_REQUEST))
+            )
             reply = httpx.post(
                 f"{server.url}/v1/traces", content=body, headers=PROTOBUF, timeout=60
             )

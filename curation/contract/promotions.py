@@ -117,6 +117,16 @@ class PromotionOptions(Recipe):
     sample: Annotated[int | None, Shown("At most", example="All examples")] = Field(
         default=None, ge=1, lt=2**31, description="At most this many varied examples."
     )
+    cover: Annotated[
+        Literal["failures", "topics"],
+        Shown(
+            "Spread them over",
+            choices={"failures": "Kinds of failure", "topics": "Kinds of failure, and topics"},
+        ),
+    ] = Field(
+        default="failures",
+        description="What a sample is spread over: failure groups, or also meaning within them.",
+    )
     sample_by: Annotated[Expression | None, Shown("Spread the sample by", form="PATH")] = Field(
         default=None, description="A value to spread the sample over, in place of failure groups."
     )
@@ -138,6 +148,8 @@ class Promotion(PromotionOptions, DatasetRecipe):
     def _options_fit(self) -> Self:
         if self.sample_by and self.sample is None:
             raise ValueError("`sample_by` needs `sample`")
+        if self.cover == "topics" and self.sample is None:
+            raise ValueError("`cover` needs `sample`")
         if self.examine and not self.dry_run:
             raise ValueError("`examine` needs `dry_run`")
         return self

@@ -5,16 +5,22 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 from collector.analysis.signatures import Grouping, Signature
+from collector.model.chat.turn import question_in
 from curation.contract.promotions import Promotion, SampledGroup
-from curation.datasets.content import input_hash
+from curation.contract.topics import DEFAULT_SAMPLE
+from curation.datasets.content import input_hash, json_text
 from curation.datasets.identity import callee, failure_of, layout_hash, near_hash
 from curation.promotion.drafting import facts_of
 from curation.promotion.findings import Findings
 from curation.promotion.plan import Plan
 from curation.promotion.reading import Mapped
 from curation.promotion.sampling import draw
+from curation.topics.cache import TextOrigin
+from curation.topics.service import Topics
+from curation.topics.vectors import MOST_CHARACTERS
 
 _LISTED_GROUPS = 100
+_FEWEST_EMBEDDED = 50
 
 
 @dataclass(slots=True, eq=False)
@@ -27,6 +33,8 @@ class _Choice:
     """The one that it is in if it has no failure."""
     failures: set[Signature] = field(default_factory=set)
     """Those that began at its spans or beneath them."""
+    question: tuple[str, TextOrigin] | None = None
+    """Only if the sample covers topics."""
     arrivals: list[int] = field(default_factory=list)
 
 
@@ -37,7 +45,9 @@ class Sample:
     groups: list[SampledGroup]
 
 
-def draw_sample(plan: Plan, promotion: Promotion, items: Iterable[Mapped]) -> Sample:
+def draw_sample(
+    plan: Plan, promotion: Promotion, items: Iterable[Mapped], topics: Topics
+) -> Sample:
     """Takes from each group in turn, so that a rare one is in the sample before any is twice.
 
     The draw is among distinct examples, so that repeats neither crowd it nor lose their link.
@@ -49,6 +59,8 @@ def draw_sample(plan: Plan, promotion: Promotion, items: Iterable[Mapped]) -> Sa
     members: dict[str, list[_Choice]] = {}
     for choice, names in groups.items():
         members.setdefault(min(names, key=lambda name: (sizes[name], name)), []).append(choice)
+    if promotion.cover == "topics" and len(choices) > (promotion.sample or 0):
+        members = {name: _by_meaning(some, len(choices), topics) for name, some in members.items()}
     ordered = _in_turns(members)
     taken = ordered[: promotion.sample]
     counts = Counter(name for choice in taken for name in groups[choice])
@@ -77,6 +89,10 @@ def _choices(plan: Plan, promotion: Promotion, items: Iterable[Mapped]) -> Itera
             drawn = draw(promotion.seed, digest if plan.dedupe else item.target.first.span_id)
             group = str(item.target.group) if promotion.sample_by else f"{step.name}: no signal"
             choices[identity] = _Choice(drawn, near, group)
+            if promotion.cover == "topics":
+                text = question_in(item.input) or item.span.question or json_text(item.input)
+                origin = TextOrigin(step.span_id, step.start_time)
+                choices[identity].question = text[:MOST_CHARACTERS], origin
         choices[identity].arrivals.append(step.arrival)
         if item.target.findings and not promotion.sample_by:
             choices[identity].failures |= _failures(item.target.findings)
@@ -91,6 +107,14 @@ def _failures(findings: Findings) -> set[Signature]:
         )
         for step, s in origins or findings.signals
     }
+
+
+def _by_meaning(group: list[_Choice], total: int, topics: Topics) -> list[_Choice]:
+    """In an order whose every beginning covers the most topics."""
+    # Embedding is slow, so of much traffic it sees only the group's share of a random sample.
+    seen = max(_FEWEST_EMBEDDED, DEFAULT_SAMPLE * len(group) // total)
+    questions = [choice.question for choice in group[:seen] if choice.question]
+    return [*(group[place] for place in topics.by_variety(questions)), *group[seen:]]
 
 
 def _in_turns(members: dict[str, list[_Choice]]) -> list[_Choice]:

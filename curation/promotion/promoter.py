@@ -30,6 +30,7 @@ from curation.promotion.settings import PromotionSettings
 from curation.promotion.spool import Spool
 from curation.promotion.targets import Target, Targets, find_targets, note_findings
 from curation.promotion.units import unit_batches
+from curation.topics.service import Topics
 
 _PREVIEW_SPANS, _PREVIEW_SPANS_OF_SAMPLE = 500, 5000
 _SIGNAL_SECONDS = 45
@@ -48,8 +49,11 @@ class Prepared:
 
 
 class Promoter:
-    def __init__(self, datasets: Datasets, finder: SpanFinder, settings: PromotionSettings) -> None:
+    def __init__(
+        self, datasets: Datasets, finder: SpanFinder, topics: Topics, settings: PromotionSettings
+    ) -> None:
         self.datasets, self.finder, self._settings = datasets, finder, settings
+        self._topics = topics
         self.pins = TracePins()
         self._masking_key = _masking_key(datasets.database)
         self._erasures = 0
@@ -170,7 +174,7 @@ class Promoter:
         if promotion and promotion.sample:
             # Known spans take part in the draw, so that the same sample again adds nothing.
             mapped = chain.from_iterable(unit_batches(self.finder, plan, items))
-            sample = draw_sample(plan, promotion, mapped)
+            sample = draw_sample(plan, promotion, mapped, self._topics)
             passed_over, report.groups = sample.passed_over, sample.groups
         elif rate < 1:
             seed = plan.recipe.seed
