@@ -72,7 +72,7 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         finder = SpanFinder(store, datasets.linked_span_ids)
         topics = stack.enter_context(closing(Topics(settings.topics, finder, datasets)))
         finder.after_deletion = topics.cache.prune
-        promoter = Promoter(datasets, finder, settings.promotion)
+        promoter = Promoter(datasets, finder, topics, settings.promotion)
         experiments = Experiments(database, datasets, finder)
         prompts = Prompts(database)
         models = Models(settings.playground, ingest.export)
