@@ -125,7 +125,7 @@ def with_members(attributes: dict[str, Any]) -> dict[str, Any]:
     """Adds the members of `metadata` as flat keys, which is how Phoenix lists them."""
     for key in list(filter(holds_json, attributes)):
         for member, value in flatten(key, parsed(attributes[key])):
-            attributes.setdefault(member, value)
+            attributes.setdefault(member, json_safe(value))
     return attributes
 
 

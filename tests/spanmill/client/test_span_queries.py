@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import duckdb
@@ -82,3 +83,18 @@ def test_sql_over_a_stream_has_cost_signals_and_annotations(server, client, proj
             FROM spans GROUP BY model
         """).fetchall()
     assert rows == [("m", 0.5, 1, 0.75, 2)]
+
+
+def test_what_a_filter_finds_can_be_selected_and_mapped(server, client, phoenix, project):
+    output = json.dumps({"data": {"content": json.dumps({"error": "no"})}})
+    sent = {"metadata": '{"tenant":"acme","score":NaN}', "output.value": output}
+    server.send(request(project, span(attributes=sent)))
+    paths = {"tenant": "metadata.tenant", "error": "output.value.data.content.error"}
+    where, values = "metadata.tenant == 'acme'", {"tenant": "acme", "error": "no"}
+    assert client.spans.query(project, where, select=paths).to_dict("records") == [values]
+    [example] = client.promotions.preview(project, project=project, input=paths)["examples"]
+    assert example["input"] == values
+    frame = phoenix.spans.get_spans_dataframe(project_identifier=project)
+    assert frame["attributes.metadata"].iloc[0]["tenant"] == "acme"
+    [listed] = phoenix.spans.get_spans(project_identifier=project)
+    assert listed["attributes"]["metadata.score"] == "NaN"
