@@ -32,7 +32,11 @@ def _finding(client: Client, load: Workload) -> None:
         return client.spans.annotate_where(project, where, "review", label=label)["count"]
 
     def failed_spans() -> int:
-        return sum(group["count"] for group in client.spans.failures(project)["groups"])
+        groups = client.spans.failures(project)["groups"]
+        return sum(group["count"] for group in groups if group["signal"] == "exception")
+
+    def spans_in_stats(*by: str) -> int:
+        return sum(row["spans"] for row in client.spans.stats(project, by=by, limit=10_000)["rows"])
 
     def on_command_line(*arguments: str) -> int:
         command = [sys.executable, "-m", "spanmill", *arguments]
@@ -60,7 +64,9 @@ def _finding(client: Client, load: Workload) -> None:
                 truth.spans * 3 // 5,
             ),
             ("Filter on cost", partial(count, "total_cost > 0"), truth.spans * 2 // 5),
-            ("Failure groups", failed_spans, 2 * truth.failed_agents),
+            ("Failure groups", failed_spans, truth.failed_agents),
+            ("Stats by model", partial(spans_in_stats, "llm.model_name"), truth.spans),
+            ("Stats by kind and day", partial(spans_in_stats, "span_kind", "day"), truth.spans),
             (
                 "10,000 spans to pandas with `spanmill.Client`",
                 lambda: len(client.spans.query(project, limit=10_000)),
