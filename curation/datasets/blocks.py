@@ -17,7 +17,7 @@ StoredText = str | bytes
 LONG_TEXT = 512
 """From this many characters on, a text goes into a block."""
 _BLOCK_BYTES = 2**19
-_CACHED_BLOCKS = 16
+_CACHED_BYTES = 16 * _BLOCK_BYTES
 _PLACE = struct.Struct("<qII")  # block id, start, end
 
 
@@ -35,9 +35,9 @@ class BlockReader:
         if block_id in self._recent:
             self._recent.move_to_end(block_id)
         else:
-            self._recent[block_id] = _load(self._db, block_id)
-            if len(self._recent) > _CACHED_BLOCKS:
+            while sum(map(len, self._recent.values())) > _CACHED_BYTES:
                 self._recent.popitem(last=False)
+            self._recent[block_id] = _load(self._db, block_id)
         return str(self._recent[block_id][start:end], "utf-8")
 
 

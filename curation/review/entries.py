@@ -71,13 +71,14 @@ class ReviewEntries:
         return [opinions for _, opinions in self._rounds("e.is_opinion") if len(opinions) == 2]
 
     def of_example(self, example_id: int, viewer: str | None) -> list[StoredEntry]:
-        """Oldest first, without a colleague's opinion that still waits for a second."""
+        """Oldest first, but nothing by a colleague whose opinion still waits for a second."""
         rows = self._db.execute(
             f"""SELECT *, {_IS_OPEN} AS is_open FROM review_entries AS e
                 WHERE example_id = ? ORDER BY id""",
             [example_id],
         ).fetchall()
-        is_blind = sum(row["is_open"] for row in rows) == 1
+        waiting = [row["reviewer"] for row in rows if row["is_open"]]
+        hidden = set(waiting) - {viewer} if len(waiting) == 1 else set()
         return [
             StoredEntry(
                 row["reviewer"],
@@ -87,7 +88,7 @@ class ReviewEntries:
                 bool(row["is_open"]),
             )
             for row in rows
-            if not (is_blind and row["is_open"] and row["reviewer"] != viewer)
+            if row["reviewer"] not in hidden
         ]
 
     def settle(self, example_ids: Iterable[int], number: int) -> None:

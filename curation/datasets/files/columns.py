@@ -116,6 +116,10 @@ class ColumnLayout:
             )
             for section, names in chosen
         }
+        match = [_place(_column(name, spellings, header), sections) for name in asked.match]
+        # An id that is also part of the input finds the examples that were uploaded without ids.
+        if not match and (id_column := found.get(columns.example_id or "")):
+            match = [("input", *f.path) for f in sections["input"] if f.column == id_column]
         used = {*found.values(), EXPORTED_FROM}
         return cls(
             sections,
@@ -124,7 +128,7 @@ class ColumnLayout:
             found.get(columns.example_id or ""),
             found.get(columns.review or ""),
             EXPORTED_FROM if EXPORTED_FROM in header else None,
-            [_place(_column(name, spellings, header), sections) for name in asked.match],
+            match,
             unused=[name for name in header if name not in used],
             exported="id" in header and any(f.cells != "text" for f in sections["input"]),
         )

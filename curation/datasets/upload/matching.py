@@ -111,11 +111,17 @@ class RowMatcher:
     def _match_columns(
         self, db: sqlite3.Connection, dataset_id: int, places: Sequence[tuple[str, ...]]
     ) -> None:
-        ids, identities = present_ids(db, dataset_id), []
+        ids = present_ids(db, dataset_id)
+        keyed: list[tuple[Hashable, int]] = []
+        keyless: list[tuple[Hashable, int]] = []
         for start in range(0, len(ids), _CHUNK):
-            chunk = sorted(heads(db, dataset_id, ids[start : start + _CHUNK]).items())
-            identities += [(_identity(head.content, places), i) for i, head in chunk]
-        self._pair(identities, lambda row: not row.content.key and _identity(row.content, places))
+            for i, (content, _) in sorted(
+                heads(db, dataset_id, ids[start : start + _CHUNK]).items()
+            ):
+                (keyed if content.key else keyless).append((_identity(content, places), i))
+        self._pair(keyless, lambda row: _identity(row.content, places))
+        # A row with an id of its own is not an example that has another.
+        self._pair(keyed, lambda row: not row.content.key and _identity(row.content, places))
         self.heads |= heads(db, dataset_id, set(self.examples.values()) - self.heads.keys())
 
     def _match_rejected(self) -> None:

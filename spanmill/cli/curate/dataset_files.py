@@ -1,6 +1,8 @@
 """`spanmill datasets import` and `export`."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
@@ -18,9 +20,30 @@ from spanmill.cli.curate.dataset_shared import (
 )
 from spanmill.cli.output import counted, note, print_json, print_table, say
 from spanmill.cli.remote import fail, remote
-from spanmill.client import Client
+from spanmill.client import Client, RequestError
 
 _BY_SUFFIX: dict[str, ExportFormat] = {".jsonl": "jsonl", ".csv": "csv", ".parquet": "parquet"}
+# The server's messages are read on pages too, so they name no flag.
+_FLAGS_BY_ADVICE = {
+    "which columns are the input": "--input COLUMN",
+    "name its encoding": "--encoding",
+    "Name the sheet": "--sheet",
+    "as its format": "--format",
+    "to match rows by": "--match COLUMN",
+}
+
+
+def _with_flag(message: str) -> str:
+    flags = (f" Use {flag}." for advice, flag in _FLAGS_BY_ADVICE.items() if advice in message)
+    return message + next(flags, "")
+
+
+@contextmanager
+def _naming_flags() -> Iterator[None]:
+    try:
+        yield
+    except RequestError as error:
+        fail(_with_flag(str(error)))
 
 
 @click.command("import")
@@ -43,6 +66,7 @@ _BY_SUFFIX: dict[str, ExportFormat] = {".jsonl": "jsonl", ".csv": "csv", ".parqu
 @click.option("--sheet", help="For xlsx. [default: the one that has the columns]")
 @write_options
 @remote
+@_naming_flags()
 def import_file(
     client: Client,
     file: Path,
@@ -76,7 +100,7 @@ def import_file(
     change = client.datasets.import_file(name, file, **options)
     report(name, change, as_json)
     for remark in change["notes"]:
-        note(remark)
+        note(_with_flag(remark))
     if skipped := change["num_skipped_rows"]:
         note(f"Left out {counted(skipped, 'row')} of rejected examples.")
 
@@ -95,7 +119,7 @@ def _print_preview(preview: UploadPreview) -> None:
         ]
         print_table(("Change", "Input", "Output before", "Output after"), rows)
     for remark in preview["notes"]:
-        note(remark)
+        note(_with_flag(remark))
 
 
 @click.command()

@@ -87,3 +87,14 @@ def test_a_broken_file_imports_nothing(run, name, tmp_path):
     (path := tmp_path / "a.csv").write_text("q,a\n1,2\n3,4,5\n")
     assert "Row 3 has 3 cells" in run("import", path, "--name", name, "--input", "q", exit_code=2)
     assert "no dataset" in run("show", name, exit_code=2)
+
+
+def test_an_import_names_the_flag_it_needs_and_can_be_tried_first(run, name, tmp_path):
+    (path := tmp_path / "cases.csv").write_text("q,a\nZip?,7\n")
+    assert "Use --input COLUMN." in run("import", path, "--name", name, exit_code=2)
+    options = "--name", name, "--input", "q", "--output", "a"
+    run("import", path, *options)
+    path.write_text("q,a\nZip?,007\n")
+    assert "Use --match COLUMN." in run("import", path, *options, "--dry-run")
+    assert "1 updated. " in run("import", path, *options, "--match", "q", "--reviewer", "Ann")
+    assert "Ann" in run("versions", name)

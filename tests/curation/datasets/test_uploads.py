@@ -117,14 +117,14 @@ def test_another_tools_export_keeps_its_structure(client, name, upload, cell):
     assert line["messages"] == ASKED + reply("Friday.")["messages"]
 
 
-def test_a_fixed_answer_and_another_spelling_update_the_example(client, name, upload):
+@pytest.mark.parametrize("by", [{"match": ["question"]}, {"example_id": "question"}])
+def test_a_fixed_answer_and_another_spelling_update_the_example(client, name, upload, by):
     columns = {"inputs": ["Question"], "outputs": ["Answer"]}
     upload(["Question", "Answer"], ["Zip?", "7"], ["Day?", "Friday"], **columns)
     fixed = ["question", "answer"], ["Zip?", "007"], ["Day?", "Friday"]
     columns = {"inputs": ["question"], "outputs": ["answer"]}
     assert "same input: 1 row (2)" in upload(*fixed, preview=True, **columns)["notes"][0]
-    done = upload(*fixed, match=["question"], **columns)
-    assert (done["num_created_examples"], done["num_updated_examples"]) == (0, 1)
+    upload(*fixed, **by, **columns)
     assert held(client, name, "output") == [{"Answer": "007"}, {"Answer": "Friday"}]
 
 

@@ -122,6 +122,7 @@ def test_second_opinions_are_blind_and_a_disagreement_waits(client, project, dec
         decide(None, "accept", "a")
     assert decide("Ann", "reject", "a", note="Spam")["num_awaiting_second_opinion"] == 1
     assert state("a") == ("needs_review", None, None)
+    datasets.add_note(project, "a", "Surely spam", "Ann")
     assert list(datasets.review_entries(project, "a", "Bob")) == []
     assert datasets.next_to_review(project, reviewer="Ann")["example"]["id"] == "b"
     assert datasets.next_to_review(project, reviewer="Bob")["example"]["id"] == "a"
@@ -130,7 +131,11 @@ def test_second_opinions_are_blind_and_a_disagreement_waits(client, project, dec
     said = [
         (e["reviewer"], e["decision"], e["note"]) for e in datasets.review_entries(project, "a")
     ]
-    assert said == [("Ann", "reject", "Spam"), ("Bob", "correct", None)]
+    assert said == [
+        ("Ann", "reject", "Spam"),
+        ("Ann", None, "Surely spam"),
+        ("Bob", "correct", None),
+    ]
     with pytest.raises(RequestError, match="Ann and Bob disagree"):
         decide("Cy", "accept", "a")
     decide("Cy", "correct", "a", "right", overrule=True)
