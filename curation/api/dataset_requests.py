@@ -7,9 +7,9 @@ from fastapi import APIRouter, Depends, Query, Request
 
 from collector.api.author import author_of
 from curation.api.dataset_wire import dataset_ref, version_ref
-from curation.contract.datasets import DatasetWrite
-from curation.datasets.examples import Selection
-from curation.datasets.model import Review, Version, WriteContext
+from curation.contract.datasets import DatasetWrite, ReviewState
+from curation.datasets.examples import ExampleSelection
+from curation.datasets.model import Version, WriteContext
 from curation.datasets.service import Datasets
 
 T = TypeVar("T")
@@ -27,13 +27,13 @@ def dataset_router() -> APIRouter:
 
 def _selection(
     split: Annotated[list[str], Query(default_factory=list, max_length=100)],
-    review: Review | None = None,
+    review: ReviewState | None = None,
     search: str = "",
-) -> Selection:
-    return Selection(split, review, search)
+) -> ExampleSelection:
+    return ExampleSelection(split, review, search)
 
 
-Selected = Annotated[Selection, Depends(_selection)]
+Selected = Annotated[ExampleSelection, Depends(_selection)]
 
 
 def version_of(datasets: Datasets, dataset: str, version: str | None = None) -> Version:

@@ -70,8 +70,7 @@ def _dataset_routes(datasets: Datasets) -> APIRouter:
     ) -> Json[One[DatasetSummary]]:
         """A version, with its examples counted by split and by review state."""
         version = version_of(datasets, dataset, version_id)
-        counts = datasets.examples.summary(version)
-        return one({**version_json(version), "splits": counts.splits, "review": counts.review})
+        return one({**version_json(version), **datasets.examples.summary(version)})
 
     @router.get("/{dataset:name}")
     def get_dataset(dataset: str, version_id: str | None = None) -> Json[One[DatasetInfo]]:

@@ -26,7 +26,7 @@ from curation.contract.review import (
     SecondOpinions,
 )
 from curation.datasets.edits import Chosen
-from curation.datasets.examples import Selection
+from curation.datasets.examples import ExampleSelection
 from curation.datasets.service import Datasets
 from curation.review.queue import Seat
 from curation.review.service import Reviews
@@ -49,7 +49,7 @@ def review_routes(datasets: Datasets, reviews: Reviews) -> APIRouter:
         which: Chosen = map(example_ref, body.examples or ())
         if body.pending:
             datasets.examples.check_splits(version, body.pending.splits)
-            which = Selection(body.pending.splits, "needs_review", body.pending.search)
+            which = ExampleSelection(body.pending.splits, "needs_review", body.pending.search)
         decided = reviews.decide(
             version.dataset_id,
             which,

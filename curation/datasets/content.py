@@ -10,7 +10,8 @@ import msgspec
 
 from collector.errors import InvalidInputError
 from collector.json_size import has_more_values
-from curation.datasets.model import REVIEWED, Content, Review
+from curation.contract.datasets import ReviewState
+from curation.datasets.model import REVIEWED, Content
 
 MAX_DEPTH = 100
 MAX_NAME_LENGTH = 500
@@ -41,7 +42,7 @@ def new_content(
     *,
     key: str | None = None,
     splits: Iterable[str] = (),
-    review: Review | None = None,
+    review: ReviewState | None = None,
 ) -> Content:
     """Raises `InvalidInputError` for what could not be stored and read back."""
     input_json = json_text(input)

@@ -9,13 +9,13 @@ from collector.errors import ConflictError, InvalidInputError
 from curation.database import Database
 from curation.datasets.conflicts import check_unchanged
 from curation.datasets.content import canonical, checked_splits, input_hash, is_blank, json_text
-from curation.datasets.examples import Examples, Selection
+from curation.datasets.examples import Examples, ExampleSelection
 from curation.datasets.labels import signed, with_output
 from curation.datasets.model import ANONYMOUS, Change, Content, Ref, Removal, WriteContext
 from curation.datasets.revisions import Head, ever_had, example_ids, heads
 from curation.datasets.versions import VersionWriter, find_version
 
-Chosen = Iterable[Ref] | Selection
+Chosen = Iterable[Ref] | ExampleSelection
 """A selection is made from the version that the author saw, or else from the latest."""
 
 
@@ -86,7 +86,7 @@ class Edits:
     def load(self, dataset_id: int, examples: Chosen, by: WriteContext) -> dict[int, Head]:
         """Read the examples that a write is about to change. A stale write is refused."""
         with self._database.read() as db:
-            if isinstance(examples, Selection):
+            if isinstance(examples, ExampleSelection):
                 ids = self._examples.ids(by.base or find_version(db, dataset_id), examples)
             else:
                 ids = example_ids(db, dataset_id, examples)

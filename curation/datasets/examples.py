@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from collector.errors import NotFoundError, not_found
+from curation.contract.datasets import ExampleCounts, ReviewState
 from curation.database import Database
 from curation.datasets.blocks import BlockReader
-from curation.datasets.model import REVIEWED, Example, Link, Ref, Review, Version
+from curation.datasets.model import REVIEWED, Example, Link, Ref, Version
 from curation.datasets.revisions import (
     CONTENT,
     IN_VERSION,
@@ -39,25 +40,18 @@ _AS_REJECTED = CONTENT.replace("r.review,", "'rejected',").replace(
 
 
 @dataclass(frozen=True)
-class Selection:
+class ExampleSelection:
     """Which of a version's examples. All of the conditions must hold."""
 
     splits: Collection[str] = ()
     """Those in any of these. `reviewed` narrows the choice instead of widening it."""
-    review: Review | None = None
+    review: ReviewState | None = None
     search: str = ""
     """Text in the id, or in a value of the input, output or metadata, in any letter case."""
     ids: Collection[int] | None = None
 
 
-EVERYTHING = Selection()
-
-
-@dataclass(frozen=True)
-class Summary:
-    splits: dict[str, int]
-    review: dict[Review, int]
-    """Examples that never needed review are in none of the counts."""
+EVERYTHING = ExampleSelection()
 
 
 class Examples:
@@ -67,7 +61,11 @@ class Examples:
         self._database = database
 
     def page(
-        self, version: Version, selection: Selection = EVERYTHING, after: int = 0, limit: int = -1
+        self,
+        version: Version,
+        selection: ExampleSelection = EVERYTHING,
+        after: int = 0,
+        limit: int = -1,
     ) -> list[Example]:
         """Those with an id above `after`, by default all of them."""
         with self._database.read() as db:
@@ -89,7 +87,7 @@ class Examples:
             return [_example(row, blocks) for row in rows]
 
     def stream(
-        self, version: Version, selection: Selection = EVERYTHING
+        self, version: Version, selection: ExampleSelection = EVERYTHING
     ) -> Iterator[list[Example]]:
         """In chunks, holding no transaction between them. That is safe: versions never change."""
         after = 0
@@ -101,7 +99,7 @@ class Examples:
         """A rejected example is found too, so that it can be looked at and reopened."""
         with self._database.read() as db:
             ids = example_ids(db, version.dataset_id, [ref])
-        for selection in (Selection(ids=ids), Selection(ids=ids, review="rejected")):
+        for selection in (ExampleSelection(ids=ids), ExampleSelection(ids=ids, review="rejected")):
             for example in self.page(version, selection):
                 return example
         raise NotFoundError(f"Version {version.number} of the dataset does not hold that example.")
@@ -109,7 +107,7 @@ class Examples:
     def ids(
         self,
         version: Version,
-        selection: Selection = EVERYTHING,
+        selection: ExampleSelection = EVERYTHING,
         offset: int = 0,
         limit: int = -1,
         after: int = 0,
@@ -125,7 +123,7 @@ class Examples:
             return [row[0] for row in rows]
 
     def neighbours(
-        self, version: Version, selection: Selection, example_id: int
+        self, version: Version, selection: ExampleSelection, example_id: int
     ) -> tuple[int | None, int | None]:
         """The selected examples just before and after this one, which need not be selected."""
         with self._database.read() as db:
@@ -138,14 +136,14 @@ class Examples:
             ).fetchone()
             return before, after
 
-    def count(self, version: Version, selection: Selection = EVERYTHING) -> int:
+    def count(self, version: Version, selection: ExampleSelection = EVERYTHING) -> int:
         with self._database.read() as db:
             where, bound = _condition(db, version, selection)
             query = f"SELECT count(*) FROM {REVISIONS} WHERE {where}"
             return int(db.execute(query, bound).fetchone()[0])
 
     def contains(self, version: Version, example_id: int, splits: Collection[str] = ()) -> bool:
-        return self.count(version, Selection(splits, ids=[example_id])) > 0
+        return self.count(version, ExampleSelection(splits, ids=[example_id])) > 0
 
     def check_splits(self, version: Version, names: Iterable[str]) -> None:
         """Raises `NotFoundError` for a split that no example had up to this version."""
@@ -159,9 +157,9 @@ class Examples:
             for name in sorted(wanted - known):
                 raise not_found("split", name, [*known, REVIEWED])
 
-    def summary(self, version: Version) -> Summary:
+    def summary(self, version: Version) -> ExampleCounts:
         splits: Counter[str] = Counter()
-        review: dict[Review, int] = {"needs_review": 0, "accepted": 0, "corrected": 0}
+        review: dict[ReviewState, int] = {"needs_review": 0, "accepted": 0, "corrected": 0}
         with self._database.read() as db:
             for names, state, count in db.execute(
                 f"""SELECT splits, review, count(*) FROM {REVISIONS}
@@ -171,8 +169,8 @@ class Examples:
                 splits.update(dict.fromkeys(decode_splits(names), count))
                 if state:
                     review[state] += count
-        review["rejected"] = self.count(version, Selection(review="rejected"))
-        return Summary(dict(sorted(splits.items())), review)
+        review["rejected"] = self.count(version, ExampleSelection(review="rejected"))
+        return {"splits": dict(sorted(splits.items())), "review": review}
 
     def keys(self, version: Version) -> dict[str, list[str]]:
         """The keys that the first examples have in each section."""
@@ -214,7 +212,7 @@ def _example(row: tuple[Any, ...], blocks: BlockReader) -> Example:
 
 
 def _condition(
-    db: sqlite3.Connection, version: Version, selection: Selection
+    db: sqlite3.Connection, version: Version, selection: ExampleSelection
 ) -> tuple[str, dict[str, Any]]:
     conditions = [_REJECTED if selection.review == "rejected" else IN_VERSION]
     bound: dict[str, Any] = {"dataset": version.dataset_id, "number": version.number}

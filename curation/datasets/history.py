@@ -12,7 +12,7 @@ from curation.database import Database
 from curation.datasets.blocks import erase_texts
 from curation.datasets.conflicts import check_unchanged
 from curation.datasets.content import checked_name
-from curation.datasets.examples import Examples, Selection
+from curation.datasets.examples import Examples, ExampleSelection
 from curation.datasets.model import ANONYMOUS, Change, Content, Example, Ref, Version, WriteContext
 from curation.datasets.revisions import (
     IN_VERSION,
@@ -119,7 +119,9 @@ class History:
         changed = sorted(added | updated | removed)
         ids = changed[bisect_right(changed, after) :][:limit]
         was, now = (
-            {e.id: e for e in self._examples.page(version, Selection(ids=ids))} if version else {}
+            {e.id: e for e in self._examples.page(version, ExampleSelection(ids=ids))}
+            if version
+            else {}
             for version in (old, new)
         )
         differences = [Difference(i, was.get(i), now.get(i)) for i in ids]

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.interface import SpanStore
+from curation.contract.datasets import ReviewState
 from curation.database import Database
-from curation.datasets.model import Link, Review, Version
+from curation.datasets.model import Link, Version
 from curation.datasets.revisions import OPEN, REVISIONS, each, listed
 
 _IDENTITY = ("span_id", "trace_id", "project", "start_time")
@@ -39,7 +40,7 @@ class Holder:
     dataset_name: str
     example_id: int
     example_key: str | None
-    review: Review | None
+    review: ReviewState | None
 
 
 @dataclass(frozen=True)

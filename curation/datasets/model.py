@@ -15,7 +15,6 @@ REVIEWED = "reviewed"
 OBSERVED_OUTPUT = "observed_output"
 """The metadata key for what a failed span really gave. Accepting makes it the expected output."""
 
-Review = ReviewState
 Removal = Literal["deleted", "rejected", "replaced", "undone"]
 """`replaced`: a replacing upload had no row for it. `undone`: a restore went back to before it.
 Only these two may a promotion add again."""
@@ -90,7 +89,7 @@ class Content(msgspec.Struct, frozen=True, gc=False):
     key: str | None
     """The id that the caller gave it."""
     input_hash: str
-    review: Review | None
+    review: ReviewState | None
     """None when it never needed review."""
     splits: tuple[str, ...]
     input_json: str

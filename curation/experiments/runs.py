@@ -12,7 +12,7 @@ import msgspec
 from collector.errors import ConflictError, InvalidInputError, NotFoundError
 from collector.store.finder import SpanFinder
 from curation.datasets.content import checked_name, json_text
-from curation.datasets.examples import Selection
+from curation.datasets.examples import ExampleSelection
 from curation.datasets.model import Example
 from curation.datasets.revisions import each, listed
 from curation.datasets.service import Datasets
@@ -116,7 +116,7 @@ class RunStore:
         """As they are in the experiment's version."""
         with self._database.read() as db:
             version = self._datasets.version_by_id(experiment_row(db, experiment_id)["version_id"])
-        return {e.id: e for e in self._datasets.examples.page(version, Selection(ids=ids))}
+        return {e.id: e for e in self._datasets.examples.page(version, ExampleSelection(ids=ids))}
 
     def incomplete(
         self, experiment_id: int, after: int, limit: int
@@ -126,7 +126,7 @@ class RunStore:
         with self._database.read() as db:
             experiment = experiment_row(db, experiment_id)
             version = self._datasets.version_by_id(experiment["version_id"])
-            selection = Selection(msgspec.json.decode(experiment["splits"]))
+            selection = ExampleSelection(msgspec.json.decode(experiment["splits"]))
             repetitions = range(1, experiment["repetitions"] + 1)
             while len(found) < limit and (
                 chunk := self._datasets.examples.page(version, selection, after, _CHUNK)

@@ -16,7 +16,7 @@ from collector.errors import InvalidInputError, NotFoundError, not_found
 from collector.store.finder import SpanFinder
 from curation.database import Database
 from curation.datasets.content import checked_name, json_text
-from curation.datasets.examples import Selection
+from curation.datasets.examples import ExampleSelection
 from curation.datasets.model import Ref
 from curation.datasets.service import Datasets
 from curation.experiments.comparison.service import Comparisons
@@ -41,7 +41,7 @@ class Experiments:
         self.comparisons = Comparisons(datasets, self.runs, finder)
         # Only an erasure changes a version, and that changes its count of examples, and so the key.
         self._example_count = functools.lru_cache(maxsize=1000)(
-            lambda version, splits: datasets.examples.count(version, Selection(splits))
+            lambda version, splits: datasets.examples.count(version, ExampleSelection(splits))
         )
 
     def create(

@@ -11,7 +11,7 @@ from collector.errors import ConflictError, InvalidInputError, NotFoundError, Un
 from collector.model.json_text import as_text
 from curation.contract.playground import DatasetRunRequest, Evaluator, RunState, RunStatus
 from curation.database import Database
-from curation.datasets.examples import Selection
+from curation.datasets.examples import ExampleSelection
 from curation.datasets.model import REVIEWED, Ref, Version
 from curation.evaluators.matching import named
 from curation.experiments.model import StoredExperiment
@@ -78,7 +78,7 @@ class DatasetRuns:
             concurrency=options.concurrency,
         )
         clients = self._clients(plan, {chat.provider: client})
-        chunks = datasets.examples.stream(pinned, Selection(options.splits))
+        chunks = datasets.examples.stream(pinned, ExampleSelection(options.splits))
         notes = plan.check(itertools.chain.from_iterable(chunks), client)
         about = {"provider": chat.provider, "model": chat.model, "parameters": chat.parameters}
         source = (
@@ -182,9 +182,9 @@ class DatasetRuns:
     def _check_examples(self, version: Version, splits: Sequence[str]) -> None:
         examples = self.experiments.datasets.examples
         examples.check_splits(version, splits)
-        if examples.count(version, Selection(splits)):
+        if examples.count(version, ExampleSelection(splits)):
             return
-        if waiting := examples.count(version, Selection(set(splits) - {REVIEWED})):
+        if waiting := examples.count(version, ExampleSelection(set(splits) - {REVIEWED})):
             raise InvalidInputError(
                 f"Every example awaits review ({waiting:,}), and this run leaves those out. Review "
                 "them first, or include them and use an evaluator that needs no expected output."

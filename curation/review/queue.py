@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from curation.datasets.examples import Selection
+from curation.datasets.examples import ExampleSelection
 from curation.datasets.model import Version
 from curation.datasets.service import Datasets
 from curation.review.entries import ReviewEntries, needs_two_opinions
@@ -75,7 +75,9 @@ class ReviewQueue:
         The queue holds either the disagreements, or the other examples that need this reviewer.
         """
         opinions = self.open_opinions(version.dataset_id, seat.reviewer)
-        queue = Selection(splits, "needs_review", ids=opinions.disputed if disputed else None)
+        queue = ExampleSelection(
+            splits, "needs_review", ids=opinions.disputed if disputed else None
+        )
         passed_over = set() if disputed else {*opinions.disputed, *opinions.waiting_for_others}
         with self._lock:
             passed_over.update(self._held_by_others(version.dataset_id, seat))

@@ -8,7 +8,7 @@ from typing import Any
 from collector.errors import ConflictError, InvalidInputError
 from curation.contract.review import AgreementFigures, ReviewDecision, ReviewerPair
 from curation.datasets.edits import Chosen
-from curation.datasets.examples import Selection
+from curation.datasets.examples import ExampleSelection
 from curation.datasets.model import ANONYMOUS, Change, Ref, Version, WriteContext
 from curation.datasets.revisions import example_ids
 from curation.datasets.service import Datasets
@@ -63,7 +63,7 @@ class Reviews:
                 is_opinion = is_waiting and not overrule and kind != "reopen"
                 is_opinion &= bool(others) or needs_two_opinions(example_id, share)
                 if is_opinion and len(given) > 1:
-                    if not isinstance(examples, Selection):
+                    if not isinstance(examples, ExampleSelection):
                         raise ConflictError(
                             f"Nothing was saved: {given[0].reviewer} and {given[1].reviewer} "
                             "disagree on the example. Read their opinions, then overrule them."

@@ -8,7 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from curation.contract.dataset_files import ExportCounts, ExportFormat
-from curation.datasets.examples import Examples, Selection
+from curation.datasets.examples import Examples, ExampleSelection
 from curation.datasets.exports.eval_tools import deepeval_golden, inspect_sample, promptfoo_test
 from curation.datasets.exports.finetuning import finetuning_line
 from curation.datasets.exports.spreadsheet import write_csv
@@ -40,7 +40,7 @@ FILE_KINDS: dict[ExportFormat, FileKind] = {
 def export(
     examples: Examples,
     version: Version,
-    selection: Selection,
+    selection: ExampleSelection,
     kind: ExportFormat,
     public_id: Callable[[int], str],
     out: IO[bytes],

@@ -6,7 +6,7 @@ from collections import defaultdict
 import msgspec
 import numpy as np
 
-from curation.datasets.examples import Selection
+from curation.datasets.examples import ExampleSelection
 from curation.datasets.service import Datasets
 from curation.experiments.comparison.scores import EvaluatorColumn, RunTable
 from curation.experiments.model import NO_EXPECTED_OUTPUT, StoredExperiment
@@ -47,7 +47,7 @@ class RunTables:
             ):
                 results[result[0]].append(result)
         version = self._datasets.version_by_id(experiment["version_id"])
-        selection = Selection(msgspec.json.decode(experiment["splits"]))
+        selection = ExampleSelection(msgspec.json.decode(experiment["splits"]))
         example_ids = np.array(self._datasets.examples.ids(version, selection), np.int64)
         table = np.array(runs, object).reshape(-1, 5)
         run_ids, run_examples = table[:, :2].astype(np.int64).T

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from collector.api.author import Author
 from collector.errors import NotFoundError
 from curation.api.dataset_wire import example_ref, version_ref
-from curation.datasets.examples import Selection
-from curation.datasets.model import Review
+from curation.contract.datasets import ReviewState
+from curation.datasets.examples import ExampleSelection
 from curation.services import Services
 from spanmill.web.curation.frame import find_example, frame_of, missing
 from spanmill.web.curation.paging import Position, by_cursor, by_offset
@@ -23,14 +23,14 @@ _LATEST_CHANGES = 10
 
 def _selection(
     split: Annotated[list[str], Query(default_factory=list, max_length=100)],
-    review: Review | Literal[""] = "",
+    review: ReviewState | Literal[""] = "",
     search: str = "",
-) -> Selection:
+) -> ExampleSelection:
     """A form sends the fields that were left blank too."""
-    return Selection([name for name in split if name], review or None, search)
+    return ExampleSelection([name for name in split if name], review or None, search)
 
 
-Selected = Annotated[Selection, Depends(_selection)]
+Selected = Annotated[ExampleSelection, Depends(_selection)]
 
 
 def router(services: Services) -> APIRouter:
@@ -59,7 +59,7 @@ def router(services: Services) -> APIRouter:
         except NotFoundError as error:
             return missing(request, frame, "Examples", error)
         ids = datasets.examples.ids(shown, selection, offset, _EXAMPLES_PER_PAGE + 1)
-        on_page = Selection(review=selection.review, ids=ids[:_EXAMPLES_PER_PAGE])
+        on_page = ExampleSelection(review=selection.review, ids=ids[:_EXAMPLES_PER_PAGE])
         total: int | None = shown.example_count
         if selection.search and selection.review != "needs_review":
             total = None  # Counting its matches would read every example again.

@@ -7,13 +7,13 @@ from fastapi import Request, Response
 
 from collector.errors import NotFoundError
 from curation.api.dataset_wire import dataset_node_id, dataset_ref, example_node_id, version_node_id
-from curation.datasets.examples import Selection
+from curation.datasets.examples import ExampleSelection
 from curation.datasets.model import Dataset, Example, Ref, Version
 from curation.datasets.service import Datasets
 from spanmill.web.links import url
 from spanmill.web.rendering import render
 
-PENDING = Selection(review="needs_review")
+PENDING = ExampleSelection(review="needs_review")
 
 
 @dataclass(frozen=True)

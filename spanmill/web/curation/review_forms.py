@@ -8,7 +8,7 @@ from collector.model.chat.records import as_chat_input, as_chat_output
 from collector.model.chat.turn import answer_in
 from curation.datasets.chat import is_trajectory, prompt_of, reply_of
 from curation.datasets.content import is_blank
-from curation.datasets.examples import Examples, Selection
+from curation.datasets.examples import Examples, ExampleSelection
 from curation.datasets.model import OBSERVED_OUTPUT, REVIEWED, Example, Version
 from spanmill.web.payloads import messages_in
 
@@ -91,7 +91,7 @@ def _blank_output(examples: Examples, version: Version, example: Example) -> Rec
         return {"tool_calls": [], "answer": ""}
     if prompt_of(example.input):
         return {"messages": [{"role": "assistant", "content": ""}]}
-    for other in examples.page(version, Selection([REVIEWED]), limit=10):
+    for other in examples.page(version, ExampleSelection([REVIEWED]), limit=10):
         if other.output and not messages_in(other.output):
             return dict.fromkeys(other.output, "")
     return {"output": ""}

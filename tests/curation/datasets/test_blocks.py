@@ -10,7 +10,7 @@ import pytest
 
 from curation.datasets.blocks import BlockReader
 from curation.datasets.content import new_content
-from curation.datasets.examples import Selection
+from curation.datasets.examples import ExampleSelection
 from curation.datasets.upload.rows import ParsedUpload, UploadRow
 from curation.format_2 import upgrade_curation
 from tests.formats.snapshot import HERE
@@ -42,7 +42,7 @@ def blocks(datasets, dataset_id):
 def test_repeated_text_takes_little_room_and_a_label_copies_no_input(datasets, chats):
     before = blocks(datasets, chats)
     assert sum(len(zstd) for _, zstd in before) < 10 * len(INSTRUCTIONS)
-    version = datasets.edits.edit(chats, Selection(), output={"a": "right"}).version
+    version = datasets.edits.edit(chats, ExampleSelection(), output={"a": "right"}).version
     assert blocks(datasets, chats) == before
     held = [example.input_json for example in datasets.examples.page(version)]
     assert held == [chat(number).content.input_json for number in range(200)]
@@ -63,7 +63,7 @@ def test_a_long_text_that_is_changed_back_is_no_difference(datasets, chats):
 def test_search_looks_at_values_and_not_at_keys_or_roles(datasets, name, chats, text, count):
     short = new_content({"messages": [{"role": "user", "content": "Hi"}]}, {}, {})
     version = datasets.upload(name, ParsedUpload([UploadRow(1, short)])).version
-    assert datasets.examples.count(version, Selection(search=text)) == count
+    assert datasets.examples.count(version, ExampleSelection(search=text)) == count
 
 
 def test_erasure_reaches_into_the_blocks(datasets, chats):

@@ -8,7 +8,7 @@ import pytest
 from collector.errors import ConflictError, InvalidInputError
 from curation.datasets.admission import Candidate
 from curation.datasets.content import input_hash, new_content
-from curation.datasets.examples import EVERYTHING, Selection
+from curation.datasets.examples import EVERYTHING, ExampleSelection
 from curation.datasets.exports.writing import export
 from curation.datasets.files.rows import rows_from_lists
 from curation.datasets.model import OBSERVED_OUTPUT, Link
@@ -86,23 +86,23 @@ def test_a_promotion_that_was_undone_can_be_repeated(datasets, queue):
 
 
 def test_decisions_and_progress(datasets, reviews, queue):
-    assert states(datasets, queue, Selection(["reviewed"])) == {}
+    assert states(datasets, queue, ExampleSelection(["reviewed"])) == {}
     reviews.decide(queue, ["a"], "accept")
     reviews.decide(queue, ["b"], "correct", {"a": "right"})
     reviewed = {"a": ("accepted", {"a": "saw a"}), "b": ("corrected", {"a": "right"})}
-    assert states(datasets, queue, Selection(["reviewed", "s"])) == reviewed
+    assert states(datasets, queue, ExampleSelection(["reviewed", "s"])) == reviewed
 
-    rejection = reviews.decide(queue, Selection(review="needs_review"), "reject")
+    rejection = reviews.decide(queue, ExampleSelection(review="needs_review"), "reject")
     assert states(datasets, queue) == reviewed
-    assert states(datasets, queue, Selection(review="rejected")) == {"c": ("rejected", {})}
-    progress = datasets.examples.summary(rejection.change.version).review
+    assert states(datasets, queue, ExampleSelection(review="rejected")) == {"c": ("rejected", {})}
+    progress = datasets.examples.summary(rejection.change.version)["review"]
     assert progress == {"needs_review": 0, "accepted": 1, "corrected": 1, "rejected": 1}
     with pytest.raises(ConflictError, match="'c' was rejected"):
         reviews.decide(queue, ["c"], "accept")
 
     reviews.decide(queue, ["a", "c"], "reopen")
-    assert [*states(datasets, queue, Selection(review="needs_review"))] == ["a", "c"]
-    assert states(datasets, queue, Selection(review="rejected")) == {}
+    assert [*states(datasets, queue, ExampleSelection(review="needs_review"))] == ["a", "c"]
+    assert states(datasets, queue, ExampleSelection(review="rejected")) == {}
 
 
 def test_accepting_keeps_a_correction_and_correcting_needs_an_output(datasets, reviews, queue):

@@ -15,7 +15,7 @@ from hypothesis.stateful import (
 from collector.errors import ConflictError, InvalidInputError, NotFoundError
 from curation.datasets.admission import Candidate
 from curation.datasets.content import new_content
-from curation.datasets.examples import Selection
+from curation.datasets.examples import ExampleSelection
 from curation.datasets.model import OBSERVED_OUTPUT, Link
 from curation.datasets.upload.rows import ParsedUpload, UploadRow
 from curation.review.service import Reviews
@@ -28,7 +28,12 @@ SPANS = st.sampled_from([digit * 16 for digit in "1234"])
 SPLITS = st.lists(st.sampled_from(["train", "test"]), max_size=2)
 PICK = st.integers(0, 50)
 ROWS = st.tuples(INPUTS, OUTPUTS, st.none() | KEYS, SPLITS, st.none() | SPANS)
-VIEWS = [Selection(), Selection(["train"]), Selection(["reviewed"]), Selection(review="rejected")]
+VIEWS = [
+    ExampleSelection(),
+    ExampleSelection(["train"]),
+    ExampleSelection(["reviewed"]),
+    ExampleSelection(review="rejected"),
+]
 
 
 def held(examples):
