@@ -5,6 +5,7 @@ whose turn lies inside JSON take a Python call.
 """
 
 import enum
+import logging
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -15,14 +16,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from openinference.semconv.trace import SpanAttributes as Key
 
+from collector.json_size import has_more_marks
 from collector.model.arrays import Indexes, owners_of
 from collector.model.chat.message import ROLE_NAMES
-from collector.model.chat.turn import HIDDEN, TURN_KINDS, read_turn
+from collector.model.chat.turn import HIDDEN, TURN_KINDS, QuestionAndAnswer, read_turn
 from collector.model.schema import SAME_AS_OUTPUT
+
+log = logging.getLogger(__name__)
 
 Columns = Mapping[str, pa.Array]
 Mask = NDArray[np.bool_]
 
+_MOST_MARKS = 2_000_000
+"""Commas and brackets in a text. Decoded, each takes some thirty times its size."""
 _FEW = 12
 """For so few spans, a Python call each is quicker than the passes over columns."""
 _GRAPH_STEP = '"langgraph_node"'
@@ -59,13 +65,26 @@ def turn_columns(spans: Columns) -> dict[str, pa.Array]:
         questions, answers, is_read = _read_columns(spans, is_call, is_step)
         unread &= ~is_read
     if unread.any():
-        turns = map(read_turn, _attributes(spans, unread), is_call[unread].tolist())
+        turns = map(_read_safely, _attributes(spans, unread), is_call[unread].tolist())
         asked, answered = (pa.array(texts, pa.string()) for texts in zip(*turns, strict=True))
         questions = pc.replace_with_mask(questions, pa.array(unread), asked)
         answers = pc.replace_with_mask(answers, pa.array(unread), answered)
     is_output = pc.equal(answers, spans["output_value"]).fill_null(False)
     answers = pc.if_else(is_output, SAME_AS_OUTPUT, answers)
     return {"question_text": questions, "answer_text": answers}
+
+
+def _read_safely(attributes: dict[str, str | None], is_model_call: bool) -> QuestionAndAnswer:
+    """A span is worth more than its turn, so neither huge JSON nor an odd value may sink it."""
+    for text in (attributes[Key.INPUT_VALUE], attributes[Key.OUTPUT_VALUE]):
+        if text and len(text) > _MOST_MARKS and has_more_marks(text.encode(), _MOST_MARKS):
+            return QuestionAndAnswer(None, None)
+    try:
+        return read_turn(attributes, is_model_call)
+    except Exception as error:
+        # The message might quote the span's content.
+        log.error("A span's question and answer could not be read (%s).", type(error).__name__)
+        return QuestionAndAnswer(None, None)
 
 
 def _read_columns(spans: Columns, is_call: Mask, is_step: Mask) -> tuple[pa.Array, pa.Array, Mask]:

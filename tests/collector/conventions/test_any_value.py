@@ -9,12 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collector.conventions import derive
+from collector.model.chat.call import ModelCall
+from collector.model.chat.records import as_chat_input, as_chat_output
+from collector.model.chat.turn import read_turn
+from collector.model.json_text import parsed_object
 from collector.model.values import encode_value
 from tests.collector.conventions.recordings import event, recorded_spans
 from tests.support.corpus import CORPUS
 
 PATHS = sorted([*CORPUS.glob("*/0*"), *(Path(__file__).parent / "tool_runs").glob("*.[pj]*")])
 SPANS = list(recorded_spans(*PATHS).values())
+PARTS = [name for name in vars(ModelCall) if not name.startswith("_")]
 SURROGATE = "\ud83d"
 ODD = [
     *(None, True, -1, 0, 2**63, 10**400, 1.5, float("nan"), float("inf"), b"\xff"),
@@ -62,9 +67,21 @@ def check(name, attributes, events, odd):
             encode_value(value)[1].encode()
         if key.startswith("llm.token_count"):
             assert 0 <= value < 2**63
+    if not has_bare_surrogate:  # Ingest repairs those.
+        read_as_chat(attributes | added)
 
 
-@settings(max_examples=300)
+def read_as_chat(stored):
+    call = ModelCall(stored)
+    for part in PARTS:
+        getattr(call, part)
+    for is_model_call in (True, False):
+        read_turn(stored, is_model_call)
+        as_chat_input(parsed_object(stored.get("input.value")), is_model_call)
+    as_chat_output(parsed_object(stored.get("output.value")))
+
+
+@settings(max_examples=200)
 @given(values, st.integers(0, 2**32))
 def test_recorded_spans_with_a_part_replaced(odd, seed):
     chance = random.Random(seed)

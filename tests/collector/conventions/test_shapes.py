@@ -255,3 +255,21 @@ def test_a_list_past_the_limit_is_searchable_but_not_flattened():
     span = chat(said("user", *["a"] * 10_000, "the end"))
     assert outline(span, "input") == []
     assert "the end" in span["input.value"]
+
+
+def test_claude_codes_detailed_tracing():
+    context = "[TOOL RESULT: toolu_1]\n3 passed\n\n---\n\n[USER]\nAnd lint?"
+    sent = {"span.type": "llm_request", "new_context": context, "response.model_output": "Clean."}
+    call = stored("claude_code.llm_request", sent)
+    assert outline(call, "input") == [("tool", "3 passed", "toolu_1"), ("user", "And lint?")]
+    assert call["output.value"] == "Clean."
+
+    sent = {"span.type": "tool", "tool_name": "Bash", "tool_input": '[TOOL INPUT: Bash]\n{"a":1}'}
+    run = stored("claude_code.tool", sent, [event("tool.output", {"output": "done"})])
+    assert (run["tool.name"], run["input.value"], run["output.value"]) == (
+        "Bash",
+        '{"a":1}',
+        "done",
+    )
+    hidden = {"span.type": "interaction", "user_prompt": "<REDACTED>"}
+    assert "input.value" not in stored("claude_code.interaction", hidden)

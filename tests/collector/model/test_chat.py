@@ -163,3 +163,9 @@ def test_geminis_schema_dialect():
             "nullable": {"type": "array", "minItems": 1, "items": {"type": "integer"}},
         },
     }
+
+
+def test_calls_that_langchain_keeps_only_among_the_providers_fields():
+    call = {"id": "c", "type": "function", "function": {"name": "find", "arguments": "{}"}}
+    message = {"role": "assistant", "content": "", "additional_kwargs": {"tool_calls": [call]}}
+    assert replied([message]).tool_calls == [ToolCall(Function("find"), "c")]

@@ -1,12 +1,15 @@
 import json
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collector.model.chat.turn import TURN_KINDS, read_turn
+from collector.model.span import spans_from
 from collector.otlp.decode import decode
 from collector.otlp.envelope import parse_envelope
+from collector.store.format_2 import upgrade_spans
 from tests.collector.model.test_chat import langchain
 from tests.support.otlp import request, span
 
@@ -119,3 +122,12 @@ def test_ingests_columns_equal_the_reader(sets):
         wanted = read_turn(flat, kind == "LLM") if kind in TURN_KINDS else (None, None)
         answer = row["output_value"] if row["answer_text"] == "" else row["answer_text"]
         assert (row["question_text"], answer) == wanted, flat
+
+
+def test_the_upgrade_fills_the_turns_of_stored_spans():
+    said = {"input.value": json.dumps({"messages": HISTORY}), "output.value": "A"}
+    spans = [span(kind="AGENT", attributes=said), span(kind="TOOL", attributes=said)] * 20
+    rows = decode([parse_envelope(request("p", *spans).SerializeToString(), None)]).spans
+    old = rows.drop_columns(["question_text", "answer_text"])
+    upgraded = spans_from(upgrade_spans(old.append_column("arrival", pa.repeat(1, len(old)))))
+    assert [(each.question, each.answer) for each in upgraded] == [("Q", "A"), (None, None)] * 20

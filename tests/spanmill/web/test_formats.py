@@ -33,3 +33,8 @@ def test_a_line_breaks_at_a_missing_value_and_a_lone_value_is_a_dot():
     assert chart.y_ticks == [40, 20, 0]
     assert chart.path(series) == "M2.50,100.00L7.50,0.00M17.50,50.00"
     assert chart.dots(series) == "M17.50,50.00h0"
+
+
+def test_a_rate_of_nothing_has_an_axis_up_to_100_percent():
+    chart = Chart("Errors", "lines", ["a"], [Series("rate", [0])], formats.percent)
+    assert chart.y_ticks == [1, 0.5, 0]

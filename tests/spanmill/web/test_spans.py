@@ -128,7 +128,7 @@ def test_a_project_can_have_any_name(page, server, name):
     sent = span("the one", error="no")
     server.send(request(name, sent))
     page.goto(project_url(name, "failures"))
-    for role, label in (("link", "the one"), ("button", "Apply"), ("link", "the one")):
+    for role, label in (("link", "exception"), ("button", "Apply"), ("link", "the one")):
         with page.expect_navigation():
             page.get_by_role(role, name=label).click()
     page.get_by_role("link", name="Events").click()
