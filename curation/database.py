@@ -106,6 +106,8 @@ class Database:
                 self._writer.execute("VACUUM")
             finally:
                 self._empty_log()
+        for kept in self.path.parent.glob(f"{self._log.name}.damaged-*"):
+            kept.unlink(missing_ok=True)
         # Until the log is emptied into the file, both still hold the old pages.
         deadline = time.monotonic() + _READER_WAIT_S
         while self._log_needs_emptying:
@@ -179,7 +181,8 @@ class Database:
                 self.damage.append(
                     f"The log of {self.path} was damaged, so the latest changes to datasets, "
                     f"rules, experiments, prompts or keys are lost ({lost:,} in all). Make them "
-                    f"again, or restore a backup. What was left of the log is in {kept.name}."
+                    f"again, or restore a backup. What was left of the log is in {kept.name} "
+                    "until the next compaction."
                 )
                 log.warning("%s", self.damage[-1])
                 shutil.copyfile(self._log, kept)

@@ -36,7 +36,7 @@ class Watch:
         reader = ChangeReader(store, self._definition.project)
         # A check may read the whole project, so on a large one it runs less often.
         return Consumer(
-            self._alert.cursor_name, self._check, reader, rest_per_work=20, most_lag_seconds=60
+            self._alert.cursor_name, self._check, reader, rest_per_work=8, most_lag_seconds=10
         )
 
     def _check(self, changes: Changes) -> None:

@@ -1,6 +1,8 @@
 """The list of commands. Each is imported only when it runs, so that `--help` is instant."""
 
+import io
 import pkgutil
+import sys
 
 import click
 
@@ -75,3 +77,6 @@ class _LazyCommands(click.Group):
 @click.version_option(__version__, message="spanmill %(version)s")
 def main() -> None:
     """Turn OpenTelemetry traces into regression datasets."""
+    # On Windows a pipe has a legacy encoding such as cp1252, which lacks most characters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

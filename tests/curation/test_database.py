@@ -62,7 +62,9 @@ def test_a_cut_log_is_reported_and_kept(database, tmp_path_factory, is_cut):
     with closing(Database(crashed / "curation.sqlite")) as reopened:
         assert notes(reopened) == 3 - is_cut
         assert ["are lost (1 in all)" in line for line in reopened.damage] == [True] * is_cut
-    assert len(list(crashed.glob("*.damaged-*"))) == is_cut
+        assert len(list(crashed.glob("*.damaged-*"))) == is_cut
+        reopened.compact()
+    assert list(crashed.glob("*.damaged-*")) == []
 
 
 @pytest.mark.parametrize("offset", [0, 16384])

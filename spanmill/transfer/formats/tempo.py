@@ -16,13 +16,10 @@ def recognises(record: Record) -> bool:
 
 def read(trace: Record) -> Converted:
     for batch in trace["batches"]:
-        scopes = batch.pop("instrumentationLibrarySpans", None) or batch.get("scopeSpans") or []
-        batch["scopeSpans"] = scopes
-        for scope in scopes:
-            scope.setdefault("scope", scope.pop("instrumentationLibrary", None))
+        for scope in batch.get("instrumentationLibrarySpans") or batch.get("scopeSpans") or ():
             for span in scope.get("spans") or ():
                 _pad_ids(span)
-    return from_otlp_json({"resourceSpans": trace["batches"]})
+    return from_otlp_json(trace)
 
 
 def from_otlp_json(request: Record) -> Converted:
