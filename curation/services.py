@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from collector.follow.followers import Followers
 from collector.store.finder import SpanFinder
 from curation.alerts.service import Alerts
-from curation.alerts.service import Alerts
 from curation.datasets.service import Datasets
 from curation.experiments.service import Experiments
 from curation.judges.service import Judges
@@ -28,7 +27,6 @@ class Services:
     signals: Signals
     topics: Topics
     rules: Rules
-    alerts: Alerts
     judges: Judges
     alerts: Alerts
     experiments: Experiments

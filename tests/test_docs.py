@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from typing import get_args
+from typing import get_args, get_origin
 
 import click
 import pytest
@@ -22,8 +22,9 @@ def setting_names(annotation):
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         for name, field in annotation.model_fields.items():
             yield name
-            # A rule's options are those of a promotion, which docs/rules.md lists.
-            yield from () if name == "rules" else setting_names(field.annotation)
+            # The options of a declared rule, alert or the like are those of its command.
+            if get_origin(field.annotation) is not list:
+                yield from setting_names(field.annotation)
     for argument in get_args(annotation):
         yield from setting_names(argument)
 

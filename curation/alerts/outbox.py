@@ -23,21 +23,17 @@ log = logging.getLogger(__name__)
 _SECOND = 10**9
 BURST_MESSAGES, BURST_SECONDS = 3, 600
 """Past so many messages in so long, an alert's incidents wait and go together."""
-_LONGEST_WAIT_S, _GIVE_UP_AFTER_S = 3600, 24 * 3600
+_ROUND_S = 0.25
+_FIRST_WAIT_S, _LONGEST_WAIT_S, _GIVE_UP_AFTER_S = 1, 3600, 24 * 3600
 _LEAST_ATTEMPTS = 5
 _KEPT_MESSAGES = 1000
 
 
 class Outbox:
     def __init__(
-        self,
-        database: Database,
-        wording: Wording,
-        alerts: Callable[[], list[Alert]],
-        retry_seconds: float,
+        self, database: Database, wording: Wording, alerts: Callable[[], list[Alert]]
     ) -> None:
         self._database, self._wording, self._alerts = database, wording, alerts
-        self._retry_seconds = retry_seconds
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="alert outbox", daemon=True)
         self._senders: dict[int, threading.Thread] = {}
@@ -63,7 +59,7 @@ class Outbox:
             return next(iter(select_deliveries(db, "id = ?", delivery.id)), delivery)
 
     def _run(self) -> None:
-        while not self._stopping.wait(min(self._retry_seconds, 0.5)):
+        while not self._stopping.wait(_ROUND_S):
             try:
                 self._start_senders()
             except SpanmillError as error:
@@ -129,9 +125,7 @@ class Outbox:
         is_stale = now - delivery.created_at > _GIVE_UP_AFTER_S * _SECOND
         has_expired = is_stale and delivery.attempts >= _LEAST_ATTEMPTS
         if failure and not (failure.is_final or delivery.is_test or has_expired):
-            backoff = (
-                self._retry_seconds * 2 ** min(delivery.attempts, 20) * random.uniform(1, 1.25)
-            )
+            backoff = _FIRST_WAIT_S * 2 ** min(delivery.attempts, 20) * random.uniform(1, 1.25)
             wait = min(max(backoff, failure.retry_after_seconds), _LONGEST_WAIT_S)
             status, retry_at = "pending", now + round(wait * _SECOND)
         if failure:

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, cast
@@ -15,7 +15,7 @@ from collector.follow.followers import Followers
 from collector.store.finder import SpanFinder
 from curation.alerts.outbox import Outbox
 from curation.alerts.records import TABLES, Alert, select_alerts, select_deliveries
-from curation.alerts.settings import AlertSettings
+from curation.alerts.settings import DeclaredAlert
 from curation.alerts.slack import is_slack
 from curation.alerts.watch import Watch
 from curation.alerts.webhook import new_secret
@@ -28,7 +28,7 @@ from curation.promotion.settings import PromotionSettings
 class Alerts:
     def __init__(
         self,
-        settings: AlertSettings,
+        declared: Sequence[DeclaredAlert],
         database: Database,
         finder: SpanFinder,
         followers: Followers,
@@ -36,10 +36,13 @@ class Alerts:
         page: PageAddress,
     ) -> None:
         database.create_tables(TABLES)
-        self._settings, self._database, self._finder = settings, database, finder
+        self._database, self._finder = database, finder
         self._followers, self._wording = followers, Wording(database, finder, masking, page)
-        self._outbox = Outbox(database, self._wording, self.all, settings.retry_seconds)
-        self._declared = {each.name: each.destination().webhook for each in settings.declared}
+        self._outbox = Outbox(database, self._wording, self.all)
+        self._declared = {each.name: each for each in declared}
+        self._addresses = {each.name: each.destination().webhook for each in declared}
+        if len(self._declared) < len(declared):
+            raise InvalidInputError("The configuration declares two alerts of one name.")
         self._running: dict[int, Follower] = {}
         self._editing = threading.Lock()
 
@@ -51,7 +54,7 @@ class Alerts:
 
     def start_sending(self, server_url: str) -> None:
         """Messages wait for this, since their links need the server's address."""
-        self._wording.server_url = (self._settings.public_url or server_url).rstrip("/")
+        self._wording.server_url = server_url.rstrip("/")
         self._outbox.start()
 
     def stop_sending(self) -> None:
@@ -61,7 +64,8 @@ class Alerts:
         """By name."""
         with self._database.read() as db:
             return [
-                replace(a, webhook=self._declared.get(a.name, a.webhook)) for a in select_alerts(db)
+                replace(a, webhook=self._addresses.get(a.name, a.webhook))
+                for a in select_alerts(db)
             ]
 
     def get(self, name: str) -> Alert:
@@ -202,14 +206,12 @@ class Alerts:
                 self._run(alert.id)
 
     def _declare(self) -> None:
-        if len(self._declared) < len(self._settings.declared):
-            raise InvalidInputError("The configuration declares two alerts of one name.")
         with self._database.write() as db:
             stored = {alert.name: alert for alert in select_alerts(db)}
             for alert in stored.values():
                 if alert.webhook is None and alert.name not in self._declared:
                     self._remove(db, alert)
-            for declared in self._settings.declared:
+            for declared in self._declared.values():
                 definition, destination = _definition_of(declared), declared.destination()
                 if existing := stored.get(declared.name):
                     self._redefine(db, existing, definition)

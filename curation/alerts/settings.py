@@ -1,9 +1,9 @@
-"""The `[alerts]` part of the configuration."""
+"""An `[[alerts]]` entry of the configuration."""
 
 import os
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import BaseModel, Field, SecretStr, ValidationError, model_validator
+from pydantic import SecretStr, ValidationError, model_validator
 
 from curation.contract.alerts import AlertDefinition, MessageFormat, Webhook
 
@@ -30,12 +30,3 @@ class DeclaredAlert(AlertDefinition, hide_input_in_errors=True):
         return Webhook(
             webhook=given or os.environ.get(self.webhook_env or "", ""), format=self.format
         )
-
-
-class AlertSettings(BaseModel, extra="forbid"):
-    public_url: Annotated[str, Field(pattern=r"^https?://[^\s<>|]+$")] | None = None
-    """Where people open this server, for the links in messages."""
-    retry_seconds: float = Field(default=2, ge=0.01, le=3600)
-    """The wait after a delivery's first failure. It doubles each time, up to an hour."""
-    declared: list[DeclaredAlert] = []
-    """Alerts, with the options of `spanmill alerts create`."""

@@ -12,7 +12,6 @@ from collector.otlp.ingest import MIB
 from curation.api import datasets, experiments, playground, promotions, prompts, topics
 from curation.api.alerts import alert_router
 from curation.api.judges import judge_router
-from curation.api.alerts import alert_router
 from curation.api.signals import signal_router
 from curation.datasets.files.table import MAX_UPLOAD_BYTES
 from spanmill import __version__
@@ -74,7 +73,6 @@ def _add_the_rest(app: FastAPI, services: FullNode) -> None:
         signal_router(services.signals),
         alert_router(services.alerts),
         judge_router(services.judges),
-        alert_router(services.alerts),
         key_router(services.keys),
         sign_in_router(services.policy),
         maintenance_router(services.erasures, services.maintenance),

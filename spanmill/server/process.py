@@ -69,7 +69,7 @@ def running(settings: Settings) -> Iterator[Running]:
         origin = f"{'https' if settings.tls else 'http'}://{_in_url(settings.host)}"
         log.info("Spanmill %s is listening on %s:%d.", __version__, origin, web_port)
         if isinstance(node, FullNode):
-            node.alerts.start_sending(_url_for_others(settings, web_port))
+            node.alerts.start_sending(settings.public_url or _url_for_others(settings, web_port))
         yield Running(
             f"{origin}:{web_port}",
             f"{origin}:{grpc_port}",

@@ -17,7 +17,7 @@ from collector.errors import InvalidInputError
 from collector.follow.settings import FollowSettings
 from collector.query.prices import ModelPrice
 from collector.store.limits import QueryLimits
-from curation.alerts.settings import AlertSettings
+from curation.alerts.settings import DeclaredAlert
 from curation.contract.judges import JudgeDefinition
 from curation.playground.settings import PlaygroundSettings
 from curation.promotion.settings import PromotionSettings
@@ -58,6 +58,8 @@ class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", 
     """OTLP over gRPC."""
     otlp_http_port: Port = 4318
     """The same as `port`, where stock exporters look."""
+    public_url: Annotated[str, Field(pattern=r"^https?://[^\s<>|]+$")] | None = None
+    """Where people open the web app, for the links in alerts."""
     recreate_missing: bool = False
     """Replace a lost file of the data folder with an empty one."""
     role: Literal["all", "collector"] = "all"
@@ -74,7 +76,8 @@ class Settings(BaseSettings, env_prefix="SPANMILL_", env_nested_delimiter="__", 
     follow: FollowSettings = FollowSettings()
     signals: SignalSettings = Field(default_factory=SignalSettings)
     topics: TopicSettings = TopicSettings()
-    alerts: AlertSettings = Field(default_factory=AlertSettings)
+    alerts: list[DeclaredAlert] = Field(default_factory=list)
+    """With the options of `spanmill alerts create`."""
     promotion: PromotionSettings = Field(default_factory=PromotionSettings)
     playground: PlaygroundSettings = Field(default_factory=PlaygroundSettings)
     judges: list[JudgeDefinition] = Field(default_factory=list)

@@ -14,13 +14,14 @@ from collector.otlp.tally import Tally
 from curation.services import Services
 from spanmill.web import curation_pages
 from spanmill.web.rendering import HEADERS, error_page
-from spanmill.web.spans import conversations, judges, search, start, trace
+from spanmill.web.spans import alerts, conversations, judges, search, start, trace
 
 
 def add_pages(app: FastAPI, services: Services, tally: Tally) -> None:
     finder = services.finder
     for router in (
         start.router(finder, tally),
+        alerts.router(services.alerts),
         search.router(services),
         judges.router(services),
         conversations.router(services),

@@ -152,7 +152,7 @@ def test_many_incidents_make_no_flood(server, client, project, receiver):
         if kind is not IndexError:
             event = receiver.next().json["data"]
             assert (event["incident_count"], len(event["incidents"])) == (25, 10)
-    time.sleep(0.6)  # The outbox's round
+    time.sleep(0.3)  # The outbox's round
     assert len(client.alerts.history(project)) == BURST_MESSAGES
 
 
@@ -177,10 +177,8 @@ def test_only_slacks_own_hosts_get_its_form():
 
 def test_delivery_follows_no_redirect_and_survives_a_crash(start_server, receiver):
     config = """
-        [alerts]
         public_url = "https://traces.example.test/"
-        retry_seconds = 0.05
-        [[alerts.declared]]
+        [[alerts]]
         name = "news"
         project = "p"
         webhook_env = "HOOK"
@@ -264,6 +262,6 @@ def test_a_pause_is_not_made_up_for(server, client, project, receiver):
     ],
 )
 def test_a_bad_declaration_is_named(tmp_path, fields, words):
-    (config := tmp_path / "spanmill.toml").write_text(f"[[alerts.declared]]\nname = 'a'\n{fields}")
+    (config := tmp_path / "spanmill.toml").write_text(f"[[alerts]]\nname = 'a'\n{fields}")
     with pytest.raises(InvalidInputError, match=words):
         load_settings(config)
