@@ -30,11 +30,11 @@ def signal_router(signals: Signals) -> APIRouter:
         signals.remove(project, name)
 
     @router.post("/v1/signals/{name:path}/disable")
-    def disable_signal(name: str, project: Name = "default") -> Json[One[SignalInfo]]:
+    def disable_signal(name: str, project: Name = "default") -> Json[One[SavedSignal]]:
         return one(signals.set_enabled(project, name, False))
 
     @router.post("/v1/signals/{name:path}/enable")
-    def enable_signal(name: str, project: Name = "default") -> Json[One[SignalInfo]]:
+    def enable_signal(name: str, project: Name = "default") -> Json[One[SavedSignal]]:
         return one(signals.set_enabled(project, name, True))
 
     @router.get("/v1/span_signals")

@@ -1,6 +1,5 @@
 """Finds the signals of new spans: in the background, and at once for a read that needs them."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -17,8 +16,6 @@ from collector.store.finder import SpanFinder
 from collector.store.interface import ALL_TIME
 from curation.signals.filters import FilterSignal
 
-log = logging.getLogger(__name__)
-
 _KINDS: tuple[ChangeKind, ...] = ("spans", "annotations")
 _STEP_SPANS = 10_000
 _HOPEFUL_SPANS_PER_SECOND = 15_000
@@ -30,9 +27,10 @@ class SignalRunner:
         finder: SpanFinder,
         built_ins: Sequence[BuiltIn],
         filters_of: Callable[[str], list[FilterSignal]],
+        on_failure: Callable[[FilterSignal, SpanmillError], None],
     ) -> None:
         self._finder, self._store = finder, finder.store
-        self._built_ins, self._filters_of = built_ins, filters_of
+        self._built_ins, self._filters_of, self._on_failure = built_ins, filters_of, on_failure
         self._locks: dict[str, threading.RLock] = {}
         self._starting = threading.Lock()
 
@@ -112,6 +110,4 @@ class SignalRunner:
             except UnavailableError:
                 raise
             except SpanmillError as error:  # One filter that is too costly holds up no other.
-                if signal.error != str(error):
-                    log.warning("The signal %r missed some spans: %s", signal.name, error)
-                signal.error = str(error)
+                self._on_failure(signal, error)

@@ -4,8 +4,6 @@ import logging
 import threading
 from collections.abc import Collection, Iterable
 
-from msgspec.structs import replace
-
 from collector.errors import (
     ConflictError,
     InvalidInputError,
@@ -24,6 +22,7 @@ from collector.store.interface import Annotation
 from collector.store.signals import Signal, signals_of
 from curation.contract.signals import Dismissal, NewSignal, SavedSignal, SignalInfo, SpanSignal
 from curation.database import Database
+from curation.signals.dismissals import dismiss, dismissed_in
 from curation.signals.filters import FilterSignal
 from curation.signals.runner import SignalRunner
 from curation.signals.settings import SignalSettings
@@ -57,7 +56,9 @@ class Signals:
         self._database, self._finder, self._store = database, finder, finder.store
         self._settings = settings
         self._built_ins = {signal.name: signal for signal in built_in_signals(feedback)}
-        self._runner = SignalRunner(finder, list(self._built_ins.values()), self._filters_of)
+        self._runner = SignalRunner(
+            finder, list(self._built_ins.values()), self._filters_of, self._note_failure
+        )
         self._filters: dict[tuple[str, str], FilterSignal] = {}
         self._changing = threading.Lock()
 
@@ -72,8 +73,7 @@ class Signals:
                 try:
                     self._backfill(signal)
                 except SpanmillError as error:
-                    log.warning("The signal %r missed the stored spans: %s", signal.name, error)
-                    signal.error = str(error)
+                    self._note_failure(signal, error)
         self._runner.start(followers)
         self._finder.detector = self
 
@@ -91,7 +91,7 @@ class Signals:
                 {
                     "name": name,
                     "kind": "built_in" if built_in else "filter" if custom else "other",
-                    "description": described.description if described else "",
+                    "description": described.description if described else "A judge failed it.",
                     "where": custom.where if custom else None,
                     "enabled": name not in off,
                     "english_only": bool(built_in and built_in.english_only),
@@ -122,11 +122,7 @@ class Signals:
             except SpanmillError:
                 self._forget(signal)
                 raise
-        try:
-            self._finder.project(project)
-        except NotFoundError as error:
-            warnings = [f"{error} The signal waits for its first span."]
-        return {**self.get(project, new.name), "warnings": warnings}
+        return self._saved(project, new.name, warnings)
 
     def remove(self, project: str, name: str) -> None:
         """It leaves every span that had it."""
@@ -138,9 +134,8 @@ class Signals:
                 raise ConflictError(f"The signal {name!r} is declared in the configuration.")
             self._forget(self._filters[project, name])
 
-    def set_enabled(self, project: str, name: str, enabled: bool) -> SignalInfo:
+    def set_enabled(self, project: str, name: str, enabled: bool) -> SavedSignal:
         """A disabled signal is still worked out, so enabling it again loses nothing."""
-        self._finder.project(project)
         with self._changing:
             self.get(project, name)
             if enabled and name in self._settings.disabled.get(project, ()):
@@ -152,7 +147,7 @@ class Signals:
                 if not enabled:
                     db.execute("INSERT INTO disabled_signals VALUES (?, ?)", (project, name))
             self._load_disabled()
-        return self.get(project, name)
+        return self._saved(project, name)
 
     def of_traces(
         self,
@@ -165,32 +160,14 @@ class Signals:
         self._finder.catch_up(project, wait_seconds)
         found = signals_of(self._store, project, trace_ids)
         if with_dismissed:
-            stored = self._store.signals.stored(project, trace_ids)
-            found += [signal for signal in stored if signal.state == "dismissed"]
+            found += dismissed_in(self._store, project, list(trace_ids))
         return list(map(_span_signal, found))
 
     def dismiss(self, project: str, dismissal: Dismissal) -> SpanSignal:
         """A dismissed signal counts nowhere, and is never found again on that span."""
         self._finder.project(project)
-        span = self._store.get_span(project, dismissal.span_id, dismissal.trace_id)
-        if span is None:
-            raise NotFoundError(f"The project {project!r} has no span {dismissal.span_id}.")
         self._finder.catch_up(project)
-        stored = self._store.signals.stored(project, [span.trace_id])
-        signals = signals_of(self._store, project, [span.trace_id])
-        signals += [signal for signal in stored if signal.state == "dismissed"]
-        own = {signal.name: signal for signal in signals if signal.span_id == span.span_id}
-        if not (signal := own.get(dismissal.name)):
-            has = f"It has {', '.join(sorted(own))}." if own else "It has none."
-            raise NotFoundError(f"The span has no signal {dismissal.name!r}. {has}")
-        if dismissal.dismissed:
-            chosen = [signal, *self._passed_up(signal, signals)]
-            self._store.signals.overwrite(replace(each, state="dismissed") for each in chosen)
-        elif signal.state == "dismissed":
-            chosen = [signal, *self._passed_up(signal, signals)]
-            state = "cleared" if signal.name == "exception" else "active"  # That one is derived.
-            self._store.signals.overwrite(replace(each, state=state) for each in chosen)
-        return {**_span_signal(signal), "dismissed": dismissal.dismissed}
+        return _span_signal(dismiss(self._store, project, dismissal))
 
     def catch_up(self, project: str, seconds: float) -> list[str]:
         return self._runner.catch_up(project, seconds)
@@ -219,21 +196,12 @@ class Signals:
             query = Query(project, where, {"id": expr("trace_id")}, group_by=["id"])
             self._runner.recheck(project, self._store.select(query)["id"].to_pylist())
 
-    def _passed_up(self, signal: Signal, of_trace: list[Signal]) -> list[Signal]:
-        """The exceptions on a span's ancestors that came from it alone."""
-        if signal.name != "exception":
-            return []
-        columns = {name: expr(name) for name in ("span_id", "parent_id")}
-        query = Query(signal.project, expr("trace_id == id", id=signal.trace_id), columns)
-        parents = dict(zip(*self._store.select(query).to_pydict().values(), strict=True))
-        failed = {each.span_id: each for each in of_trace if each.name == "exception"}
-        above, child = [], failed.pop(signal.span_id)
-        while (parent := failed.pop(parents[child.span_id], None)) and not parent.origin:
-            others = (each for each in failed.values() if parents[each.span_id] == parent.span_id)
-            if signal.state == "active" and any(each.state == "active" for each in others):
-                break
-            above.append(child := parent)
-        return above
+    def _saved(self, project: str, name: str, warnings: Iterable[str] = ()) -> SavedSignal:
+        try:
+            self._finder.project(project)
+        except NotFoundError as error:
+            warnings = [f"{error} This takes effect with its first span."]
+        return {**self.get(project, name), "warnings": list(warnings)}
 
     def _counts(self, project: str) -> dict[str, int]:
         columns = {"name": expr("signal_name"), "spans": expr("count()")}
@@ -265,12 +233,19 @@ class Signals:
         signal.needs_backfill = False
         self._save(signal)
 
+    def _note_failure(self, signal: FilterSignal, error: SpanmillError) -> None:
+        """The next start tries its filter on every span again."""
+        if signal.error != str(error):
+            log.warning("The signal %r missed some spans: %s", signal.name, error)
+            signal.error, signal.needs_backfill = str(error), True
+            self._save(signal)
+
     def _save(self, signal: FilterSignal) -> None:
         place = signal.project, signal.name
         row = *place, signal.where, signal.description, signal.from_config, signal.needs_backfill
         with self._database.write() as db:
             db.execute("REPLACE INTO filter_signals VALUES (?, ?, ?, ?, ?, ?)", row)
-        self._filters = self._filters | {place: signal}
+            self._filters = self._filters | {place: signal}
 
     def _forget(self, signal: FilterSignal) -> None:
         """If this is cut short, the next start puts the signal back on its spans."""
@@ -281,7 +256,7 @@ class Signals:
             with self._database.write() as db:
                 for table in ("filter_signals", "disabled_signals"):
                     db.execute(f"DELETE FROM {table} WHERE (project, name) = (?, ?)", place)
-            self._filters = {key: own for key, own in self._filters.items() if key != place}
+                self._filters = {key: own for key, own in self._filters.items() if key != place}
         self._load_disabled()
 
     def _load_disabled(self) -> None:

@@ -29,11 +29,11 @@ class Signals:
     def remove(self, project: str, name: str) -> None:
         self._connection.call("DELETE", f"/v1/signals/{segment(name)}", project=project)
 
-    def disable(self, project: str, name: str) -> SignalInfo:
+    def disable(self, project: str, name: str) -> SavedSignal:
         """No filter, failure group or review sees it, until it is enabled."""
         return self._switch(project, name, "disable")
 
-    def enable(self, project: str, name: str) -> SignalInfo:
+    def enable(self, project: str, name: str) -> SavedSignal:
         return self._switch(project, name, "enable")
 
     def of_traces(
@@ -60,6 +60,6 @@ class Signals:
         path = "/v1/span_signals/dismiss"
         return cast(SpanSignal, self._connection.data("POST", path, body, project=project))
 
-    def _switch(self, project: str, name: str, action: str) -> SignalInfo:
+    def _switch(self, project: str, name: str, action: str) -> SavedSignal:
         path = f"/v1/signals/{segment(name)}/{action}"
-        return cast(SignalInfo, self._connection.data("POST", path, project=project))
+        return cast(SavedSignal, self._connection.data("POST", path, project=project))

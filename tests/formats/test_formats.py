@@ -5,6 +5,7 @@ import tarfile
 
 import pytest
 
+import spanmill
 from tests.formats.snapshot import HERE
 from tests.support.otlp import request, span
 
@@ -31,3 +32,10 @@ def test_a_released_format_opens_whole(format, tmp_path, start_server):
     promotion = {"project": "shop", "where": "span_kind in ['AGENT', 'LLM']", "dataset": "cases"}
     counts = server.http.post("/v1/promotions", json=promotion).json()["data"]
     assert (counts["added"], counts["removed"]) == (1, 1)
+
+    # The rule was paused with no backfill, and goes on from its cursor.
+    server.send(request("shop", span("late", "TOOL", {"input.value": "New"}, error="boom")))
+    with spanmill.Client(server.url) as client:
+        client.rules.resume("failed")
+        assert client.rules.wait("failed")["added"] == 1
+        assert [run["matched"] for run in client.rules.history("failed")] == [1]

@@ -6,7 +6,7 @@ from curation.contract.signals import SignalInfo
 from spanmill.cli.find.span_options import project_option, warn
 from spanmill.cli.output import counted, note, print_json, print_table, say
 from spanmill.cli.remote import remote
-from spanmill.client import Client
+from spanmill.client import Client, RequestError
 
 
 @click.group()
@@ -34,6 +34,11 @@ def list_signals(client: Client, as_json: bool, project: str) -> None:
         for each in found
     ]
     print_table(("signal", "spans", "meaning"), rows)
+    if not any(each["spans"] for each in found):
+        try:
+            client.spans.count(project)
+        except RequestError as no_such_project:
+            warn([str(no_such_project)])
     for each in found:
         if each["error"]:
             note(f"{each['name']} missed some spans: {each['error']}")
@@ -70,7 +75,9 @@ def remove(client: Client, as_json: bool, name: str, project: str) -> None:
 @remote
 def disable(client: Client, as_json: bool, name: str, project: str) -> None:
     """Turn a signal off for a project."""
-    _report(client.signals.disable(project, name), as_json, f"{name!r} is off in {project!r}.")
+    found = client.signals.disable(project, name)
+    _report(found, as_json, f"{name!r} is off in {project!r}.")
+    warn(found["warnings"])
 
 
 @signals.command()
@@ -80,7 +87,7 @@ def disable(client: Client, as_json: bool, name: str, project: str) -> None:
 def enable(client: Client, as_json: bool, name: str, project: str) -> None:
     """Turn a signal on again, also for the spans that arrived meanwhile."""
     found = client.signals.enable(project, name)
-    _report(found, as_json, f"{name!r} is on, and on {counted(found['spans'], 'span')}.")
+    _report(found, as_json, f"{name!r} is on again, and marks {counted(found['spans'], 'span')}.")
 
 
 @signals.command()

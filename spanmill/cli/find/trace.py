@@ -8,6 +8,7 @@ from rich.text import Text
 
 from collector.contract.annotations import AnnotationReply
 from collector.contract.traces import Trace, TraceStep
+from curation.contract.signals import SpanSignal
 from spanmill.cli.find.span_options import dollars, duration, local_time
 from spanmill.cli.output import console, counted, one_line, print_json, printable
 from spanmill.cli.remote import remote
@@ -24,7 +25,7 @@ _LONGEST_TEXT = 500
 @click.option("--project", "-p", help="Only the spans in this project.")
 @remote
 def trace(client: Client, as_json: bool, trace_id: str, project: str | None) -> None:
-    """Show one trace as a tree. ID is the trace's id, or that of any of its spans.
+    """Show a trace as a tree, with its signals. ID is its id, or that of any of its spans.
 
     \b
     Example:
@@ -33,15 +34,22 @@ def trace(client: Client, as_json: bool, trace_id: str, project: str | None) -> 
     if len(trace_id.removeprefix("0x")) == _SPAN_ID_DIGITS:
         trace_id = client.spans.get(trace_id, project)["context"]["trace_id"]
     found = client.spans.trace(trace_id, project)
+    signals = client.signals.of_trace(found)
     if as_json:
-        print_json(found)
+        print_json({**found, "signals": signals})
         return
+    evidence = defaultdict(list)
+    for signal in signals:
+        evidence[signal["span_id"]] += _evidence(signal)
     annotations = defaultdict(list)
     for annotation in found["annotations"]:
         annotations[annotation.get("span_id")].append(annotation)
     lines = [_heading(found) + _badges(annotations[None]), *_turn(client, found)]
     for step, branch in zip(found["spans"], _branches(found["spans"]), strict=True):
         lines.append(_line(step, branch) + _badges(annotations[step["span_id"]]))
+        indent = " " * (_SPAN_ID_DIGITS + 2) + branch.replace("├─", "│ ").replace("└─", "  ")
+        indent += "│ " if step["children"] else "  "
+        lines += (Text.assemble((indent, "dim"), line) for line in evidence[step["span_id"]])
     console().print(Text("\n").join(lines), soft_wrap=True)
 
 
@@ -108,6 +116,15 @@ def _line(step: TraceStep, branch: str) -> Text:
         cause = one_line(step["status_message"] or step["exception_type"])
         line.append(f"  ERROR {cause}".rstrip(), "red")
     return line
+
+
+def _evidence(signal: SpanSignal) -> list[Text]:
+    """An exception is shown on its span's own line."""
+    if signal["name"] == "exception":
+        return []
+    before = signal["related_span_id"]
+    words = printable(signal["evidence"]) + (f" (after the answer {before})" if before else "")
+    return [Text.assemble((f"{printable(signal['name'])}: ", "bold yellow"), (words, "yellow"))]
 
 
 def _badges(annotations: list[AnnotationReply]) -> Text:

@@ -110,6 +110,7 @@ def test_command_line(server, project):
     span_id = made.span_id.hex()
     added = server.cli("signals", "add", "slow", "-p", project, "-w", "latency_ms > 500")
     assert added.stdout == "Added 'slow'. So far it is on 1 span.\n"
+    assert "refusal: I can't help with that." in server.cli("trace", span_id).stdout
     assert server.cli("signals", "dismiss", span_id, "refusal").returncode == 0
     listed = json.loads(server.cli("signals", "list", "-p", project, "--json").stdout)
     assert [each["name"] for each in listed if each["spans"]] == ["slow"]

@@ -76,6 +76,7 @@ def test_annotate_then_show_the_tree(server):
         "locate  AGENT  4.00s",
         "├─ search  RETRIEVER  200ms",
         "└─ answer  LLM  900ms  tiny-1  42 tokens  [q: bad]",
+        "     bad_feedback: q: bad",
     ]
 
 
