@@ -72,8 +72,10 @@ def _exceptions(dialect: Dialect, spans: str, stored: str) -> str:
     no_text = dialect.render("no_text")
     return f"""
         SELECT {key}, 'exception' AS name,
-            CASE WHEN exception_type IS NULL THEN message WHEN message = '' THEN exception_type
-                ELSE exception_type || ': ' || message END AS evidence,
+            coalesce(
+                exception_type || ': ' || nullif(message, ''), exception_type, nullif(message, ''),
+                nullif(error_pattern, ''), 'Its status is ERROR.'
+            ) AS evidence,
             coalesce(error_pattern, '') AS pattern,
             {dialect.render("boolean", f"arrival NOT IN ({passed_on})")} AS origin,
             {no_text} AS related_trace_id, {no_text} AS related_span_id

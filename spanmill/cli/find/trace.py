@@ -38,7 +38,7 @@ def trace(client: Client, as_json: bool, trace_id: str, project: str | None) -> 
     if as_json:
         print_json({**found, "signals": signals})
         return
-    evidence = defaultdict(list)
+    evidence: dict[str, list[Text]] = defaultdict(list)
     for signal in signals:
         evidence[signal["span_id"]] += _evidence(signal)
     annotations = defaultdict(list)
