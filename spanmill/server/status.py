@@ -77,6 +77,7 @@ def _warnings(node: FullNode) -> list[str]:
     ]
     with suppress(SpanmillError):  # The status must be there when the store is not.
         warnings += node.retention.warnings() + reuse_warnings(node.finder.store)
+        warnings += node.judges.warnings()
     return warnings
 
 

@@ -28,6 +28,13 @@ CITY = {"type": "string", "enum": ["Oslo", "Rome"]}
 SCHEMA = {"type": "object", "properties": {"city": CITY}, "required": ["city"]}
 WEATHER = {"type": "function", "function": {"name": "weather", "parameters": SCHEMA}}
 ASKED = {"role": "user", "content": "What is the weather in Oslo?"}
+CALL = {"id": "c1", "function": {"name": "weather", "arguments": {"city": "Rome"}}}
+# A small model calls a tool only once it has seen it done.
+EARLIER = [
+    {"role": "user", "content": "What is the weather in Rome?"},
+    {"role": "assistant", "tool_calls": [CALL]},
+    {"role": "tool", "content": "Sun."},
+]
 
 
 class Throttle(BaseHTTPRequestHandler):
@@ -97,14 +104,14 @@ def test_a_reply_streams_and_one_that_is_cut_off_says_so(real):
 
 def test_a_tool_is_called_and_its_result_is_taken(real):
     asking = real.chosen | {"tools": [WEATHER]}
-    parameters = {"max_tokens": 400, "temperature": 0 if real.name == "local" else None}
+    parameters = {"max_tokens": 60 if real.name == "local" else 2000}
     first = real.mill.playground.replay(
-        **asking, messages=[ASKED], parameters=parameters | {"tool_choice": "required"}
+        **asking, messages=[*EARLIER, ASKED], parameters=parameters | {"tool_choice": "required"}
     )
     call = first["message"]["tool_calls"][0]
     assert json.loads(call["function"]["arguments"])["city"] in CITY["enum"]
     result = {"role": "tool", "tool_call_id": call["id"], "content": "Rain."}
-    said = [ASKED, first["message"] | {"tool_calls": [call]}, result]
+    said = [*EARLIER, ASKED, first["message"] | {"tool_calls": [call]}, result]
     second = real.mill.playground.replay(
         **asking, messages=said, parameters=parameters | {"tool_choice": "none"}
     )
@@ -130,11 +137,9 @@ def test_the_judge_gives_a_verdict(real, project):
 def test_a_fine_tuning_file_is_taken(real, project):
     if real.name == "anthropic":
         pytest.skip("The file is in OpenAI's form.")
-    call = {"id": "c1", "function": {"name": "weather", "arguments": {"city": "Oslo"}}}
-    steps = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "content": "Rain."}]
     example = {
-        "input": {"messages": [ASKED, *steps], "tools": [WEATHER]},
-        "output": {"messages": [{"role": "assistant", "content": "It rains."}]},
+        "input": {"messages": EARLIER, "tools": [WEATHER]},
+        "output": {"messages": [{"role": "assistant", "content": "It is sunny."}]},
     }
     real.mill.datasets.add(project, [example])
     real.mill.datasets.export(project, file := io.BytesIO(), "openai")
