@@ -143,3 +143,12 @@ def test_a_sample_prefers_inputs_that_are_not_near_each_other(bench):
     result = bench.promote(sample=3)
     assert others < {example["input"]["input"] for example in result["examples"]}
     assert result["groups"] == [{"name": "triage: no signal", "available": 42, "sampled": 3}]
+
+
+def test_near_duplicates_whose_tools_failed_differently_stay_apart(bench):
+    for n, status in enumerate([401, 404, 404]):
+        root = ticket(f"Cancel order {n}", at=n)
+        result = {"output.value": f'{{"error": "HTTP {status} for order {1000 + n}"}}'}
+        bench.send(root, span("cancel", "TOOL", result, parent=root, at=n))
+    counts = bench.counts(where="'tool_error' in signals", root=True, dedupe="near")
+    assert counts == {"added": 2, "duplicate": 1}

@@ -74,3 +74,24 @@ def test_the_failed_span_links_to_its_roots_example(page, server, client, projec
     page.goto(f"/projects/{project}/traces/{root.trace_id.hex()}?span={failed.span_id.hex()}")
     expect(page.get_by_label("Datasets").get_by_role("link", name=project)).to_be_visible()
     assert client.promotions.run(project, **options)["added"] == 1
+
+
+def test_a_conversation_is_added_from_its_page_on_a_phone(page, server, client, project):
+    turns = [asked(text, at=at) for at, text in enumerate(["Hello", "Where is my parcel?"])]
+    for turn in turns:
+        turn.attributes.add(key="session.id").value.string_value = "it's 7"
+    server.send(request(project, *turns))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"/projects/{project}/conversations")
+    page.get_by_role("link", name="it's 7").click()
+    page.get_by_role("button", name="Add to dataset").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Dataset").fill(project)
+    dialog.get_by_label("At most").fill("5")
+    expect(dialog.get_by_label("What the sample covers")).to_contain_text("no signal")
+    assert dialog.locator(".groups").bounding_box()["width"] > 250
+    dialog.get_by_role("button", name="Add to dataset").click()
+
+    expect(page.get_by_text("Added 1 example")).to_be_visible()
+    [example] = client.datasets.examples(project)
+    assert (len(example["input"]["messages"]), example["span_count"]) == (3, 2)
