@@ -54,7 +54,7 @@ class SignalDetector(Protocol):
 
 class SpanFinder:
     def __init__(self, store: SpanStore, dataset_spans: DatasetSpans) -> None:
-        self.store = store
+        self._store = store
         self.detector: SignalDetector | None = None
         self._dataset_spans = dataset_spans
         self.around_deletion: DeletionHook = lambda _project, _where: nullcontext()
@@ -62,30 +62,30 @@ class SpanFinder:
         """Drops what was cached from spans that are gone. Whatever removes spans calls it."""
 
     def select(self, query: Query) -> pa.Table:
-        return self.store.select(query)
+        return self._store.select(query)
 
     def catalog(self, project: str | None) -> Catalog:
-        return self.store.catalog(project)
+        return self._store.catalog(project)
 
     def projects(self) -> list[Project]:
-        return self.store.projects()
+        return self._store.projects()
 
     def annotations(
         self, project: str | None, target: Target, target_ids: Collection[str] | None
     ) -> list[Annotation]:
         """Oldest first. Without ids, all of the project's."""
-        return self.store.annotations(target, target_ids, project=project)
+        return self._store.annotations(target, target_ids, project=project)
 
     def project(self, name: str) -> Project:
         """Raises `NotFoundError` with the nearest name."""
-        projects = {project.name: project for project in self.store.projects()}
+        projects = {project.name: project for project in self._store.projects()}
         if name not in projects:
             raise not_found("project", name, projects)
         return projects[name]
 
     def filter(self, project: str, text: str) -> Filter:
         """If the filter reads signals, they are brought up to date first."""
-        parsed = parse_filter(text, self.store.catalog(project), self._dataset_spans)
+        parsed = parse_filter(text, self._store.catalog(project), self._dataset_spans)
         if not (parsed.condition and parsed.reads_signals and self.detector):
             return parsed
         unknown = self.detector.check_names(project, signals_named_in(parsed.condition))
@@ -96,13 +96,13 @@ class SpanFinder:
         return self.detector.catch_up(project, seconds) if self.detector else []
 
     def value(self, project: str, text: str) -> Node:
-        node = parse_value(text, self.store.catalog(project))
+        node = parse_value(text, self._store.catalog(project))
         if reads_signals(node):
             self.catch_up(project)
         return node
 
     def count(self, project: str | None, where: Node | None = None) -> int:
-        counted = self.store.select(Query(project, where, {"spans": expr("count()")}))
+        counted = self._store.select(Query(project, where, {"spans": expr("count()")}))
         return int(counted["spans"][0].as_py())
 
     def locate(
@@ -113,9 +113,9 @@ class SpanFinder:
         limit: int | None = None,
     ) -> pa.Table:
         """The `arrival` and `size` of each match, for `fetch`. This reads few columns."""
-        names = ("arrival", "size", *(IDENTITY if self.store.several_writers else ()))
+        names = ("arrival", "size", *(IDENTITY if self._store.several_writers else ()))
         columns = {name: expr(name) for name in names}
-        return self.store.select(Query(project, where, columns, order_by=order_by, limit=limit))
+        return self._store.select(Query(project, where, columns, order_by=order_by, limit=limit))
 
     def fetch(
         self,
@@ -137,12 +137,12 @@ class SpanFinder:
                 last=int(arrivals.max()),
                 arrivals=arrivals.tolist(),
             )
-            rows = self.store.select(Query(project, where, wanted, whole_rows))
+            rows = self._store.select(Query(project, where, wanted, whole_rows))
             return rows, pc.index_in(pa.array(arrivals), rows["arrival"].combine_chunks())
 
         for arrivals in arrivals_in_chunks(located):
             rows, places = read(arrivals)
-            if places.null_count and self.store.several_writers:
+            if places.null_count and self._store.several_writers:
                 lost = located.filter(
                     pc.is_in(located["arrival"], pa.array(arrivals).filter(places.is_null()))
                 )
@@ -166,31 +166,31 @@ class SpanFinder:
             yield from spans_from(rows)
 
     def annotate(self, given: Sequence[Annotation], must_exist: bool = False) -> list[Annotation]:
-        return self.store.annotate(given, must_exist)
+        return self._store.annotate(given, must_exist)
 
     def delete_annotations(self, ids: Collection[int]) -> list[Annotation]:
-        return self.store.delete_annotations(ids)
+        return self._store.delete_annotations(ids)
 
     def save_project(self, project: Project) -> None:
-        self.store.save_project(project)
+        self._store.save_project(project)
 
     def delete(self, project: str, where: Node | None) -> int:
         """Remove the matching spans, and return how many there were."""
         with self.around_deletion(project, where):
-            removed = self.store.delete(project, where)
+            removed = self._store.delete(project, where)
         self.after_deletion()
         return removed
 
     def delete_project(self, name: str) -> None:
         with self.around_deletion(name, None):
-            self.store.delete_project(name)
+            self._store.delete_project(name)
         self.after_deletion()
 
     def _arrivals_now(self, project: str | None, lost: pa.Table) -> dict[int, int]:
         """Maps old arrivals to new ones, for spans that another writer's copy has replaced."""
         key = [name for name in IDENTITY if name in lost.column_names]
         where = expr("trace_id in ids", ids=lost["trace_id"].unique().to_pylist())
-        now = self.store.select(
+        now = self._store.select(
             Query(project, where, {name: expr(name) for name in (*key, "arrival")})
         )
         pairs = lost.join(now, key, join_type="inner", right_suffix="_now")

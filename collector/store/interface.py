@@ -73,6 +73,12 @@ class Annotation(msgspec.Struct, frozen=True, gc=False):
         return self.target, self.target_id, self.position, *named
 
 
+class SpanReader(Protocol):
+    """A store or a finder, for code that only runs queries."""
+
+    def select(self, query: Query) -> pa.Table: ...
+
+
 class SpanStore(Protocol):
     """Safe to call from any thread.
 

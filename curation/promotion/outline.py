@@ -15,7 +15,7 @@ from collector.model.span import Span
 from collector.query.language.parse import all_of, expr
 from collector.query.select import Query
 from collector.store.finder import oldest_first
-from collector.store.interface import SpanStore
+from collector.store.interface import SpanReader
 from collector.store.side_tables import SpanKey
 
 _REMOTE_PARENT = 0x300
@@ -55,7 +55,7 @@ def error_of(span: Step | Span) -> dict[str, Any] | None:
     return {"type": span.exception_type, "message": span.exception_message or span.status_message}
 
 
-def select_steps(store: SpanStore, query: Query) -> tuple[list[Step], list[tuple[Any, ...]]]:
+def select_steps(store: SpanReader, query: Query) -> tuple[list[Step], list[tuple[Any, ...]]]:
     """The matches of a query, oldest first, and for each the values of the query's columns."""
     columns = {name: expr(name) for name in Step.__struct_fields__} | dict(query.columns)
     rows = store.select(
@@ -67,7 +67,7 @@ def select_steps(store: SpanStore, query: Query) -> tuple[list[Step], list[tuple
 
 class Outline:
     def __init__(
-        self, store: SpanStore, project: str, trace_ids: Collection[str], roots_only: bool = False
+        self, store: SpanReader, project: str, trace_ids: Collection[str], roots_only: bool = False
     ) -> None:
         where = all_of(
             expr("trace_id in ids", ids=trace_ids),

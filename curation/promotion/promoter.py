@@ -15,6 +15,7 @@ from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
+from collector.store.interface import SpanStore
 from curation.contract.promotions import DatasetRecipe, Promotion
 from curation.database import Database
 from curation.datasets.admission import Disposition
@@ -50,10 +51,15 @@ class Prepared:
 
 class Promoter:
     def __init__(
-        self, datasets: Datasets, finder: SpanFinder, topics: Topics, settings: PromotionSettings
+        self,
+        datasets: Datasets,
+        store: SpanStore,
+        finder: SpanFinder,
+        topics: Topics,
+        settings: PromotionSettings,
     ) -> None:
         self.datasets, self.finder, self._settings = datasets, finder, settings
-        self._topics = topics
+        self.store, self._topics = store, topics
         self.pins = TracePins()
         self._masking_key = _masking_key(datasets.database)
         self._erasures = 0
@@ -69,7 +75,7 @@ class Promoter:
         behind = self.finder.catch_up(project, _SIGNAL_SECONDS if promotion.examine is None else 2)
         where = all_of(plan.filter.condition, self._listed_spans(promotion))
         group_by = self.finder.value(project, promotion.sample_by) if promotion.sample_by else None
-        targets = find_targets(self.finder.store, plan, where, group_by, promotion.examine)
+        targets = find_targets(self.store, plan, where, group_by, promotion.examine)
 
         def run() -> Report:
             with closing(Spool(self.datasets.database.path)) as spool:
@@ -116,7 +122,7 @@ class Promoter:
     ) -> Iterator[Prepared]:
         """For a rule, which calls `commit` inside this block and inside its own transaction."""
         erasures = self._erasures
-        targets = find_targets(self.finder.store, plan, where)
+        targets = find_targets(self.store, plan, where)
         spool = Spool(self.datasets.database.path)
         with self.pins.holding(targets.trace_ids), closing(spool):
             yield self._prepare(plan, targets, dataset_id, erasures, spool, rate=rate)
@@ -169,7 +175,7 @@ class Promoter:
         rate: float = 1,
     ) -> Prepared:
         report, items = Report(), targets.items
-        note_findings(self.finder.store, plan, targets)
+        note_findings(self.store, plan, targets)
         passed_over: set[int] = set()
         if promotion and promotion.sample:
             # Known spans take part in the draw, so that the same sample again adds nothing.
@@ -216,7 +222,7 @@ class Promoter:
             return None
         listed = expr("span_id in ids", ids=promotion.span_ids)
         query = Query(promotion.project, listed, {"span_id": expr("span_id")})
-        stored = self.finder.store.select(query)["span_id"].to_pylist()
+        stored = self.finder.select(query)["span_id"].to_pylist()
         if missing := sorted(set(promotion.span_ids).difference(stored)):
             more = f" and {len(missing) - 5:,} more" if len(missing) > 5 else ""
             raise NotFoundError(

@@ -89,7 +89,7 @@ def _steps_by_root(
     finder: SpanFinder, plan: Plan, targets: Sequence[Target]
 ) -> dict[int, list[Step]]:
     """By the arrival of each root, its model calls and tool calls in order of time."""
-    outline = Outline(finder.store, plan.recipe.project, {t.step.trace_id for t in targets})
+    outline = Outline(finder, plan.recipe.project, {t.step.trace_id for t in targets})
     found: dict[int, list[Step]] = {target.step.arrival: [] for target in targets}
     for step in outline.steps.values():
         root = outline.root_of(step) if step.span_kind in ("LLM", "TOOL") else None
@@ -116,7 +116,7 @@ def _turns(finder: SpanFinder, plan: Plan, roots: Sequence[Step]) -> dict[int, Q
         arrivals=arrivals,
     )
     columns = {name: expr(name) for name in ("arrival", "question", "answer")}
-    rows = finder.store.select(Query(plan.recipe.project, where, columns)).to_pylist()
+    rows = finder.select(Query(plan.recipe.project, where, columns)).to_pylist()
     return {row["arrival"]: QuestionAndAnswer(row["question"], row["answer"]) for row in rows}
 
 

@@ -39,7 +39,7 @@ class RuleJob:
         with suppress(SpanmillError):  # It will fail again, and say so, when it has work.
             plan = self.promoter.plan(self.rule.definition)
             kinds, waits = _kinds_read_by(plan), _reads_traces(plan)
-        reader = ChangeReader(self.promoter.finder.store, self.rule.definition.project, kinds)
+        reader = ChangeReader(self.promoter.store, self.rule.definition.project, kinds)
         return Consumer(
             self.rule.cursor_name,
             self._handle,

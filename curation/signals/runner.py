@@ -13,7 +13,7 @@ from collector.query.language.parse import expr
 from collector.signals.base import BuiltIn
 from collector.signals.detection import Detection
 from collector.store.finder import SpanFinder
-from collector.store.interface import ALL_TIME
+from collector.store.interface import ALL_TIME, SpanStore
 from curation.signals.filters import FilterSignal
 
 _KINDS: tuple[ChangeKind, ...] = ("spans", "annotations")
@@ -24,12 +24,13 @@ _HOPEFUL_SPANS_PER_SECOND = 15_000
 class SignalRunner:
     def __init__(
         self,
+        store: SpanStore,
         finder: SpanFinder,
         built_ins: Sequence[BuiltIn],
         filters_of: Callable[[str], list[FilterSignal]],
         on_failure: Callable[[FilterSignal, SpanmillError], None],
     ) -> None:
-        self._finder, self._store = finder, finder.store
+        self._finder, self._store = finder, store
         self._built_ins, self._filters_of, self._on_failure = built_ins, filters_of, on_failure
         self._locks: dict[str, threading.RLock] = {}
         self._starting = threading.Lock()

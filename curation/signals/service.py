@@ -18,7 +18,7 @@ from collector.query.select import Query
 from collector.signals.built_in import built_in_signals
 from collector.signals.built_in.bad_feedback import FeedbackRules
 from collector.store.finder import SpanFinder
-from collector.store.interface import Annotation
+from collector.store.interface import Annotation, SpanStore
 from collector.store.signals import Signal, signals_of
 from curation.contract.signals import Dismissal, NewSignal, SavedSignal, SignalInfo, SpanSignal
 from curation.database import Database
@@ -48,16 +48,17 @@ class Signals:
     def __init__(
         self,
         database: Database,
+        store: SpanStore,
         finder: SpanFinder,
         settings: SignalSettings,
         feedback: FeedbackRules,
     ) -> None:
         database.create_tables(_TABLES)
-        self._database, self._finder, self._store = database, finder, finder.store
+        self._database, self._finder, self._store = database, finder, store
         self._settings = settings
         self._built_ins = {signal.name: signal for signal in built_in_signals(feedback)}
         self._runner = SignalRunner(
-            finder, list(self._built_ins.values()), self._filters_of, self._note_failure
+            store, finder, list(self._built_ins.values()), self._filters_of, self._note_failure
         )
         self._filters: dict[tuple[str, str], FilterSignal] = {}
         self._changing = threading.Lock()

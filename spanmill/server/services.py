@@ -46,6 +46,7 @@ class FullNode(Node, Services):
 
     folder: DataFolder
     database: Database
+    store: SpanStore
     keys: Keys
     erasures: Erasures
     retention: Retention
@@ -72,7 +73,7 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         finder = SpanFinder(store, datasets.linked_span_ids)
         topics = stack.enter_context(closing(Topics(settings.topics, finder, datasets)))
         finder.after_deletion = topics.cache.prune
-        promoter = Promoter(datasets, finder, topics, settings.promotion)
+        promoter = Promoter(datasets, store, finder, topics, settings.promotion)
         experiments = Experiments(database, datasets, finder)
         prompts = Prompts(database)
         models = Models(settings.playground, ingest.export)
@@ -83,7 +84,7 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         erasures.resume()
         followers = Followers(store, cursors, settings.follow)
         stack.callback(followers.stop)
-        signals = Signals(database, finder, settings.signals, settings.promotion.feedback)
+        signals = Signals(database, store, finder, settings.signals, settings.promotion.feedback)
         signals.start(followers)  # First, since the other followers stay behind it.
         LateSignals(database, promoter.pins).follow(followers)
         rules = Rules(promoter, followers, settings.promotion)
@@ -106,6 +107,7 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
             ingest,
             folder=folder,
             database=database,
+            store=store,
             keys=keys,
             finder=finder,
             datasets=datasets,

@@ -63,7 +63,7 @@ def _follower_lags(node: FullNode) -> dict[str, float]:
 
 
 def _warnings(node: FullNode) -> list[str]:
-    warnings = [*node.finder.store.damage, *node.database.damage]
+    warnings = [*node.store.damage, *node.database.damage]
     warnings += [
         f"The follower {follower.consumer.name!r} is failing: {follower.error}"
         for follower in node.followers.running()
@@ -76,7 +76,7 @@ def _warnings(node: FullNode) -> list[str]:
         if not alert.paused and (error := node.alerts.delivery_error(alert))
     ]
     with suppress(SpanmillError):  # The status must be there when the store is not.
-        warnings += node.retention.warnings() + reuse_warnings(node.finder.store)
+        warnings += node.retention.warnings() + reuse_warnings(node.store)
         warnings += node.judges.warnings()
     return warnings
 

@@ -39,7 +39,7 @@ class Erasures:
     """The work is in two databases, so its ids are written down first, to survive a crash."""
 
     def __init__(self, finder: SpanFinder, promoter: Promoter) -> None:
-        self._finder, self._store, self._promoter = finder, finder.store, promoter
+        self._finder, self._store, self._promoter = finder, promoter.store, promoter
         self._lineage, self._database = Lineage(promoter.datasets), promoter.datasets.database
         self.mutex = JobMutex()
         self.deleted_spans = DeletedSpans(self._store, promoter)

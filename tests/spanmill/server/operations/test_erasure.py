@@ -188,7 +188,7 @@ def test_an_example_goes_with_any_of_its_spans_and_with_a_link_that_came_first(
 def stocked(services):
     root, call = conversation("ada", "hello")
     services.ingest.export(request("p", root, call).SerializeToString())
-    services.finder.store.annotate([Annotation("span", root.span_id.hex(), "erase", "yes")])
+    services.store.annotate([Annotation("span", root.span_id.hex(), "erase", "yes")])
     services.promoter.promote(Promotion(project="p", dataset="cases"))
 
 
@@ -197,13 +197,13 @@ def test_an_erasure_that_is_cut_short_ends_at_the_next_start(tmp_path, monkeypat
     settings = Settings(data_dir=tmp_path / "data")
     with open_services(settings) as services:
         stocked(services)
-        real = getattr(services.finder.store, step)
+        real = getattr(services.store, step)
 
         def and_crash(*arguments):
             real(*arguments)
             raise KeyboardInterrupt
 
-        monkeypatch.setattr(services.finder.store, step, and_crash)
+        monkeypatch.setattr(services.store, step, and_crash)
         with pytest.raises(KeyboardInterrupt):
             # This filter no longer matches once the first step is done.
             services.erasures.erase("p", "annotations['erase'].label == 'yes'", True)
@@ -323,7 +323,7 @@ def test_reused_ids_cost_other_users_nothing(server, client, project):
 
 def test_waiting_annotations_are_erased_and_another_projects_session_is_not(tmp_path):
     with open_services(Settings(data_dir=tmp_path)) as services:
-        store = services.finder.store
+        store = services.store
         for project in ("shop", "bank"):
             services.ingest.export(request(project, *conversation("42", "Hi")).SerializeToString())
             store.annotate([Annotation("session", "42", "mood", project, project=project)])

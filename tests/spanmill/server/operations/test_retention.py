@@ -28,7 +28,7 @@ def services(tmp_path, monkeypatch):
 
 
 def sweep(services, **limits):
-    parts = services.finder.store, services.promoter, services.experiments, services.erasures
+    parts = services.store, services.promoter, services.experiments, services.erasures
     return retention.Retention(RetentionSettings(**limits), *parts, services.rules).sweep("p")
 
 
@@ -37,7 +37,7 @@ def store(services, *spans, project="p"):
 
 
 def names(services, project="p"):
-    rows = services.finder.store.select(Query(project, None, {"name": expr("name")}))
+    rows = services.store.select(Query(project, None, {"name": expr("name")}))
     return sorted(rows["name"].to_pylist())
 
 
@@ -71,7 +71,7 @@ def test_size_removes_the_first_to_arrive_and_does_not_count_the_spared(services
     traces = [trace(str(n), at=-n, padding=100_000) for n in range(10)]
     store(services, *(root for root, _ in traces))
     store(services, *(child for _, child in traces))
-    services.finder.store.annotate([Annotation("trace", traces[1][0].trace_id.hex(), "keep", "y")])
+    services.store.annotate([Annotation("trace", traces[1][0].trace_id.hex(), "keep", "y")])
     assert sweep(services, max_mib=0.3) == 12
     assert names(services) == sorted("1789" * 2)
     assert sweep(services, max_mib=0.3) == 0
@@ -79,7 +79,7 @@ def test_size_removes_the_first_to_arrive_and_does_not_count_the_spared(services
 
 def test_an_annotation_that_arrives_during_a_sweep_spares_its_trace(services, monkeypatch):
     store(services, *(late := trace("late", OLD)))
-    spans = services.finder.store
+    spans = services.store
     expire = spans.expire
 
     def annotated_first(*arguments):
