@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from openinference.semconv.trace import SpanAttributes as Key
 
 from collector.errors import InvalidInputError, TooLargeError
+from collector.model.chat.flat import Record
 from collector.model.json_text import as_text, is_too_deep
 from curation.datasets.admission import Candidate
 from curation.datasets.content import input_hash, is_blank, json_text
@@ -19,7 +20,6 @@ from curation.datasets.identity import callee
 from curation.datasets.model import OBSERVED_OUTPUT, Content
 from curation.promotion.mapping import is_truncated, own_metadata
 from curation.promotion.outline import error_of
-from curation.promotion.payloads import Record
 from curation.promotion.plan import Plan
 from curation.promotion.reading import Mapped
 from curation.promotion.sampling import split_of

@@ -7,11 +7,11 @@ import numpy as np
 from openinference.semconv.trace import SpanAttributes as Key
 
 from collector.model.attribute_tree import PathReader
+from collector.model.chat.flat import Record
 from collector.model.span import Span
 from collector.query.language.parse import attribute_path, reads_annotations
 from collector.query.language.tree import Node, Type
 from curation.promotion.mapping import Side, payload
-from curation.promotion.payloads import Record
 
 _PAYLOADS: dict[str, Side] = {Key.INPUT_VALUE: "input", Key.OUTPUT_VALUE: "output"}
 

@@ -13,6 +13,8 @@ from collector.store.signals import signals_of
 from curation.promotion.outline import Outline, Step
 from curation.promotion.plan import Plan
 
+DOUBTED = "doubted"
+"""The mark of a span that an annotation speaks against."""
 _MOST_CAUSES = 10
 
 
@@ -45,7 +47,7 @@ class Findings(msgspec.Struct, gc=False):
     @property
     def marks(self) -> str:
         """A word for each finding. A link keeps them, to tell a new finding from an old one."""
-        words = [*map(signal_mark, self.signal_names), *["doubted"] * self.is_doubted]
+        words = [*map(signal_mark, self.signal_names), *[DOUBTED] * self.is_doubted]
         if self.annotations:
             said = msgspec.json.encode([*map(_by_name, self.annotations.values())])
             words.append(hashlib.sha256(said).hexdigest()[:8])

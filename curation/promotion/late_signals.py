@@ -1,27 +1,29 @@
 """Sends an example that nobody has reviewed back to review when its span gains a signal."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from collector.follow.changes import Changes
 from collector.follow.followers import Followers
+from collector.signals.built_in.bad_feedback import FeedbackRules
 from collector.store.side_tables import SpanKey
 from curation.database import Database
 from curation.datasets.content import json_text
 from curation.datasets.feedback import REVIEW_REASONS, unreviewed, with_feedback
 from curation.datasets.link_index import links_to_traces, new_marks, save_marks
-from curation.datasets.model import Content, Link
+from curation.datasets.model import Link
 from curation.datasets.revisions import heads
 from curation.datasets.versions import VersionWriter
-from curation.promotion.findings import Findings, signal_mark, signals_by_span
+from curation.promotion.findings import DOUBTED, Findings, signal_mark, signals_by_span
 from curation.promotion.pins import TracePins
 
 
 class LateSignals:
-    def __init__(self, database: Database, pins: TracePins) -> None:
-        self._database, self._pins = database, pins
+    def __init__(self, database: Database, pins: TracePins, feedback: FeedbackRules) -> None:
+        self._database, self._pins, self._feedback = database, pins, feedback
 
     def follow(self, followers: Followers) -> None:
         # A span that arrives late may have failed beneath a root that was promoted.
@@ -34,49 +36,56 @@ class LateSignals:
             linked = {
                 k.trace_id for _, _, k in links_to_traces(db, changes.trace_ids) if k.trace_id
             }
-        if linked and (found := signals_by_span(changes.store, changes.project, linked)):
-            with self._database.write() as db:
-                for dataset_id, gained in _gained(db, changes.project, found).items():
-                    _send_back(db, dataset_id, gained)
+        if not (linked and (found := signals_by_span(changes.store, changes.project, linked))):
+            return
+        marked_bad = {key[0] for key, own in found.items() if "bad_feedback" in own.signal_names}
+        said = changes.store.annotations("trace", marked_bad, project=changes.project)
+        disliked = {each.target_id for each in said if self._feedback.marks_bad(each)}
+        with self._database.write() as db:
+            for dataset_id, news in _news(db, changes.project, found, disliked).items():
+                _send_back(db, dataset_id, news)
 
 
-_Gained = list[tuple[int, Link, list[str]]]
-"""Examples, each with a link and the names of the signals that its span has gained."""
+class _News(NamedTuple):
+    example_id: int
+    link: Link
+    """With its new marks."""
+    metadata: dict[str, list[str]]
+    """Only names are copied. Evidence would need the masking that the promotion chose."""
 
 
-def _gained(
-    db: sqlite3.Connection, project: str, found: Mapping[SpanKey, Findings]
-) -> dict[int, _Gained]:
-    """By dataset id."""
-    gained: dict[int, _Gained] = {}
+def _news(
+    db: sqlite3.Connection,
+    project: str,
+    found: Mapping[SpanKey, Findings],
+    disliked: Collection[str],
+) -> dict[int, list[_News]]:
+    """By dataset id. Bad feedback on a whole trace, which `disliked` names, is about each span."""
+    news: dict[int, list[_News]] = {}
     for dataset_id, example_id, link in links_to_traces(db, {key[0] for key in found}):
         findings = found.get((link.trace_id or "", link.span_id, link.start_time or 0))
-        if findings and link.project == project:
-            names = [n for n in findings.signal_names if new_marks(signal_mark(n), link.marks)]
-            if names:
-                gained.setdefault(dataset_id, []).append((example_id, link, names))
-    return gained
+        names = findings.signal_names if findings else []
+        is_doubted = link.trace_id in disliked and "bad_feedback" not in names
+        marks = new_marks(" ".join([*map(signal_mark, names), *[DOUBTED] * is_doubted]), link.marks)
+        if marks and link.project == project:
+            reasons = ["signal"] * bool(names) + ["annotation"] * is_doubted
+            marked = replace(link, marks=" ".join([*(link.marks or "").split(), *marks]))
+            item = _News(example_id, marked, {"signals": names, REVIEW_REASONS: reasons})
+            news.setdefault(dataset_id, []).append(item)
+    return news
 
 
-def _send_back(db: sqlite3.Connection, dataset_id: int, gained: _Gained) -> None:
-    """Only the signals' names are copied. Their evidence would need the promotion's masking."""
-    stored = heads(db, dataset_id, {example_id for example_id, _, _ in gained})
+def _send_back(db: sqlite3.Connection, dataset_id: int, news: list[_News]) -> None:
+    stored = heads(db, dataset_id, {item.example_id for item in news})
     present = {i: head.content for i, head in stored.items() if not head.removal}
-    doubted: dict[int, list[str]] = {example_id: [] for example_id in unreviewed(db, present)}
-    marked = []
-    for example_id, link, names in gained:
-        if example_id in doubted:
-            doubted[example_id] += names
-            marks = " ".join([*(link.marks or "").split(), *map(signal_mark, names)])
-            marked.append((example_id, replace(link, marks=marks)))
+    contents = {example_id: present[example_id] for example_id in unreviewed(db, present)}
+    news = [item for item in news if item.example_id in contents]
+    for example_id, _, metadata in news:
+        old = contents[example_id]
+        new = replace(old, review="needs_review", metadata_json=json_text(metadata))
+        contents[example_id] = with_feedback(old, new, old.review is None, is_label=False)
     writer = VersionWriter(db, dataset_id)
-    for example_id, names in doubted.items():
-        writer.move(example_id, stored[example_id], _doubted(present[example_id], names))
+    for example_id, content in contents.items():
+        writer.move(example_id, stored[example_id], content)
     writer.commit("Sent back to review by a new signal")
-    save_marks(db, marked)
-
-
-def _doubted(content: Content, signals: list[str]) -> Content:
-    metadata = json_text({"signals": signals, REVIEW_REASONS: ["signal"]})
-    news = replace(content, review="needs_review", metadata_json=metadata)
-    return with_feedback(content, news, is_unreviewed=True, is_label=False)
+    save_marks(db, ((item.example_id, item.link) for item in news))

@@ -12,7 +12,7 @@ from openinference.semconv.trace import SpanAttributes as Key
 from collector.model.attribute_tree import read_path
 from collector.model.chat.bodies import is_own_data
 from collector.model.chat.call import ModelCall
-from collector.model.chat.flat import indexed_lists
+from collector.model.chat.flat import Record, indexed_lists
 from collector.model.chat.message import Message
 from collector.model.chat.reading import is_message, read_messages
 from collector.model.chat.records import as_chat_input, as_chat_output
@@ -20,7 +20,6 @@ from collector.model.chat.turn import HIDDEN, TURN_KINDS
 from collector.model.json_text import parsed, parsed_object
 from collector.model.lenient import as_list, to_json
 from collector.model.span import Span
-from curation.promotion.payloads import Record
 
 Side = Literal["input", "output"]
 

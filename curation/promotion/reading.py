@@ -9,13 +9,13 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from collector.model.chat.flat import Record
 from collector.model.span import Span, spans_from
 from collector.query.language.tree import Node
 from collector.store.finder import SpanFinder
 from curation.datasets.content import is_blank
 from curation.promotion.mapping import default_example
 from curation.promotion.outline import Step
-from curation.promotion.payloads import Record
 from curation.promotion.plan import Plan
 from curation.promotion.targets import Target
 

@@ -9,11 +9,11 @@ from typing import Any
 from openinference.semconv.trace import SpanAttributes as Key
 
 from collector.model.chat.call import ModelCall
+from collector.model.chat.flat import Record
 from collector.model.json_text import parsed
 from collector.model.span import Span
 from curation.promotion.mapping import payload
 from curation.promotion.outline import error_of
-from curation.promotion.payloads import Record
 
 
 @dataclass(eq=False)

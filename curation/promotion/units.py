@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from collector.model.chat.flat import Record
 from collector.model.chat.message import Message
 from collector.model.chat.turn import QuestionAndAnswer
 from collector.model.span import spans_from
@@ -9,7 +10,6 @@ from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
 from curation.promotion.outline import Outline, Step
-from curation.promotion.payloads import Record
 from curation.promotion.plan import Plan
 from curation.promotion.reading import Mapped, fetch, mapped_batches
 from curation.promotion.targets import Target

@@ -86,7 +86,7 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         stack.callback(followers.stop)
         signals = Signals(database, store, finder, settings.signals, settings.promotion.feedback)
         signals.start(followers)  # First, since the other followers stay behind it.
-        LateSignals(database, promoter.pins).follow(followers)
+        LateSignals(database, promoter.pins, settings.promotion.feedback).follow(followers)
         rules = Rules(promoter, followers, settings.promotion)
         rules.start()
         prices = Prices(settings.prices)

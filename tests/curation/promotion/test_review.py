@@ -101,7 +101,8 @@ def test_a_later_signal_sends_back_only_what_nobody_has_reviewed(bench):
         name: ticket(name, at=n)
         for n, name in enumerate(["accepted", "edited", "fine", "disliked", "root"])
     }
-    bench.send(*spans.values())
+    inner = ticket("inner", parent=(outer := span(at=8)), at=9)
+    bench.send(*spans.values(), outer, inner)
     promoted = bench.promote()
     ids = {example["input"]["input"]: example["id"] for example in promoted["examples"]}
     bench.client.datasets.review(bench.name, "accept", ids["accepted"])
@@ -109,13 +110,14 @@ def test_a_later_signal_sends_back_only_what_nobody_has_reviewed(bench):
 
     for name in ("accepted", "edited", "disliked"):
         bench.annotate(spans[name], "feedback", label="thumbs_down")
+    bench.annotate(inner, "feedback", target="trace", label="bad")
     bench.send(span("tool", parent=spans["root"], at=5, error="late"))
     deadline = time.monotonic() + 60
-    while len(waiting := bench.examples(review="needs_review")) < 2:
+    while len(waiting := bench.examples(review="needs_review")) < 3:
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
-    found = {e["input"]["input"]: (e["output"], e["metadata"]["signals"]) for e in waiting}
+    found = {e["input"]["input"]: (e["output"], e["metadata"]["signals"]) for e in waiting[:2]}
     assert found == {"disliked": ({}, ["bad_feedback"]), "root": ({}, ["exception"])}
     assert waiting[0]["metadata"]["observed_output"] == {"output": "reply"}
-    assert len(bench.examples(version_id=promoted["version_id"], split="reviewed")) == 5
+    assert len(bench.examples(version_id=promoted["version_id"], split="reviewed")) == 6

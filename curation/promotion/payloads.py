@@ -1,5 +1,0 @@
-"""The type of an example's input, output and metadata."""
-
-from typing import Any
-
-Record = dict[str, Any]
