@@ -38,7 +38,7 @@ def test_buttons_act_on_the_rule_that_was_saved_and_its_counts_are_live(
     dialog.get_by_label("Name").fill(f"b-{project}")
     dialog.get_by_label("Project", exact=True).fill(f"{project}x")
     dialog.get_by_role("button", name="Create the rule").click()
-    expect(page.locator(".notice")).to_contain_text(f"Did you mean '{project}'?")
+    expect(page.locator("#rules .notice")).to_contain_text(f"Did you mean '{project}'?")
     expect(page.get_by_role("link", name=f"b-{project}")).to_contain_text("Check it")
     expect(page.get_by_text("The rule is running")).to_have_count(0)
 
