@@ -111,15 +111,21 @@ class Links:
 
         return list(map(best, links))
 
-    def holders(self, span_ids: Collection[str]) -> dict[str, list[Holder]]:
-        """By span id. Spans that no dataset holds are left out."""
+    def holders(
+        self, span_ids: Collection[str], start_time: int | None = None
+    ) -> dict[str, list[Holder]]:
+        """By span id. Spans that no dataset holds are left out.
+
+        `start_time` tells one span from others that were sent with its id.
+        """
         found: dict[str, list[Holder]] = {}
         with self._database.read() as db:
             for span_id, *holder in db.execute(
                 f"""SELECT k.span_id, d.id, d.name, r.example_id, r.key, r.review
                     FROM {_LIVE_LINKS} JOIN datasets AS d ON d.id = k.dataset_id
-                    WHERE k.span_id IN {each("ids")} ORDER BY d.name, r.example_id""",
-                {"ids": listed(span_ids)},
+                    WHERE k.span_id IN {each("ids")} AND coalesce(k.start_time = :start, true)
+                    GROUP BY d.name, r.example_id, k.span_id ORDER BY d.name, r.example_id""",
+                {"ids": listed(span_ids), "start": start_time},
             ):
                 found.setdefault(span_id, []).append(Holder(*holder))
         return found

@@ -66,7 +66,7 @@ def router(services: Services) -> APIRouter:
             "annotations": finder.annotations(project, "span", [span.span_id])
             + finder.annotations(project, "trace", [span.trace_id]),
             "document_annotations": finder.annotations(project, "document", [span.span_id]),
-            "holders": links.holders([span.span_id]).get(span.span_id, []),
+            "holders": links.holders([span.span_id], span.start_time).get(span.span_id, []),
         }
 
     @routes.get(f"{_TRACE}/details")

@@ -212,7 +212,7 @@ def test_command_line(bench):
 
 def test_examples_that_wait_on_disk_keep_their_texts_masks_and_duplicates(bench):
     """The first 16 MiB of a promotion stay in memory, and these come after them."""
-    filler = [ticket(f"{n} {'word ' * 2**18}", at=n) for n in range(13)]
+    filler = [ticket(f"{n} {'word ' * 2**18}", at=n) for n in range(20)]
     texts = [f"{name} é🐢 {'more ' * 100}" for name in ("plain", "failed later", KEY)]
     long_answer = {"input.value": "short", "output.value": "answer " * 100}
     bench.send(*filler, *(ticket(text, at=20 + n) for n, text in enumerate(texts)))
@@ -221,8 +221,8 @@ def test_examples_that_wait_on_disk_keep_their_texts_masks_and_duplicates(bench)
 
     result = bench.promote(preview=0)
 
-    assert (result["added"], result["duplicate"], result["masked"]) == (17, 2, 1)
-    plain, failed, masked, answered = bench.examples()[13:]
+    assert (result["added"], result["duplicate"], result["masked"]) == (24, 2, 1)
+    plain, failed, masked, answered = bench.examples()[20:]
     assert (plain["input"], plain["span_count"]) == ({"input": texts[0]}, 2)
     assert (failed["input"], failed["review"]) == ({"input": texts[1]}, "needs_review")
     assert masked["input"]["input"].startswith("<SECRET_")
