@@ -14,7 +14,7 @@ from collector.otlp.tally import Tally
 from curation.services import Services
 from spanmill.web import curation_pages
 from spanmill.web.rendering import HEADERS, error_page
-from spanmill.web.spans import alerts, conversations, judges, search, signals, start, trace
+from spanmill.web.spans import alerts, conversations, judges, search, signals, start, topics, trace
 
 
 def add_pages(app: FastAPI, services: Services, tally: Tally) -> None:
@@ -25,6 +25,7 @@ def add_pages(app: FastAPI, services: Services, tally: Tally) -> None:
         search.router(services),
         signals.router(services),
         judges.router(services),
+        topics.router(services),
         conversations.router(services),
         # After the others, so that the spans of a project named `a/traces` are not read as a trace.
         trace.router(services),

@@ -96,6 +96,12 @@ def query(
     is_table = form == "table"
     if limit is None and is_table:
         limit = _TABLE_ROWS
+    if like:
+        from spanmill.cli.find.topics import embed_with_progress
+
+        embed_with_progress(
+            client, project, where=condition or where or "", since=since, until=until
+        )
     with client.spans.stream(
         project,
         condition or where or "",

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from collector.api.author import Author
 from collector.errors import NotFoundError
+from collector.model.chat.turn import question_in
 from curation.api.dataset_wire import example_ref, version_ref
 from curation.contract.datasets import ReviewState
 from curation.datasets.examples import ExampleSelection
@@ -101,6 +102,7 @@ def router(services: Services) -> APIRouter:
             shown=shown,
             selection=selection,
             example=found,
+            question=question_in(found.input),
             deleted_in=deleted_in,
             turn=judged_turn(found),
             entries=services.reviews.entries(frame.dataset.id, found.id, author),
