@@ -46,6 +46,7 @@ on("click", "[data-promote]", async (button) => {
   form.reset();
   for (const fold of $$("details", form)) fold.open = false;
   form.elements.backfill.checked = true;
+  form.elements.into.value = localStorage.getItem(LAST_DATASET) ?? form.elements.into.defaultValue;
   for (const [name, value] of Object.entries(JSON.parse(options))) form.elements[name].value = value;
   isRule = button.dataset.promote === "rule";
   spans = spanIds ? { span_ids: spanIds.split(" ") } : { where: isRule ? ruleWhere : where };
@@ -56,7 +57,6 @@ on("click", "[data-promote]", async (button) => {
   $("#rule-filter").textContent = ruleWhere || "Every span";
   $("#promote-submit").textContent = isRule ? "Create the rule" : "Add to dataset";
   $("[role=alert]", form).replaceChildren();
-  form.elements.into.value = localStorage.getItem(LAST_DATASET) ?? form.elements.into.defaultValue;
   form.elements.name.value = button.closest("[data-rule-name]")?.dataset.ruleName ?? "";
   pane.replaceChildren(element("div", { className: "loading muted" }, element("span", { className: "spinner" }), "Mapping the spans"));
   dialog.showModal();
