@@ -91,7 +91,8 @@ def _gist(message: dict[str, Any]) -> Any:
             return text
         case {"tool_calls": [{"function": {"name": name, "arguments": arguments}}, *_]}:
             return f"{name}({arguments})"
-    return message.get("content") or message
+    is_empty = message.keys() <= {"role", "content"}
+    return message.get("content") or ("(empty message)" if is_empty else message)
 
 
 def _encodable(value: Any) -> Any:
