@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from collector.signals.spans import CheckedSpan
-from collector.signals.traces import Step, Trace
+from collector.signals.traces import SpanOutline, TraceOutline
 
 _QUOTED_CHARACTERS = 200
 
@@ -14,10 +14,10 @@ class Finding(NamedTuple):
     evidence: str
     pattern: str = ""
     """Failures are grouped by it, so it holds nothing that varies between repeats."""
-    related: Step | None = None
+    related: SpanOutline | None = None
 
 
-Verdicts = Iterable[tuple[Step, Finding | None]]
+Verdicts = Iterable[tuple[SpanOutline, Finding | None]]
 """For each span that was looked at, what was found."""
 
 
@@ -28,7 +28,7 @@ class BuiltIn:
     english_only: bool = False
     in_span: Mapping[str, Callable[[CheckedSpan], Finding | None]] = field(default_factory=dict)
     """By span kind, or by span name. It runs once on each span that did not raise."""
-    in_trace: Callable[[Trace], Verdicts] | None = None
+    in_trace: Callable[[TraceOutline], Verdicts] | None = None
     """It runs whenever a trace changes, and overrules `in_span`."""
     in_answer: Callable[[str], Finding | None] | None = None
     """It runs on a root's answer, unless a span beneath already shows what was wrong with it."""
@@ -44,6 +44,6 @@ def any_of(*patterns: str) -> str:
     return f"(?:{'|'.join(patterns)})"
 
 
-def on_turn(trace: Trace, finding: Finding | None) -> Verdicts:
+def on_turn(trace: TraceOutline, finding: Finding | None) -> Verdicts:
     """Put a finding on the span that stands for the turn, which changes when the root arrives."""
     return ((step, finding if step is trace.top else None) for step in trace.steps)

@@ -15,7 +15,7 @@ from collector.query.language.parse import expr
 from collector.signals.base import BuiltIn, Finding
 from collector.signals.built_in.tool_loop import LOOP_RUNS, tool_use
 from collector.signals.spans import RECENT_MESSAGES, CheckedSpan, read_spans
-from collector.signals.traces import Step, ToolUse, Trace, read_traces
+from collector.signals.traces import SpanOutline, ToolUse, TraceOutline, read_traces
 from collector.store.finder import SpanFinder
 from collector.store.interface import Target
 from collector.store.side_tables import SpanKey
@@ -67,7 +67,7 @@ class Detection:
             lambda old: old.name in names and (old.span_key, old.name) in self._cleared,
         )
 
-    def _check_new_spans(self, traces: list[Trace]) -> None:
+    def _check_new_spans(self, traces: list[TraceOutline]) -> None:
         checks: dict[str, list[tuple[str, Callable[[CheckedSpan], Finding | None]]]] = {}
         for signal in self._built_ins:
             for kind, find in signal.in_span.items():
@@ -84,7 +84,7 @@ class Detection:
                 finding = None if span.status_code == "ERROR" else _guarded(name, find, span)
                 self._note(new[span.arrival], name, finding)
 
-    def _check_trace(self, trace: Trace) -> None:
+    def _check_trace(self, trace: TraceOutline) -> None:
         for signal in self._built_ins:
             if signal.in_trace:
                 for step, finding in _guarded(signal.name, signal.in_trace, trace) or ():
@@ -103,7 +103,7 @@ class Detection:
                     )
                     self._note(step, signal.name, found)
 
-    def _note(self, step: Step, name: str, finding: Finding | None) -> None:
+    def _note(self, step: SpanOutline, name: str, finding: Finding | None) -> None:
         place = step.span_key, name
         if finding:
             self._found[place] = finding
@@ -112,11 +112,11 @@ class Detection:
         if place in self._stored:
             self._cleared.add(place)
 
-    def _has(self, step: Step, name: str) -> bool:
+    def _has(self, step: SpanOutline, name: str) -> bool:
         place = step.span_key, name
         return place in self._found or (place in self._stored and place not in self._cleared)
 
-    def _read(self, steps: Iterable[Step]) -> Iterable[CheckedSpan]:
+    def _read(self, steps: Iterable[SpanOutline]) -> Iterable[CheckedSpan]:
         """Also notes what the checks of whole traces need of these spans."""
         for span in read_spans(self._finder, self._project, _located(steps)):
             if span.span_kind == "TOOL":
@@ -128,7 +128,7 @@ class Detection:
                 self._histories[span.arrival] = history or _History(False, None)
             yield span
 
-    def _read_older_spans(self, traces: list[Trace]) -> None:
+    def _read_older_spans(self, traces: list[TraceOutline]) -> None:
         tools = [trace.tools if trace.most_runs_of_a_tool >= LOOP_RUNS else [] for trace in traces]
         first_calls = [list(filter(_needs_history, trace.model_calls[:1])) for trace in traces]
         known = self._tool_uses.keys() | self._histories.keys()
@@ -142,7 +142,7 @@ class Detection:
                 trace.continues_turn = history.continues_turn and first_call[0] is trace.top
                 trace.question_in_history = None if history[0] else history.previous_question
 
-    def _read_turns(self, traces: list[Trace]) -> None:
+    def _read_turns(self, traces: list[TraceOutline]) -> None:
         by_top = {
             trace.top.arrival: trace
             for trace in (*(trace.previous for trace in traces if trace.previous), *traces)
@@ -159,10 +159,14 @@ class Detection:
                 trace = by_top[row["arrival"]]
                 trace.question, trace.answer = row["question"], row["answer"]
 
-    def _read_annotations(self, traces: list[Trace]) -> None:
+    def _read_annotations(self, traces: list[TraceOutline]) -> None:
         if not self._store.catalog(self._project).annotation_names:
             return
-        owners: dict[Target, dict[str, list[Trace]]] = {"span": {}, "trace": {}, "session": {}}
+        owners: dict[Target, dict[str, list[TraceOutline]]] = {
+            "span": {},
+            "trace": {},
+            "session": {},
+        }
         for trace in traces:
             for step in trace.steps:
                 owners["span"].setdefault(step.span_id, []).append(trace)
@@ -180,14 +184,14 @@ class Detection:
         return Signal(self._project, *span, name, evidence, pattern, True, *link)
 
 
-def _located(steps: Iterable[Step]) -> pa.Table:
+def _located(steps: Iterable[SpanOutline]) -> pa.Table:
     """The steps as `SpanFinder.fetch` takes them. In order of arrival they lie close together."""
     ordered = sorted(steps, key=lambda step: step.arrival)
     names = ("arrival", "size", "trace_id", "span_id", "start_time")
     return pa.table({name: [getattr(step, name) for step in ordered] for name in names})
 
 
-def _needs_history(call: Step | CheckedSpan) -> bool:
+def _needs_history(call: SpanOutline | CheckedSpan) -> bool:
     """Under a root that has a session, the session tells what was asked before."""
     return call.parent_id is None or call.session_id is None
 

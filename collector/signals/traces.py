@@ -18,7 +18,7 @@ from collector.store.side_tables import SpanKey
 _TURN_KINDS = ("AGENT", "CHAIN", "LLM", "UNKNOWN")
 
 
-class Step(msgspec.Struct, gc=False):
+class SpanOutline(msgspec.Struct, gc=False):
     """A span's narrow columns, which are quick to read for a whole trace."""
 
     trace_id: str
@@ -49,8 +49,8 @@ class ToolUse:
 
 
 @dataclass
-class Trace:
-    steps: list[Step]
+class TraceOutline:
+    steps: list[SpanOutline]
     """By start time."""
     question: str | None = None
     answer: str | None = None
@@ -58,7 +58,7 @@ class Trace:
     """It is a lone model call that follows a tool's result, so its question is not a new one."""
     question_in_history: str | None = None
     """The user's message before this one, as a model call of this trace was given it."""
-    previous: "Trace | None" = None
+    previous: "TraceOutline | None" = None
     """In its session."""
     next_start: int | None = None
     tool_uses: dict[int, ToolUse] = field(default_factory=dict)
@@ -66,7 +66,7 @@ class Trace:
     annotations: list[Annotation] = field(default_factory=list)
 
     @cached_property
-    def top(self) -> Step:
+    def top(self) -> SpanOutline:
         """The span that stands for the turn: the root, or until it comes the first at the top."""
         ids = {step.span_id for step in self.steps}
         return min(
@@ -79,14 +79,14 @@ class Trace:
         )
 
     @cached_property
-    def tools(self) -> list[Step]:
+    def tools(self) -> list[SpanOutline]:
         """Without the inner span of a tool that two libraries both traced."""
         tools = [step for step in self.steps if step.span_kind == "TOOL"]
         names = {step.span_id: step.name for step in tools}
         return [step for step in tools if names.get(step.parent_id or "") != step.name]
 
     @cached_property
-    def model_calls(self) -> list[Step]:
+    def model_calls(self) -> list[SpanOutline]:
         return [step for step in self.steps if step.span_kind == "LLM"]
 
     @cached_property
@@ -98,7 +98,9 @@ class Trace:
         return max(Counter(step.name for step in self.tools).values(), default=0)
 
 
-def read_traces(store: SpanStore, project: str, trace_ids: Collection[str]) -> dict[str, Trace]:
+def read_traces(
+    store: SpanStore, project: str, trace_ids: Collection[str]
+) -> dict[str, TraceOutline]:
     """These traces, and each one's successor in its session, which may repeat its question."""
     traces = _outlines(store, project, trace_ids)
     session_ids = {trace.session_id for trace in traces.values() if trace.session_id}
@@ -116,16 +118,18 @@ def read_traces(store: SpanStore, project: str, trace_ids: Collection[str]) -> d
     return {trace_id: trace for trace_id, trace in traces.items() if trace_id in wanted}
 
 
-def _outlines(store: SpanStore, project: str, trace_ids: Collection[str]) -> dict[str, Trace]:
+def _outlines(
+    store: SpanStore, project: str, trace_ids: Collection[str]
+) -> dict[str, TraceOutline]:
     if not trace_ids:
         return {}
-    columns = {name: expr(name) for name in Step.__struct_fields__}
+    columns = {name: expr(name) for name in SpanOutline.__struct_fields__}
     order = [Order(columns["start_time"]), Order(columns["end_time"], True), Order(expr("span_id"))]
     query = Query(project, expr("trace_id in ids", ids=trace_ids), columns, order_by=order)
-    by_trace: dict[str, list[Step]] = {}
-    for step in structs_from(Step, store.select(query)):
+    by_trace: dict[str, list[SpanOutline]] = {}
+    for step in structs_from(SpanOutline, store.select(query)):
         by_trace.setdefault(step.trace_id, []).append(step)
-    return {trace_id: Trace(steps) for trace_id, steps in by_trace.items()}
+    return {trace_id: TraceOutline(steps) for trace_id, steps in by_trace.items()}
 
 
 def _successive_turns(store: SpanStore, project: str, session_ids: Collection[str]) -> pa.Table:

@@ -28,6 +28,7 @@ class PromotionSettings(BaseModel, extra="forbid"):
     phone_regions: tuple[Annotated[str, StringConstraints(pattern="^[A-Z]{2}$")], ...] = ("US",)
     """The countries whose numbers are recognised without a `+` and a country code."""
     bad_labels: Labels = frozenset(_BAD.split())
+    """The annotation labels that give the signal `bad_feedback`."""
     good_labels: Labels = frozenset(_GOOD.split())
     bad_below_score: float = 0.5
     """An annotation with a lower score marks its span bad, unless its label is a good one."""

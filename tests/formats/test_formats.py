@@ -36,6 +36,8 @@ def test_a_released_format_opens_whole(format, tmp_path, start_server):
     # The rule was paused with no backfill, and goes on from its cursor.
     server.send(request("shop", span("late", "TOOL", {"input.value": "New"}, error="boom")))
     with spanmill.Client(server.url) as client:
+        found = {each["name"]: each["spans"] for each in client.signals.list("shop")}
+        assert found["bad_feedback"] == 1, "the spans from before the upgrade have signals"
         client.rules.resume("failed")
         assert client.rules.wait("failed")["added"] == 1
         assert [run["matched"] for run in client.rules.history("failed")] == [1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from collector.signals.base import BuiltIn, Finding, Verdicts, shortened
-from collector.signals.traces import Step, Trace
+from collector.signals.traces import SpanOutline, TraceOutline
 from collector.store.interface import Annotation
 from collector.store.side_tables import JUDGE_IDENTIFIER
 
@@ -39,7 +39,7 @@ class FeedbackRules:
         return annotation.score < (3 if _OUT_OF_FIVE.search(name) else self.bad_below_score)
 
 
-def _find(rules: FeedbackRules, trace: Trace) -> Verdicts:
+def _find(rules: FeedbackRules, trace: TraceOutline) -> Verdicts:
     by_span: dict[str, Annotation] = {}
     for annotation in filter(rules.marks_bad, trace.annotations):
         if annotation.target == "span":
@@ -49,14 +49,14 @@ def _find(rules: FeedbackRules, trace: Trace) -> Verdicts:
     return ((step, _finding(step, by_span)) for step in trace.steps)
 
 
-def _was_last_turn(trace: Trace, annotation: Annotation) -> bool:
+def _was_last_turn(trace: TraceOutline, annotation: Annotation) -> bool:
     """Feedback on a session counts once, on the turn that it followed."""
     if trace.previous and trace.top.start_time > annotation.created_at:
         return False
     return trace.next_start is None or trace.next_start > annotation.created_at
 
 
-def _finding(step: Step, by_span: dict[str, Annotation]) -> Finding | None:
+def _finding(step: SpanOutline, by_span: dict[str, Annotation]) -> Finding | None:
     if not (annotation := by_span.get(step.span_id)):
         return None
     result = annotation.label or ("given" if annotation.score is None else f"{annotation.score:g}")

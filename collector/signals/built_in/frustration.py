@@ -3,7 +3,7 @@
 import re
 
 from collector.signals.base import BuiltIn, Finding, Verdicts, any_of, on_turn, shortened
-from collector.signals.traces import Trace
+from collector.signals.traces import TraceOutline
 
 _YOU_ARE = r"(?:you(?:'re| are|r)?|u r)"
 _VERY = r"(?:(?:so|really|very|(?:absolute|complete|total|utter|extreme)(?:ly)?|just|getting) )*"
@@ -87,7 +87,7 @@ _LONGEST_MESSAGE = 1000
 """A longer one is a document or a prompt template, whose words need not be the user's."""
 
 
-def _find(trace: Trace) -> Verdicts:
+def _find(trace: TraceOutline) -> Verdicts:
     question = trace.question
     if not question or trace.continues_turn or len(question) > _LONGEST_MESSAGE:
         return on_turn(trace, None)

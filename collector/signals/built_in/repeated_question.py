@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 from collector.signals.base import BuiltIn, Finding, Verdicts, on_turn, shortened
-from collector.signals.traces import Trace
+from collector.signals.traces import TraceOutline
 
 _SECOND = 10**9
 _SAME_SITTING_NS = 3600 * _SECOND
@@ -26,7 +26,7 @@ _FILLER, _NO_QUESTION = frozenset(_FILLER_TEXT.split()), frozenset(_NO_QUESTION_
 _NEGATIONS = frozenset({"not", "no", "never", "t", "dont", "without"})
 
 
-def _find(trace: Trace) -> Verdicts:
+def _find(trace: TraceOutline) -> Verdicts:
     question, earlier = trace.question, _question_before(trace)
     if not question or not earlier or trace.continues_turn or not _is_repeat(earlier, question):
         return on_turn(trace, None)
@@ -34,7 +34,7 @@ def _find(trace: Trace) -> Verdicts:
     return on_turn(trace, Finding(f"Asked again: {shortened(question)}", related=related))
 
 
-def _question_before(trace: Trace) -> str | None:
+def _question_before(trace: TraceOutline) -> str | None:
     if trace.question_in_history or not (previous := trace.previous):
         return trace.question_in_history
     pause = trace.top.start_time - previous.top.end_time

@@ -10,7 +10,7 @@ from collector.model.fingerprint import error_pattern
 from collector.model.json_text import as_text, parsed
 from collector.signals.base import BuiltIn, Finding, Verdicts, any_of, shortened
 from collector.signals.spans import CheckedSpan
-from collector.signals.traces import Trace
+from collector.signals.traces import TraceOutline
 
 _STATUS_KEYS = ("gen_ai.tool.status", "tool.status", "mcp.tool.status", "tool.result.status")
 _SUCCESS_KEYS = ("success", "tool.success", "gen_ai.tool.success")
@@ -103,7 +103,7 @@ def _in_call(span: CheckedSpan) -> Finding | None:
     return None
 
 
-def _only_once(trace: Trace) -> Verdicts:
+def _only_once(trace: TraceOutline) -> Verdicts:
     """Where tools have spans of their own, a model call only repeats their results."""
     return [(step, None) for step in trace.model_calls] if trace.tools else []
 

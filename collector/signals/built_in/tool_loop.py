@@ -8,7 +8,7 @@ import msgspec
 from collector.model.json_text import as_text, parsed
 from collector.signals.base import BuiltIn, Finding, Verdicts, shortened
 from collector.signals.spans import CheckedSpan
-from collector.signals.traces import ToolUse, Trace
+from collector.signals.traces import ToolUse, TraceOutline
 
 LOOP_RUNS = 3
 _POLLS = re.compile("poll|wait|sleep|status|progress|next|scroll|random|roll", re.IGNORECASE)
@@ -27,7 +27,7 @@ def tool_use(tool: str, arguments: object, result: object) -> ToolUse:
     return ToolUse(tool, text, hash(as_text(result)))
 
 
-def _in_trace(trace: Trace) -> Verdicts:
+def _in_trace(trace: TraceOutline) -> Verdicts:
     if not trace.tools:
         return []
     steps = [step for step in trace.tools if step.arrival in trace.tool_uses]

@@ -6,7 +6,8 @@ import pytest
 
 import spanmill
 from tests.collector.signals.conftest import model_call, turn
-from tests.support.otlp import request, span
+from tests.support.otlp import log_record, logs_request, request, span
+from tests.support.transports import TRANSPORTS
 
 NEVER = {"SPANMILL_FOLLOW__INTERVAL_SECONDS": "3600"}
 
@@ -103,6 +104,20 @@ def test_deleting_feedback_takes_its_signal_back(server, client, project):
     assert counts(client, project) == {"bad_feedback": 1}
     server.http.delete(f"/v1/annotations/{saved['id']}").raise_for_status()
     assert counts(client, project) == {}
+
+
+def test_a_reply_that_comes_later_as_a_log_record_is_judged(server, client, project):
+    call = span("chat", None, {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"})
+    server.send(request(project, call))
+    assert counts(client, project) == {}
+    choice = {
+        "index": 0,
+        "finish_reason": "stop",
+        "message": {"content": "I can't help with that."},
+    }
+    logs = logs_request(log_record(call, choice, "gen_ai.choice"))
+    next(iter(TRANSPORTS.values())).send(server, logs, "logs")
+    assert counts(client, project) == {"refusal": 1}
 
 
 def test_command_line(server, project):

@@ -10,6 +10,7 @@ from collector.query.language.parse import expr
 from collector.query.select import Order, Query
 from collector.store.clickhouse import migration
 from collector.store.interface import Annotation, Project
+from collector.store.signals import Signal
 from tests.collector.store.test_contract import batch
 from tests.curation.promotion.conftest import Bench, ticket
 from tests.support import server as processes
@@ -24,6 +25,15 @@ EVERYTHING = Query(None, whole_rows=True, order_by=[Order(expr("arrival"))])
 def move(tmp_path):
     with closing(STORES["duckdb"](tmp_path)) as source, closing(STORES["chdb"](tmp_path)) as target:
         yield migration.Migration(source, target)
+
+
+def test_a_dismissal_is_copied(move):
+    move.source.write(batch("p", made := span(error="boom")))
+    key = made.trace_id.hex(), made.span_id.hex(), made.start_time_unix_nano
+    move.source.signals.overwrite([dismissal := Signal("p", *key, "exception", state="dismissed")])
+    list(move.copy_spans())
+    move.copy_signals()
+    assert move.target.signals.stored("p", None) == [dismissal]
 
 
 def test_a_copy_that_was_cut_short_goes_on_and_changes_nothing(move, monkeypatch):
