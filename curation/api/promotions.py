@@ -10,7 +10,7 @@ from curation.api.rules import rule_router
 from curation.contract.promotions import PromotedExample, Promotion, PromotionResult
 from curation.datasets.admission import Candidate
 from curation.promotion.promoter import Promoter
-from curation.promotion.report import Report
+from curation.promotion.report import PromotionReport
 from curation.rules.service import Rules
 
 _LISTED_SPANS = 100
@@ -27,7 +27,7 @@ def routers(promoter: Promoter, rules: Rules) -> list[APIRouter]:
     return [router, rule_router(rules)]
 
 
-def report_json(report: Report, promotion: Promotion) -> PromotionResult:
+def report_json(report: PromotionReport, promotion: Promotion) -> PromotionResult:
     admission, version = report.admission, report.admission.version
     return {
         "dataset": promotion.dataset,

@@ -33,7 +33,7 @@ class LinkedSpan:
 
 
 @dataclass(frozen=True)
-class Holder:
+class HoldingExample:
     """An example in a dataset's latest version that links to a span."""
 
     dataset_id: int
@@ -113,12 +113,12 @@ class Links:
 
     def holders(
         self, span_ids: Collection[str], start_time: int | None = None
-    ) -> dict[str, list[Holder]]:
+    ) -> dict[str, list[HoldingExample]]:
         """By span id. Spans that no dataset holds are left out.
 
         `start_time` tells one span from others that were sent with its id.
         """
-        found: dict[str, list[Holder]] = {}
+        found: dict[str, list[HoldingExample]] = {}
         with self._database.read() as db:
             for span_id, *holder in db.execute(
                 f"""SELECT k.span_id, d.id, d.name, r.example_id, r.key, r.review
@@ -127,7 +127,7 @@ class Links:
                     GROUP BY d.name, r.example_id, k.span_id ORDER BY d.name, r.example_id""",
                 {"ids": listed(span_ids), "start": start_time},
             ):
-                found.setdefault(span_id, []).append(Holder(*holder))
+                found.setdefault(span_id, []).append(HoldingExample(*holder))
         return found
 
     def span_ids(self, dataset_id: int) -> dict[str, list[int | None]]:

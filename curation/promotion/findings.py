@@ -10,7 +10,7 @@ import msgspec
 from collector.store.interface import Annotation, SpanStore, Target
 from collector.store.side_tables import Signal, SpanKey
 from collector.store.signals import signals_of
-from curation.promotion.outline import Outline, Step
+from curation.promotion.outline import NarrowSpan, Outline
 from curation.promotion.plan import Plan
 
 DOUBTED = "doubted"
@@ -21,9 +21,9 @@ _MOST_CAUSES = 10
 class Findings(msgspec.Struct, gc=False):
     """What an example records about how its span went."""
 
-    signals: list[tuple[Step, Signal]] = []
+    signals: list[tuple[NarrowSpan, Signal]] = []
     """On the span, and then on those beneath it."""
-    causes: list[Step] = []
+    causes: list[NarrowSpan] = []
     """The first few spans beneath it that went wrong."""
     is_doubted: bool = False
     """An annotation speaks against it, though it gives no signal."""
@@ -96,7 +96,7 @@ def signals_by_span(
 
 
 def findings_of(
-    store: SpanStore, plan: Plan, spans: Sequence[Step], sessions: Sequence[str | None]
+    store: SpanStore, plan: Plan, spans: Sequence[NarrowSpan], sessions: Sequence[str | None]
 ) -> dict[SpanKey, Findings]:
     """`sessions` has each span's session. Spans about which nothing is known may be left out."""
     project, trace_ids = plan.recipe.project, {span.trace_id for span in spans}

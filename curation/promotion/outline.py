@@ -22,7 +22,7 @@ _REMOTE_PARENT = 0x300
 """OTLP's span flags for a parent in another process. The bits above them are unused."""
 
 
-class Step(msgspec.Struct, frozen=True, gc=False):
+class NarrowSpan(msgspec.Struct, frozen=True, gc=False):
     """The narrow columns of a span."""
 
     trace_id: str
@@ -49,19 +49,21 @@ class Step(msgspec.Struct, frozen=True, gc=False):
         return error_of(self)
 
 
-def error_of(span: Step | Span) -> dict[str, Any] | None:
+def error_of(span: NarrowSpan | Span) -> dict[str, Any] | None:
     if span.status_code != "ERROR":
         return None
     return {"type": span.exception_type, "message": span.exception_message or span.status_message}
 
 
-def select_steps(store: SpanReader, query: Query) -> tuple[list[Step], list[tuple[Any, ...]]]:
+def select_steps(store: SpanReader, query: Query) -> tuple[list[NarrowSpan], list[tuple[Any, ...]]]:
     """The matches of a query, oldest first, and for each the values of the query's columns."""
-    columns = {name: expr(name) for name in Step.__struct_fields__} | dict(query.columns)
+    columns = {name: expr(name) for name in NarrowSpan.__struct_fields__} | dict(query.columns)
     rows = store.select(
         Query(query.project, query.where, columns, order_by=oldest_first(), limit=query.limit)
     )
-    steps = list(map(Step, *(rows[name].to_pylist() for name in Step.__struct_fields__)))
+    steps = list(
+        map(NarrowSpan, *(rows[name].to_pylist() for name in NarrowSpan.__struct_fields__))
+    )
     return steps, list(zip(*(rows[name].to_pylist() for name in query.columns), strict=True))
 
 
@@ -77,11 +79,11 @@ class Outline:
         )
         steps = select_steps(store, Query(project, where))[0] if trace_ids else []
         self.steps = {step.key: step for step in steps}
-        self._by_id: dict[tuple[str, str], list[Step]] = {}
-        self.roots: dict[str, list[Step]] = {}
+        self._by_id: dict[tuple[str, str], list[NarrowSpan]] = {}
+        self.roots: dict[str, list[NarrowSpan]] = {}
         """By trace id. A trace that began in a service that does not report here has its first
         entry span as its root."""
-        entries: dict[str, list[Step]] = {}
+        entries: dict[str, list[NarrowSpan]] = {}
         for step in steps:
             self._by_id.setdefault((step.trace_id, step.span_id), []).append(step)
             if step.parent_id is None:
@@ -90,17 +92,17 @@ class Outline:
                 entries.setdefault(step.trace_id, [step])
         self.roots = entries | self.roots
 
-    def root_of(self, step: Step) -> Step | None:
+    def root_of(self, step: NarrowSpan) -> NarrowSpan | None:
         """None if the root has not arrived."""
         if step.parent_id is None:
             return self.steps.get(step.key)
         return _last_before(self.roots.get(step.trace_id, ()), step.start_time)
 
-    def parent_of(self, step: Step) -> Step | None:
+    def parent_of(self, step: NarrowSpan) -> NarrowSpan | None:
         namesakes = self._by_id.get((step.trace_id, step.parent_id or ""), ())
         return _last_before(namesakes, step.start_time)
 
-    def ancestors(self, step: Step) -> Iterator[Step]:
+    def ancestors(self, step: NarrowSpan) -> Iterator[NarrowSpan]:
         """From its parent up to its root, which counts even if a span between them is missing."""
         seen, last = {step.key}, step
         while (parent := self.parent_of(last)) and parent.key not in seen:
@@ -110,7 +112,7 @@ class Outline:
             yield root
 
 
-def _last_before(steps: Sequence[Step], time: int) -> Step | None:
+def _last_before(steps: Sequence[NarrowSpan], time: int) -> NarrowSpan | None:
     """Or else the first, since the clocks of two services may differ."""
     place = bisect_right(steps, time, key=attrgetter("start_time"))
     return steps[max(place - 1, 0)] if steps else None

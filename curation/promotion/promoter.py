@@ -25,11 +25,11 @@ from curation.promotion.coverage import draw_sample
 from curation.promotion.drafting import Drafts, draft_examples
 from curation.promotion.pins import TracePins
 from curation.promotion.plan import Plan, make_plan
-from curation.promotion.report import Report
+from curation.promotion.report import PromotionReport
 from curation.promotion.sampling import draw
 from curation.promotion.settings import PromotionSettings
 from curation.promotion.spool import Spool
-from curation.promotion.targets import Target, Targets, find_targets, note_findings
+from curation.promotion.targets import PromotionTarget, Targets, find_targets, note_findings
 from curation.promotion.units import unit_batches
 from curation.topics.service import Topics
 
@@ -44,7 +44,7 @@ class Prepared:
 
     plan: Plan
     drafts: Drafts
-    report: Report
+    report: PromotionReport
     """It counts the spans that are not among the drafts."""
     erasures: int
 
@@ -68,7 +68,7 @@ class Promoter:
         self._large_promotions = ThreadPoolExecutor(1, "large-promotions")
         datasets.links.complete_stored()
 
-    def promote(self, promotion: Promotion, author: str | None = None) -> Report:
+    def promote(self, promotion: Promotion, author: str | None = None) -> PromotionReport:
         """As one version, all or nothing."""
         project = self.finder.project(promotion.project).name
         plan, erasures = self.plan(promotion), self._erasures
@@ -77,7 +77,7 @@ class Promoter:
         group_by = self.finder.value(project, promotion.sample_by) if promotion.sample_by else None
         targets = find_targets(self.store, plan, where, group_by, promotion.examine)
 
-        def run() -> Report:
+        def run() -> PromotionReport:
             with closing(Spool(self.datasets.database.path)) as spool:
                 dataset = self.datasets.find(promotion.dataset)
                 dataset_id = dataset.id if dataset else None
@@ -106,7 +106,7 @@ class Promoter:
         report.warnings += behind
         return report
 
-    def preview(self, promotion: Promotion) -> Report:
+    def preview(self, promotion: Promotion) -> PromotionReport:
         """A dry run that stays quick however many spans match."""
         most = _PREVIEW_SPANS_OF_SAMPLE if promotion.sample else _PREVIEW_SPANS
         quick = {"dry_run": True, "examine": promotion.examine or most}
@@ -135,7 +135,7 @@ class Promoter:
         max_added: int | None = None,
         dry_run: bool = False,
         author: str | None = None,
-    ) -> Report:
+    ) -> PromotionReport:
         """Inside `Database.write` it joins that transaction."""
         plan, drafts, report = prepared.plan, prepared.drafts, prepared.report
         with nullcontext() if dry_run else self.datasets.database.write():
@@ -174,7 +174,7 @@ class Promoter:
         promotion: Promotion | None = None,
         rate: float = 1,
     ) -> Prepared:
-        report, items = Report(), targets.items
+        report, items = PromotionReport(), targets.items
         note_findings(self.store, plan, targets)
         passed_over: set[int] = set()
         if promotion and promotion.sample:
@@ -207,7 +207,7 @@ class Promoter:
         return Prepared(plan, drafts, report, erasures)
 
     def _known(
-        self, plan: Plan, dataset_id: int, targets: Sequence[Target]
+        self, plan: Plan, dataset_id: int, targets: Sequence[PromotionTarget]
     ) -> dict[int, Disposition | None]:
         """By place, the targets that the dataset knows. None: it has news and must be read."""
         known = self.datasets.known_spans(dataset_id, [target.link(plan) for target in targets])

@@ -15,9 +15,9 @@ from collector.query.language.tree import Node
 from collector.store.finder import SpanFinder
 from curation.datasets.content import is_blank
 from curation.promotion.mapping import default_example
-from curation.promotion.outline import Step
+from curation.promotion.outline import NarrowSpan
 from curation.promotion.plan import Plan
-from curation.promotion.targets import Target
+from curation.promotion.targets import PromotionTarget
 
 _BATCH_SPANS = 200
 _CHUNK_BYTES = 8 * 2**20
@@ -25,7 +25,7 @@ _CHUNK_BYTES = 8 * 2**20
 
 
 class Mapped(msgspec.Struct, gc=False):
-    target: Target
+    target: PromotionTarget
     span: Span
     computed: Mapping[str, Any]
     """The values that the store worked out for a custom mapping."""
@@ -37,7 +37,7 @@ class Mapped(msgspec.Struct, gc=False):
 
 
 def mapped_batches(
-    finder: SpanFinder, plan: Plan, targets: Sequence[Target]
+    finder: SpanFinder, plan: Plan, targets: Sequence[PromotionTarget]
 ) -> Iterator[Iterator[Mapped]]:
     """In the targets' order. A span that was deleted in the meantime is left out."""
     by_arrival = {target.step.arrival: target for target in targets}
@@ -48,7 +48,7 @@ def mapped_batches(
 
 
 def fetch(
-    finder: SpanFinder, project: str, steps: Sequence[Step], columns: Mapping[str, Node]
+    finder: SpanFinder, project: str, steps: Sequence[NarrowSpan], columns: Mapping[str, Node]
 ) -> Iterator[pa.Table]:
     """The whole rows in chunks. The next chunk is read while the caller works on this one."""
     names = ("arrival", "size", "trace_id", "span_id", "start_time")
@@ -63,7 +63,9 @@ def fetch(
             yield chunk
 
 
-def _mapped(plan: Plan, rows: pa.Table, by_arrival: Mapping[int, Target]) -> Iterator[Mapped]:
+def _mapped(
+    plan: Plan, rows: pa.Table, by_arrival: Mapping[int, PromotionTarget]
+) -> Iterator[Mapped]:
     """One at a time, so that each is freed before the garbage collector looks through it."""
     columns = list(plan.columns)
     extras = rows.select(columns).to_pylist() if columns else [{}] * rows.num_rows

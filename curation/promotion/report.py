@@ -24,7 +24,7 @@ def _no_counts() -> PromotionCounts:
 
 
 @dataclass
-class Report:
+class PromotionReport:
     counts: PromotionCounts = field(default_factory=_no_counts)
     admission: Admission = field(default_factory=Admission)
     needs_review: int = 0

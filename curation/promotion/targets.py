@@ -12,26 +12,26 @@ from collector.store.interface import SpanStore
 from collector.store.side_tables import SpanKey
 from curation.datasets.model import Link, Role
 from curation.promotion.findings import Findings, findings_of
-from curation.promotion.outline import Outline, Step, select_steps
+from curation.promotion.outline import NarrowSpan, Outline, select_steps
 from curation.promotion.plan import Plan
 
 
-class Target(msgspec.Struct, gc=False):
+class PromotionTarget(msgspec.Struct, gc=False):
     """What one example is to be made of."""
 
-    step: Step
+    step: NarrowSpan
     """The span whose output is the example's."""
     matches: int = 1
     """How many matching spans it stands for."""
     group: Hashable = None
     """The value that a sample is spread by, if the user named one."""
     findings: Findings | None = None
-    turns: Sequence["Target"] = ()
+    turns: Sequence["PromotionTarget"] = ()
     """Of a conversation, in order. `step` is the root of the one at which it is cut."""
     session_id: str | None = None
 
     @property
-    def first(self) -> Step:
+    def first(self) -> NarrowSpan:
         """The span by which its example is known."""
         return self.turns[0].step if self.turns else self.step
 
@@ -49,11 +49,11 @@ class Target(msgspec.Struct, gc=False):
 
 @dataclass(frozen=True)
 class Targets:
-    items: list[Target]
+    items: list[PromotionTarget]
     """Oldest first."""
     matched: int
 
-    def spans(self) -> Iterator[Target]:
+    def spans(self) -> Iterator[PromotionTarget]:
         """Each turn of a conversation, and each other target."""
         return (part for target in self.items for part in target.turns or (target,))
 
@@ -77,7 +77,7 @@ def find_targets(
     project = plan.recipe.project
     columns = {} if group_by is None else {"sample_group": group_by}
     matches, groups = select_steps(store, Query(project, where, columns, limit=limit))
-    items = [Target(step) for step in matches]
+    items = [PromotionTarget(step) for step in matches]
     for target, (group,) in zip(items, groups, strict=False):
         target.group = group
     if plan.takes_roots:
@@ -101,37 +101,43 @@ def note_findings(store: SpanStore, plan: Plan, targets: Targets) -> None:
             target.step, target.findings = cut.step, cut.findings
 
 
-def _link_to(step: Step, plan: Plan, role: Role, marks: str | None = None) -> Link:
+def _link_to(step: NarrowSpan, plan: Plan, role: Role, marks: str | None = None) -> Link:
     return Link(step.span_id, step.trace_id, plan.recipe.project, step.start_time, role, marks)
 
 
-def _roots(store: SpanStore, project: str, matches: Sequence[Target]) -> list[Target]:
+def _roots(
+    store: SpanStore, project: str, matches: Sequence[PromotionTarget]
+) -> list[PromotionTarget]:
     outline = Outline(store, project, {match.step.trace_id for match in matches}, roots_only=True)
-    roots: dict[SpanKey, Target] = {}
+    roots: dict[SpanKey, PromotionTarget] = {}
     for match in matches:
         if root := outline.root_of(match.step):
-            roots.setdefault(root.key, Target(root, 0, match.group)).matches += 1
+            roots.setdefault(root.key, PromotionTarget(root, 0, match.group)).matches += 1
     return sorted(roots.values(), key=_in_time)
 
 
-def _conversations(store: SpanStore, project: str, roots: Sequence[Target]) -> list[Target]:
+def _conversations(
+    store: SpanStore, project: str, roots: Sequence[PromotionTarget]
+) -> list[PromotionTarget]:
     """A trace without a session is a conversation of one turn."""
     matched = {root.step.trace_id for root in roots}
     sessions = _sessions(store, project, expr("trace_id in ids", ids=matched))
     named = {*sessions.values(), *filter(None, (root.step.session_id for root in roots))}
     sessions = _sessions(store, project, expr("session_id in ids", ids=named))
 
-    turns: dict[Hashable, list[Target]] = {}
+    turns: dict[Hashable, list[PromotionTarget]] = {}
     for steps in Outline(store, project, {*sessions, *matched}, roots_only=True).roots.values():
         for step in steps:
             session = step.session_id or sessions.get(step.trace_id)
-            turns.setdefault(session or step.key, []).append(Target(step, session_id=session))
-    found: dict[Hashable, Target] = {}
+            turns.setdefault(session or step.key, []).append(
+                PromotionTarget(step, session_id=session)
+            )
+    found: dict[Hashable, PromotionTarget] = {}
     for root in roots:
         session = root.step.session_id or sessions.get(root.step.trace_id)
         if (name := session or root.step.key) not in found:
             own = sorted(turns.get(name, [root]), key=_in_time)
-            found[name] = Target(own[-1].step, 0, root.group, None, own, session)
+            found[name] = PromotionTarget(own[-1].step, 0, root.group, None, own, session)
         found[name].matches += root.matches
     return list(found.values())
 
@@ -144,5 +150,5 @@ def _sessions(store: SpanStore, project: str, where: Node) -> dict[str, str]:
     return dict(zip(rows["trace_id"].to_pylist(), rows["session"].to_pylist(), strict=True))
 
 
-def _in_time(target: Target) -> tuple[int, str]:
+def _in_time(target: PromotionTarget) -> tuple[int, str]:
     return target.step.start_time, target.step.span_id

@@ -9,17 +9,17 @@ from collector.model.span import spans_from
 from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
-from curation.promotion.outline import Outline, Step
+from curation.promotion.outline import NarrowSpan, Outline
 from curation.promotion.plan import Plan
 from curation.promotion.reading import Mapped, fetch, mapped_batches
-from curation.promotion.targets import Target
+from curation.promotion.targets import PromotionTarget
 from curation.promotion.trajectory import Trajectory
 
 _NO_TURN = QuestionAndAnswer(None, None)
 
 
 def unit_batches(
-    finder: SpanFinder, plan: Plan, targets: Sequence[Target]
+    finder: SpanFinder, plan: Plan, targets: Sequence[PromotionTarget]
 ) -> Iterator[Iterable[Mapped]]:
     """In the targets' order."""
     if not plan.takes_roots:
@@ -66,7 +66,7 @@ def _read_conversations(finder: SpanFinder, plan: Plan, batch: Sequence[Mapped])
 
 
 def _read_trajectories(
-    finder: SpanFinder, plan: Plan, batch: Sequence[Mapped], steps: dict[int, list[Step]]
+    finder: SpanFinder, plan: Plan, batch: Sequence[Mapped], steps: dict[int, list[NarrowSpan]]
 ) -> None:
     roots = [item.target.step for item in batch]
     trajectories = {root.arrival: Trajectory() for root in roots}
@@ -86,11 +86,11 @@ def _read_trajectories(
 
 
 def _steps_by_root(
-    finder: SpanFinder, plan: Plan, targets: Sequence[Target]
-) -> dict[int, list[Step]]:
+    finder: SpanFinder, plan: Plan, targets: Sequence[PromotionTarget]
+) -> dict[int, list[NarrowSpan]]:
     """By the arrival of each root, its model calls and tool calls in order of time."""
     outline = Outline(finder, plan.recipe.project, {t.step.trace_id for t in targets})
-    found: dict[int, list[Step]] = {target.step.arrival: [] for target in targets}
+    found: dict[int, list[NarrowSpan]] = {target.step.arrival: [] for target in targets}
     for step in outline.steps.values():
         root = outline.root_of(step) if step.span_kind in ("LLM", "TOOL") else None
         if root and root.arrival in found and not _repeats(step, outline.parent_of(step)):
@@ -98,14 +98,16 @@ def _steps_by_root(
     return found
 
 
-def _repeats(step: Step, parent: Step | None) -> bool:
+def _repeats(step: NarrowSpan, parent: NarrowSpan | None) -> bool:
     """Two instrumentations may each record one call, the one inside the other."""
     if parent is None or parent.span_kind != step.span_kind:
         return False
     return step.span_kind == "LLM" or step.name.split()[-1:] == parent.name.split()[-1:]
 
 
-def _turns(finder: SpanFinder, plan: Plan, roots: Sequence[Step]) -> dict[int, QuestionAndAnswer]:
+def _turns(
+    finder: SpanFinder, plan: Plan, roots: Sequence[NarrowSpan]
+) -> dict[int, QuestionAndAnswer]:
     """By the arrival of each root, its question and answer."""
     if not (arrivals := [root.arrival for root in roots]):
         return {}

@@ -9,7 +9,7 @@ import msgspec
 
 from curation.contract.promotions import PromotionCounts, RuleDefinition
 from curation.contract.rules import RuleStatus
-from curation.promotion.report import Report
+from curation.promotion.report import PromotionReport
 
 TABLES = """
 CREATE TABLE IF NOT EXISTS rules (
@@ -116,7 +116,7 @@ def select_rules(db: sqlite3.Connection, name: str | None = None) -> list[Rule]:
     ]
 
 
-def record_run(db: sqlite3.Connection, rule: Rule, report: Report) -> None:
+def record_run(db: sqlite3.Connection, rule: Rule, report: PromotionReport) -> None:
     added = report.counts["added"]
     now, version = time.time_ns(), report.admission.version
     if version is None or not (added or report.counts["duplicate"] or report.admission.updated):
