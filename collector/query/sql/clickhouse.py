@@ -35,7 +35,6 @@ OnShards = Callable[[str], str]
 @dataclass(frozen=True)
 class ClickHouseStatement:
     sql: str
-    parameters: dict[str, str]
     labels: list[str]
 
 
@@ -129,7 +128,7 @@ def clickhouse_statement(
 ) -> ClickHouseStatement:
     dialect = ClickHouseDialect(database)
     sql = _ClickHouseGenerator(query, dialect, catalog, prices, disabled).select_on(on_shards)
-    return ClickHouseStatement(sql, dialect.parameters, dialect.labels)
+    return ClickHouseStatement(sql, dialect.labels)
 
 
 def _has_aggregate(node: Node) -> bool:

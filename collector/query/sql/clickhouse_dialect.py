@@ -13,8 +13,6 @@ import pyarrow as pa
 from collector.query.language.tree import ITEM, Call, Scalar, Type
 from collector.query.sql.dialect import Dialect, Walk
 
-# Well within what ClickHouse's HTTP interface takes as parameters.
-_MOST_PARAMETERS, _MOST_PARAMETER_BYTES = 500, 64 * 2**10
 _STEPS_PER_LANDMARK = 16
 _POSITION = re.compile("0|[1-9][0-9]{0,8}")
 _SQL_TYPES = {
@@ -199,18 +197,13 @@ class ClickHouseDialect(Dialect):
         """Entries for the statement's WITH clause."""
         self.labels: list[str] = []
         """The names of the result's columns, which never reach the SQL."""
-        self._bound: dict[str, str] = {}
-        self._bound_bytes = 0
-
-    @property
-    def parameters(self) -> dict[str, str]:
-        return {name: text for text, name in self._bound.items()}
 
     def parameter(self, value: Scalar, type_: Type) -> str:
         if type_ is Type.BOOLEAN:
             return "TRUE" if value else "FALSE"
         if isinstance(value, str):
-            return self._bind(value)
+            # Not a parameter, which would travel in the URL, and ClickHouse logs those.
+            return f"x'{value.encode().hex()}'"
         assert value is not None
         if type_ is Type.REAL:
             return f"toFloat64('{float(value)!r}')"
@@ -272,21 +265,12 @@ class ClickHouseDialect(Dialect):
         values = f"arrayMap({row} -> {_widened(function, type_, value)}, {rows})"
         return f"arrayReduce('{function}OrNull', {values})"
 
-    def _bind(self, text: str) -> str:
-        if text not in self._bound:
-            size = len(encoded := text.encode())
-            if (
-                len(self._bound) == _MOST_PARAMETERS
-                or self._bound_bytes + size > _MOST_PARAMETER_BYTES
-            ):
-                return f"x'{encoded.hex()}'"
-            self._bound[text] = f"p{len(self._bound)}"
-            self._bound_bytes += size
-        return f"{{{self._bound[text]}:String}}"
-
 
 def rows_sql(rows: pa.Table) -> str:
     """A SELECT of the rows. They travel as base64, since parameters are limited in size."""
+    if not rows.num_rows:  # Older versions cannot read a stream without a batch.
+        typed = (f"defaultValueOfTypeName('{_SQL_TYPES[f.type]}') AS {f.name}" for f in rows.schema)
+        return f"SELECT {', '.join(typed)} LIMIT 0"
     columns = ", ".join(f"{field.name} {_SQL_TYPES[field.type]}" for field in rows.schema)
     encoded = base64.b64encode(arrow_bytes(rows)).decode()
     return f"SELECT * FROM format(ArrowStream, '{columns}', base64Decode('{encoded}'))"

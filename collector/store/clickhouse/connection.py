@@ -4,7 +4,7 @@ import logging
 import threading
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import clickhouse_connect
@@ -51,10 +51,14 @@ SETTINGS: Mapping[str, Any] = {
     "max_expanded_ast_elements": 10**7,
     "max_recursive_cte_evaluation_depth": 10**5,
     "compile_expressions": 0,
-    # A filter can name the very person whose data it erases.
+    # A filter can name the very person whose data it erases. The second keeps a query's text out
+    # of the server's own log, which has it at the default level.
     "log_queries": 0,
+    "log_queries_cut_to_length": 1,
     "output_format_arrow_string_as_string": 1,
 }
+
+OLDEST_VERSION = (26, 3)
 
 _QUICK_S, _UPKEEP_S = 60, 6 * 3600
 _REFUSED_SIGN_IN = ("AUTHENTICATION_FAILED", "REQUIRED_PASSWORD", "ACCESS_DENIED")
@@ -71,9 +75,13 @@ class Connection:
         self._closed = False
 
     def check(self) -> None:
-        """Tell a wrong password, which no retry would mend, from a server that is away."""
+        """Tell a wrong password or an old server, which no retry would mend, from one that is away.
+
+        It sends none of our settings, since an old server would refuse them before it answered.
+        """
         try:
-            self.read("SELECT 1")
+            with self._translated_errors(), closing(self._connect(_QUICK_S, {})) as client:
+                version = client.raw_query("SELECT version()", fmt="TabSeparated").decode().strip()
         except UnavailableError as error:
             if getattr(error.__cause__, "name", None) in _REFUSED_SIGN_IN:
                 raise InvalidInputError(f"{self.address} refused the user or password.") from None
@@ -82,12 +90,17 @@ class Connection:
                     f"Cannot open {self.address}. Is another process using the folder?"
                 ) from error
             raise
+        if tuple(map(int, version.split(".")[:2])) < OLDEST_VERSION:
+            raise InvalidInputError(
+                f"{self.address} has version {version}, and Spanmill needs "
+                f"{'.'.join(map(str, OLDEST_VERSION))} or later. Upgrade ClickHouse."
+            )
 
     def read(self, sql: str, parameters: Mapping[str, Any] | None = None) -> pa.Table:
         with self._client(_QUICK_S) as client:
             return _table(client.raw_query(sql, dict(parameters or {}), fmt="ArrowStream"))
 
-    def search(self, sql: str, parameters: Mapping[str, Any]) -> pa.Table:
+    def search(self, sql: str) -> pa.Table:
         """Read within the limits for a query."""
         limits = self._limits
         sql += (
@@ -106,7 +119,7 @@ class Connection:
 
         with cancellable(stop), self._client(limits.seconds + _QUICK_S) as client:
             try:
-                return _table(client.raw_query(sql, dict(parameters), named, fmt="ArrowStream"))
+                return _table(client.raw_query(sql, None, named, fmt="ArrowStream"))
             except ClickHouseError as error:
                 raise self._past_limit(error) or error from None
 
@@ -150,12 +163,11 @@ class Connection:
             idle = self._idle.setdefault(patience, [])
             client = idle.pop() if idle else None
         try:
-            client = client or self._connect(patience)
-            yield client
-        except (ClickHouseError, HTTPError, OSError) as error:
-            # Its name only: ClickHouse's own message quotes the query and the data.
-            reason = getattr(error, "name", None) or "no answer"
-            raise UnavailableError(f"{self.address} is not available ({reason}).") from error
+            with self._translated_errors():
+                # The comment is how the watermark tells our running inserts from others.
+                settings = {**SETTINGS, "log_comment": self.database}
+                client = client or self._connect(patience, settings)
+                yield client
         finally:
             with self._lock:
                 if client and self._closed:
@@ -163,11 +175,20 @@ class Connection:
                 elif client:
                     idle.append(client)
 
-    def _connect(self, patience: float) -> Client:
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (ClickHouseError, HTTPError, OSError) as error:
+            # Its name only: ClickHouse's own message quotes the query and the data.
+            reason = getattr(error, "name", None) or "no answer"
+            raise UnavailableError(f"{self.address} is not available ({reason}).") from error
+
+    def _connect(self, patience: float, settings: Mapping[str, Any]) -> Client:
         address = self.address
         if address.folder:
             return clickhouse_connect.get_client(
-                interface="chdb", path=str(address.folder), settings=dict(SETTINGS)
+                interface="chdb", path=str(address.folder), settings=dict(settings)
             )
         return clickhouse_connect.get_client(
             interface="https" if address.secure else "http",
@@ -176,7 +197,7 @@ class Connection:
             username=address.user,
             password=address.password,
             ca_cert=address.ca_file,
-            settings={**SETTINGS, "distributed_ddl_task_timeout": round(patience)},
+            settings={**settings, "distributed_ddl_task_timeout": round(patience)},
             connect_timeout=5,
             send_receive_timeout=round(patience),
             query_retries=1,

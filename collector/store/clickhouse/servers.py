@@ -1,8 +1,10 @@
 """One server or a cluster, behind the same few calls."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from collector.errors import ConflictError, InvalidInputError
+from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.clickhouse.address import Address
 from collector.store.clickhouse.connection import Connection
 from collector.store.clickhouse.tables import (
@@ -46,18 +48,26 @@ class Servers(Connection):
     def add(self, table: str, rows: pa.Table) -> None:
         """To a table that every server holds whole."""
         if rows.num_rows:
-            self.insert(table, rows, sum(self._replicas()))
+            self.insert(table, rows, self._server_count())
 
     def add_spans(self, spans: pa.Table) -> None:
         entrance = "migrated_spans" if "arrival" in spans.column_names else "new_spans"
         sent = spans.select([name for name in spans.column_names if name != "updated_at"])
-        self.insert(entrance if self.cluster else "spans", sent, self.copies_of_a_span())
+        self._add_to_shards(entrance if self.cluster else "spans", sent)
 
     def add_side_rows(self, table: str, rows: pa.Table) -> None:
-        self.insert(f"new_{table}" if self.cluster else table, rows, self.copies_of_a_span())
+        self._add_to_shards(f"new_{table}" if self.cluster else table, rows)
 
-    def copies_of_a_span(self) -> int:
-        return max(self._replicas())
+    def copies_sql(self) -> str:
+        """The number of replicas in the shard of a row's `trace_id`.
+
+        A Distributed table takes the hash modulo the sum of the weights, and gives each shard in
+        turn as many of the remainders as its weight.
+        """
+        by_remainder = [replicas for replicas, weight in self._shards() for _ in range(weight)]
+        if len(set(by_remainder)) == 1:
+            return str(by_remainder[0])
+        return f"{by_remainder}[cityHash64(trace_id) % {len(by_remainder)} + 1]"
 
     def remove(self, table: str, ids: list[int]) -> None:
         """From a table that every server holds whole, in statements that Keeper can hold."""
@@ -65,26 +75,39 @@ class Servers(Connection):
             listed = ", ".join(map(str, map(int, ids[start : start + 10_000])))
             self.run(f"DELETE FROM {self.database}.{table} WHERE id IN ({listed})")
 
-    def _replicas(self) -> list[int]:
-        """Of each shard. It is asked each time, so that a new replica is waited for at once."""
+    def _add_to_shards(self, table: str, rows: pa.Table) -> None:
+        """An insert has one quorum, so a shard that has lost a replica gets its rows apart."""
+        if (copies := self.copies_sql()).isdigit():
+            self.insert(table, rows, int(copies))
+            return
+        traces = pa.table({"trace_id": rows["trace_id"].unique()})
+        counted = self.read(f"SELECT trace_id, {copies} AS copies FROM ({rows_sql(traces)})")
+        for quorum in counted["copies"].unique().to_pylist():
+            own = counted.filter(pc.equal(counted["copies"], quorum))["trace_id"].combine_chunks()
+            self.insert(table, rows.filter(pc.is_in(rows["trace_id"], own)), quorum)
+
+    def _shards(self) -> list[tuple[int, int]]:
+        """The replicas and the weight of each. It is asked each time, so changes count at once."""
         if not self.cluster:
-            return [1]
+            return [(1, 1)]
         sql = f"""
-            SELECT count() FROM system.clusters WHERE cluster = '{self.cluster}'
-            GROUP BY shard_num"""
-        return [int(count) for count in self.read(sql)[0].to_pylist()]
+            SELECT count(), any(shard_weight) FROM system.clusters WHERE cluster = '{self.cluster}'
+            GROUP BY shard_num ORDER BY shard_num"""
+        return list(zip(*self.read(sql).to_pydict().values(), strict=True))
+
+    def _server_count(self) -> int:
+        return sum(replicas for replicas, _ in self._shards())
 
     def _check_cluster(self) -> None:
         if not self.cluster:
             return
-        if len(set(replicas := self._replicas())) != 1:
+        if not (servers := self._server_count()):
             raise InvalidInputError(
-                f"The server must know the cluster {self.cluster!r}, with the same number of "
-                "replicas in each shard. See system.clusters."
+                f"The server must know the cluster {self.cluster!r}. See system.clusters."
             )
         macro = f"SELECT substitution FROM system.macros WHERE macro = '{NODE_MACRO}'"
         numbers = set(self.read(f"SELECT * FROM {self.on_each(macro)}")[0].to_pylist())
-        if len(numbers & set(map(str, range(MOST_NODES)))) != sum(replicas):
+        if len(numbers & set(map(str, range(MOST_NODES)))) != servers:
             raise InvalidInputError(
                 f"Give each ClickHouse server the macro {NODE_MACRO}, with a number of its own "
                 f"from 0 to {MOST_NODES - 1}."
@@ -108,7 +131,7 @@ class Servers(Connection):
                 f"The database {self.database} has schema version {max(versions)}, and this "
                 f"Spanmill reads up to {SCHEMA_VERSION}. Upgrade Spanmill."
             )
-        if min(versions) == SCHEMA_VERSION and len(engines) < sum(self._replicas()):
+        if min(versions) == SCHEMA_VERSION and len(engines) < self._server_count():
             for statement in create_statements(self.database, self.cluster):
                 self.run(statement)
         return min(versions)

@@ -79,7 +79,7 @@ class ClickHouseStore(BaseStore):
             self._database,
             self.servers.on_shards,
         )
-        rows = self.servers.search(statement.sql, statement.parameters)
+        rows = self.servers.search(statement.sql)
         types = [column.type for column in STORED_SPANS if query.whole_rows]
         columns = [*map(pa.ChunkedArray.cast, rows.columns, types), *rows.columns[len(types) :]]
         return pa.table(columns, names=statement.labels)
@@ -188,6 +188,6 @@ class ClickHouseStore(BaseStore):
         # An insert that failed may have reached only some replicas. Its resend must be stored.
         rows = self.servers.read(f"""
             SELECT {identity}, min(logs), min(first) FROM {self.servers.on_each(stored)}
-            GROUP BY {identity} HAVING count() >= {self.servers.copies_of_a_span()}
+            GROUP BY {identity} HAVING count() >= {self.servers.copies_sql()}
             SETTINGS final = 0, use_skip_indexes = 0""")
         return stored_copies(rows)

@@ -48,7 +48,7 @@ class Watermark:
         # The clock is read as the query is planned, and the lists after that.
         waits = [
             "SELECT max(elapsed) AS seconds FROM system.processes"
-            f" WHERE query_kind = 'Insert' AND position(query, '{database}') > 0"
+            f" WHERE query_kind = 'Insert' AND Settings['log_comment'] = '{database}'"
         ]
         if servers.cluster:
             waits.append(

@@ -7,7 +7,7 @@ from typing import Unpack
 import click
 
 from collector.contract.annotations import Annotated
-from spanmill.cli.find.span_options import project_option, warn, window_options
+from spanmill.cli.find.span_options import warn, window_options
 from spanmill.cli.output import counted, print_json, say
 from spanmill.cli.remote import remote
 from spanmill.client import Client
@@ -35,7 +35,8 @@ from spanmill.client.spans import Judgement, Target
     help="What to annotate, and so what IDS are.",
 )
 @click.option("--where", "-w", metavar="FILTER", help="Annotate what matches, in place of IDS.")
-@project_option
+@click.option("--reviewer", metavar="NAME", help="Your name, on a server without keys.")
+@click.option("--project", "-p", help="[default: the one that has the ids; with --where, default]")
 @window_options
 @click.option("--dry-run", is_flag=True, help="Only count what the filter would annotate.")
 @remote
@@ -46,7 +47,8 @@ def annotate(
     name: str,
     target: Target,
     where: str | None,
-    project: str,
+    project: str | None,
+    reviewer: str | None,
     since: datetime | None,
     until: datetime | None,
     dry_run: bool,
@@ -63,20 +65,23 @@ def annotate(
         raise click.UsageError("Give either ids or --where.")
     if where:
         done = client.spans.annotate_where(
-            project,
+            project or "default",
             where,
             name,
             target=target,
             since=since,
             until=until,
             dry_run=dry_run,
+            reviewer=reviewer,
             **judgement,
         )
     elif dry_run or since or until:
         raise click.UsageError("--dry-run, --since and --until go with --where, not with ids.")
     else:
         given = filter(None, map(str.strip, sys.stdin)) if ids == ("-",) else ids
-        stored = client.spans.annotate(given, name, target=target, **judgement)
+        stored = client.spans.annotate(
+            given, name, target=target, project=project, reviewer=reviewer, **judgement
+        )
         done = Annotated(count=len(set(stored)), warnings=[])
     warn(done["warnings"])
     if as_json:

@@ -126,3 +126,24 @@ def test_an_early_annotation_waits_across_a_crash(start_server):
     own.send(request("app", late))
     with spanmill.Client(own.url) as client:
         assert client.spans.count("app", "annotations['review'].label == 'bad'") == 1
+
+
+def test_each_annotator_keeps_their_own_verdict(phoenix, client, fresh):
+    span_id = fresh.span_ids["hours"]
+    for reviewer in ("Ann", "Bo", "Ann"):
+        client.spans.annotate(span_id, "review", label=f" {reviewer}'s ", reviewer=reviewer)
+    review(phoenix, span_id, label="judge's", annotator_kind="LLM", sync=True)
+    found = [(each["author"], each["result"]["label"]) for each in stored(phoenix, fresh, "hours")]
+    assert found == [(None, "judge's"), ("Bo", "Bo's"), ("Ann", "Ann's")]
+
+
+def test_a_session_in_two_projects_is_annotated_in_the_one_that_is_named(server, client, fresh):
+    other = f"{fresh.project}-other"
+    server.send(request(other, span(attributes={"session.id": fresh.chat})))
+    with pytest.raises(spanmill.RequestError, match="Name one with `project`"):
+        client.spans.annotate(fresh.chat, "mood", target="session", label="upset")
+    client.spans.annotate(fresh.chat, "mood", target="session", label="upset", project=other)
+    note = {"data": {"session_id": fresh.chat, "note": "Called back"}}
+    server.http.post("/v1/session_notes", params={"project": other}, json=note).raise_for_status()
+    assert len(client.spans.annotations(other, [fresh.chat], "session")) == 2
+    assert client.spans.annotations(fresh.project, [fresh.chat], "session") == []

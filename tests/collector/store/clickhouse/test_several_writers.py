@@ -103,9 +103,7 @@ def test_writers_at_once_get_distinct_arrivals_and_a_cursor_misses_none(store, o
 def test_the_watermark_waits_for_an_insert_that_is_under_way(store, other, project):
     servers = store.servers
     alter = f"ALTER TABLE {servers.database}.spans {servers.on_cluster}"
-    running = f"""
-        SELECT 1 FROM system.processes
-        WHERE query_kind = 'Insert' AND elapsed > 0.3 AND query LIKE '%{servers.database}%spans%'"""
+    running = "SELECT 1 FROM system.processes WHERE query_kind = 'Insert' AND elapsed > 0.3"
     # The check runs after a row has its arrival, and before the row is visible.
     servers.run(f"{alter} ADD CONSTRAINT slow CHECK sleepEachRow(2) = arrival * 0")
     with ThreadPoolExecutor(1) as pool:
@@ -169,4 +167,4 @@ def test_a_query_past_its_limits_is_refused(connect):
             wide.column("lower(input.value)")
     too_slow = pytest.raises(TooLargeError, match="query_seconds")
     with connect(limits=QueryLimits(seconds=0.05)) as hasty, too_slow:
-        hasty.servers.search("SELECT sleep(1)", {})
+        hasty.servers.search("SELECT sleep(1)")
