@@ -80,7 +80,7 @@ def example_routes(datasets: Datasets) -> APIRouter:
         limit: Annotated[int | None, Query(ge=1, le=10_000, description="By default all.")] = None,
         check_sources: Annotated[bool, Query(description="Look up each source's status.")] = False,
     ) -> Json[Page[ExampleListing]]:
-        """In the order in which they were made."""
+        """List a version's examples, in the order in which they were made."""
         version = version_of(datasets, dataset, version_id)
         datasets.examples.check_splits(version, selection.splits)
         found = datasets.examples.page(version, selection, cursor, limit + 1 if limit else -1)
@@ -115,7 +115,7 @@ def example_routes(datasets: Datasets) -> APIRouter:
 
     @router.post("/{dataset:name}/examples")
     def add_example(request: Request, dataset: str, body: NewExample) -> Json[One[DatasetChange]]:
-        """One whose input the dataset has already is refused. An upload would update it."""
+        """Add one example. An input that the dataset has already is refused."""
         content = new_content(
             body.input, body.output or {}, body.metadata or {}, splits=body.splits or ()
         )

@@ -31,7 +31,7 @@ def export_routes(datasets: Datasets) -> APIRouter:
         kind: Annotated[ExportFormat, Query(alias="format")] = "jsonl",
         version_id: VersionName = None,
     ) -> StreamingResponse:
-        """The `x-examples-*` headers say how many examples were written and left out."""
+        """Download a version. The `x-examples-*` headers count what was written and left out."""
         version = version_of(datasets, dataset, version_id)
         datasets.examples.check_splits(version, selection.splits)
         # Written out first, so that the counts can go in headers and a fault is an error reply.

@@ -49,5 +49,5 @@ def write_context(
 
 
 def next_cursor(fetched: Sequence[T], limit: int, key: Callable[[T], int]) -> str | None:
-    """`fetched` was asked for with one more than the limit, to see whether a page follows."""
+    """The cursor of the next page, if any. `fetched` was read with one more than the limit."""
     return str(key(fetched[limit - 1])) if len(fetched) > limit else None

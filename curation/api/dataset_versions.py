@@ -43,7 +43,7 @@ def version_routes(datasets: Datasets, reviews: Reviews) -> APIRouter:
         cursor: Cursor = 0,
         limit: Annotated[int, Query(ge=1, lt=2**31)] = 100,
     ) -> Json[Page[list[DatasetVersion]]]:
-        """Newest first."""
+        """List a dataset's versions, newest first."""
         dataset_id = version_of(datasets, dataset).dataset_id
         ref = example_ref(example) if example else None
         found = datasets.history.versions(dataset_id, cursor or None, limit + 1, ref)
@@ -54,7 +54,7 @@ def version_routes(datasets: Datasets, reviews: Reviews) -> APIRouter:
     def tag_dataset_version(
         dataset: str, tag: str, body: VersionChoice
     ) -> Json[One[DatasetVersion]]:
-        """A tag that is on another version moves."""
+        """Name a version. A tag that is on another version moves."""
         version = version_of(datasets, dataset, body.version)
         datasets.history.tag(version, tag)
         return one(version_json(datasets.version(version.dataset_id, version.id)))
@@ -71,7 +71,7 @@ def version_routes(datasets: Datasets, reviews: Reviews) -> APIRouter:
         cursor: Cursor = 0,
         limit: Limit = 100,
     ) -> Json[Page[VersionDiff]]:
-        """The counts are of all differences, and `examples` is one page of them."""
+        """Compare two versions. The counts are of all differences, and `examples` is one page."""
         after = version_of(datasets, dataset, new)
         if old or after.number > 1:
             before = version_of(datasets, dataset, old or f"v{after.number - 1}")

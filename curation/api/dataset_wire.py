@@ -36,17 +36,17 @@ def example_node_id(example_id: int) -> str:
 
 
 def dataset_ref(text: str) -> Ref:
-    """From an id or a name."""
+    """Read a dataset's id or name."""
     return node_number("Dataset", text) or text
 
 
 def version_ref(text: str | None) -> Ref | None:
-    """From an id, a number or a tag. None stands for the latest."""
+    """Read a version's id, number or tag. None stands for the latest."""
     return (node_number("DatasetVersion", text) or text) if text else None
 
 
 def example_ref(text: str) -> Ref:
-    """From a `node_id` or an `id`."""
+    """Read an example's `node_id` or `id`."""
     return node_number("DatasetExample", text) or text
 
 

@@ -50,7 +50,7 @@ def _dataset_routes(datasets: Datasets) -> APIRouter:
         cursor: Cursor = 0,
         limit: Limit = 100,
     ) -> Json[Page[list[DatasetInfo]]]:
-        """Newest first."""
+        """List datasets, newest first."""
         if name is not None:
             return page([dataset_json(named)] if (named := datasets.find(name)) else [])
         found = datasets.page(search, cursor or None, limit + 1)
@@ -59,7 +59,7 @@ def _dataset_routes(datasets: Datasets) -> APIRouter:
 
     @router.post("")
     def create_dataset(body: NewDataset, author: Author) -> Json[One[DatasetInfo]]:
-        """An empty one."""
+        """Create an empty dataset."""
         return one(
             dataset_json(datasets.create(body.name, body.description, body.metadata, author))
         )
@@ -87,7 +87,7 @@ def _dataset_routes(datasets: Datasets) -> APIRouter:
 
     @router.delete("/{dataset:name}", status_code=204)
     def delete_dataset(dataset: str) -> None:
-        """With all of its versions and the experiments on them."""
+        """Delete a dataset with its versions and the experiments on them."""
         datasets.delete(datasets.get(dataset_ref(dataset)).id)
 
     return router

@@ -44,7 +44,7 @@ def new_content(
     splits: Iterable[str] = (),
     review: ReviewState | None = None,
 ) -> Content:
-    """Raises `InvalidInputError` for what could not be stored and read back."""
+    """Check and encode an example. Raises `InvalidInputError` if it could not be read back."""
     input_json = json_text(input)
     return Content(
         key if key is None else checked_name("example id", key),
@@ -58,7 +58,7 @@ def new_content(
 
 
 def json_text(value: Any) -> str:
-    """NaN and infinity become null, times ISO 8601 and bytes base64, so it is always valid JSON."""
+    """Encode a value as valid JSON: NaN becomes null, times ISO 8601 and bytes base64."""
     try:
         encoded = _encode(value)
     except RecursionError:
@@ -73,7 +73,7 @@ def json_text(value: Any) -> str:
 
 
 def input_hash(input: Any) -> str:
-    """Equal for inputs that differ only in whitespace and key order, also inside JSON strings."""
+    """Hash an input, ignoring whitespace and key order, also inside JSON strings."""
     return normalised_hash(input, single_spaced)
 
 
@@ -102,12 +102,12 @@ def normalised_hash(
 
 
 def canonical(json: str) -> bytes:
-    """Equal for texts that differ only in key order. Unlike `==` on values, 1 is not true."""
+    """Sort JSON's keys so that it can be compared. Unlike `==` on values, 1 is not true."""
     return _encode_sorted(msgspec.json.decode(json))
 
 
 def is_blank(value: Any) -> bool:
-    """Nothing was filled in. An empty list, 0 and false are answers."""
+    """Whether nothing was filled in. An empty list, 0 and false are answers."""
     if isinstance(value, dict):
         return all(map(is_blank, value.values()))
     return value is None or (isinstance(value, str) and not value.strip())

@@ -20,7 +20,7 @@ Chosen = Iterable[Ref] | ExampleSelection
 
 
 class Edits:
-    """Each call is one version, all or nothing."""
+    """Adds, edits and deletes examples. Each call is one version, all or nothing."""
 
     def __init__(self, database: Database, examples: Examples) -> None:
         self._database, self._examples = database, examples
@@ -80,7 +80,7 @@ class Edits:
         return self._apply(dataset_id, examples, "Edited", edited, by)
 
     def delete(self, dataset_id: int, examples: Chosen, by: WriteContext = ANONYMOUS) -> Change:
-        """Older versions keep them, and no promotion brings them back."""
+        """Delete examples. Older versions keep them, and no promotion brings them back."""
         return self._apply(dataset_id, examples, "Deleted", lambda _: "deleted", by)
 
     def load(self, dataset_id: int, examples: Chosen, by: WriteContext) -> dict[int, Head]:

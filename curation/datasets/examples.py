@@ -41,7 +41,7 @@ _AS_REJECTED = CONTENT.replace("r.review,", "'rejected',").replace(
 
 @dataclass(frozen=True)
 class ExampleSelection:
-    """Which of a version's examples. All of the conditions must hold."""
+    """Chooses some of a version's examples. All of the conditions must hold."""
 
     splits: Collection[str] = ()
     """Those in any of these. `reviewed` narrows the choice instead of widening it."""
@@ -55,7 +55,7 @@ EVERYTHING = ExampleSelection()
 
 
 class Examples:
-    """Examples come in the order in which they were made, which is that of their ids."""
+    """Reads the examples of a version, in the order in which they were made."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -67,7 +67,7 @@ class Examples:
         after: int = 0,
         limit: int = -1,
     ) -> list[Example]:
-        """Those with an id above `after`, by default all of them."""
+        """Read the selected examples with an id above `after`, by default all of them."""
         with self._database.read() as db:
             where, bound = _condition(db, version, selection)
             # Given a range as well as a list of ids, SQLite would scan the range.
@@ -89,14 +89,17 @@ class Examples:
     def stream(
         self, version: Version, selection: ExampleSelection = EVERYTHING
     ) -> Iterator[list[Example]]:
-        """In chunks, holding no transaction between them. That is safe: versions never change."""
+        """Read the examples in chunks.
+
+        Versions never change, so no transaction has to stay open.
+        """
         after = 0
         while chunk := self.page(version, selection, after, _CHUNK):
             yield chunk
             after = chunk[-1].id
 
     def get(self, version: Version, ref: Ref) -> Example:
-        """A rejected example is found too, so that it can be looked at and reopened."""
+        """Read one example. A rejected one is found too, so that it can be seen and reopened."""
         with self._database.read() as db:
             ids = example_ids(db, version.dataset_id, [ref])
         for selection in (ExampleSelection(ids=ids), ExampleSelection(ids=ids, review="rejected")):

@@ -78,7 +78,10 @@ class History:
         limit: int = -1,
         example: Ref | None = None,
     ) -> list[Version]:
-        """Newest first: those numbered below `before`, and that changed the example if given."""
+        """List versions below `before`, newest first.
+
+        With an example, only those that changed it.
+        """
         where = "dataset_id = :dataset AND number < :before"
         if example is not None:
             where += f""" AND EXISTS (SELECT 1 FROM {REVISIONS} WHERE r.dataset_id = :dataset
@@ -90,7 +93,7 @@ class History:
             return select_versions(db, where, bound, limit)
 
     def tag(self, version: Version, name: str) -> None:
-        """A tag that is on another version of the dataset moves here."""
+        """Name a version. A tag that is on another version of the dataset moves here."""
         if checked_name("tag", name) == LATEST or NUMBER.fullmatch(name):
             raise InvalidInputError(f"{name!r} already names a version. Choose another tag.")
         with self._database.write() as db:
@@ -108,7 +111,7 @@ class History:
     def diff(
         self, old: Version | None, new: Version, after: int = 0, limit: int | None = None
     ) -> Diff:
-        """The page holds the differences of the examples with an id above `after`.
+        """Compare two versions, and list the differences of the examples with an id above `after`.
 
         Without an old version, everything counts as added.
         """

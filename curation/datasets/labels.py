@@ -7,7 +7,7 @@ from curation.datasets.model import OBSERVED_OUTPUT, Content
 
 
 def accepted(content: Content) -> Content:
-    """What the span gave was right after all. An expected output that is there already stays."""
+    """Take what the span gave as the expected output, unless the example has one already."""
     observed = content.metadata.get(OBSERVED_OUTPUT)
     if observed is not None and is_blank(content.output):
         output = observed if isinstance(observed, dict) else {"output": observed}
@@ -16,7 +16,7 @@ def accepted(content: Content) -> Content:
 
 
 def with_output(content: Content, output_json: str) -> Content:
-    """For an example under review, an output is a correction and a blank one withdraws it."""
+    """Set the expected output. Under review that is a correction, and a blank one withdraws it."""
     if canonical(output_json) == canonical(content.output_json):
         return content
     changed = replace(content, output_json=output_json)

@@ -65,7 +65,7 @@ def heads(
 
 
 def revisions_at(db: sqlite3.Connection, rowids: Iterable[int]) -> Iterator[Content]:
-    """In the order given."""
+    """Read the revisions in these rows, in the order given."""
     rows = db.execute(
         f"""SELECT {CONTENT} FROM json_each(?) AS wanted
             CROSS JOIN example_revisions AS r ON r.rowid = wanted.value""",
@@ -85,7 +85,7 @@ def present_ids(db: sqlite3.Connection, dataset_id: int) -> list[int]:
 def removals(
     db: sqlite3.Connection, dataset_id: int, example_ids: Iterable[int]
 ) -> dict[int, Removal]:
-    """Those of the examples that the latest version lacks, and why. It reads no content."""
+    """Find which of the examples the latest version lacks, and why, without reading content."""
     rows = db.execute(
         f"""SELECT example_id, removal, max(since) FROM {REVISIONS}
             WHERE dataset_id = :dataset AND example_id IN {each("ids")} GROUP BY example_id""",
@@ -100,7 +100,7 @@ def ever_had(
     column: Literal["key", "input_hash"],
     values: Iterable[str],
 ) -> dict[str, list[int]]:
-    """By value, the examples that have it or once had it, oldest first."""
+    """For each key or input hash, find the examples that have or once had it, oldest first."""
     index = "revisions_by_key" if column == "key" else "revisions_by_input"
     rows = db.execute(
         f"""SELECT DISTINCT r.{column}, example_id
@@ -115,7 +115,7 @@ def ever_had(
 
 
 def known_examples(db: sqlite3.Connection, dataset_id: int, refs: Iterable[Ref]) -> dict[Ref, int]:
-    """The ids of those of the examples that the dataset has or once had."""
+    """Look up examples by id or key, removed ones too. Unknown ones are left out."""
     refs = list(refs)
     by_key = ever_had(db, dataset_id, "key", (ref for ref in refs if isinstance(ref, str)))
     rows = db.execute(
@@ -127,7 +127,7 @@ def known_examples(db: sqlite3.Connection, dataset_id: int, refs: Iterable[Ref])
 
 
 def example_ids(db: sqlite3.Connection, dataset_id: int, refs: Iterable[Ref]) -> list[int]:
-    """In the order given. Raises `NotFoundError` for an example that the dataset never had."""
+    """Look up examples in the order given. Raises `NotFoundError` for an unknown one."""
     refs = list(refs)
     known = known_examples(db, dataset_id, refs)
     for ref in refs:

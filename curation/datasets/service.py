@@ -37,7 +37,10 @@ _NO_DATASET = 0
 
 
 class Datasets:
-    """Each write is one version, all or nothing. Inside `Database.write` it joins that block."""
+    """Creates, finds and fills datasets.
+
+    Each write is one version, all or nothing. Inside `Database.write` it joins that transaction.
+    """
 
     def __init__(self, database: Database, spans: SpanStore) -> None:
         database.create_tables((resources.files(__package__) / "tables.sql").read_text())
@@ -54,7 +57,7 @@ class Datasets:
             return _dataset(db, row) if row else None
 
     def get(self, ref: Ref) -> Dataset:
-        """Raises `NotFoundError` with the nearest name."""
+        """Find a dataset, or raise `NotFoundError` with the nearest name."""
         if dataset := self.find(ref):
             return dataset
         if isinstance(ref, int):
@@ -65,7 +68,7 @@ class Datasets:
             )
 
     def page(self, search: str = "", before: int | None = None, limit: int = -1) -> list[Dataset]:
-        """Newest first: those with an id below `before` and `search` in their name."""
+        """List the datasets with an id below `before` and `search` in their name, newest first."""
         with self.database.read() as db:
             rows = db.execute(
                 """SELECT * FROM datasets WHERE (?1 IS NULL OR id < ?1)
@@ -75,7 +78,7 @@ class Datasets:
             return [_dataset(db, row) for row in rows]
 
     def version(self, dataset_id: int, ref: Ref | None = None) -> Version:
-        """By default the latest."""
+        """Find a version of a dataset, by default the latest."""
         with self.database.read() as db:
             return find_version(db, dataset_id, ref)
 
@@ -92,7 +95,7 @@ class Datasets:
         metadata: Mapping[str, Any] | None = None,
         author: str | None = None,
     ) -> Dataset:
-        """An empty dataset."""
+        """Create an empty dataset."""
         with self.database.write() as db:
             self._check_unused(name)
             dataset_id = self._id_for_writing(db, name)
@@ -106,7 +109,7 @@ class Datasets:
         description: str | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> Dataset:
-        """None leaves a field as it is."""
+        """Rename or describe a dataset. None leaves a field as it is."""
         with self.database.write() as db:
             if name is not None and name != self.get(dataset_id).name:
                 self._check_unused(checked_name("dataset name", name))
@@ -118,7 +121,7 @@ class Datasets:
             return self.get(dataset_id)
 
     def delete(self, dataset_id: int) -> None:
-        """With every version, and the experiments on them."""
+        """Delete a dataset with its versions and the experiments on them."""
         with self.database.write() as db:
             db.execute("DELETE FROM datasets WHERE id = ?", [dataset_id])
 
@@ -132,7 +135,10 @@ class Datasets:
         message: str = "Uploaded",
         by: WriteContext = ANONYMOUS,
     ) -> Change:
-        """A name that is not in use makes a dataset. `message` describes the version."""
+        """Merge rows into a dataset, which is created if need be.
+
+        `message` describes the version.
+        """
         links = self._links_of(upload)
         with self.database.write() as db:
             if action == "create":
@@ -197,7 +203,7 @@ class Datasets:
         return {link.span_id: link for link in self.links.completed(named)}
 
     def _find_for_writing(self, ref: Ref) -> Dataset | None:
-        """None for a name that a write would make a dataset of."""
+        """Find the dataset that a write goes to. None if the write would create it."""
         return (
             self.get(ref) if isinstance(ref, int) else self.find(checked_name("dataset name", ref))
         )
@@ -207,7 +213,7 @@ class Datasets:
             raise ConflictError(f"There is already a dataset named {name!r}.")
 
     def _id_for_writing(self, db: sqlite3.Connection, ref: Ref) -> int:
-        """If this makes the dataset, the caller must commit its first version."""
+        """Find or create the dataset. The caller must commit a new one's first version."""
         if isinstance(ref, int) or self.find(ref):
             return self.get(ref).id
         made = db.execute(

@@ -25,7 +25,7 @@ _encode_splits = functools.lru_cache(1024)(listed)
 def select_versions(
     db: sqlite3.Connection, where: str, bound: Mapping[str, Any], limit: int = 1
 ) -> list[Version]:
-    """Newest first."""
+    """Read the versions that meet an SQL condition, newest first."""
     rows = db.execute(
         f"""SELECT v.*, (SELECT json_group_array(name) FROM dataset_tags AS t
                          WHERE t.dataset_id = v.dataset_id AND t.number = v.number)
@@ -82,7 +82,7 @@ class VersionWriter:
         self._links: list[tuple[int, Link]] = []
 
     def add(self, content: Content, example_id: int | None = None) -> int:
-        """A new example or, given its id, one that was removed."""
+        """Add a new example or, given its id, bring back one that was removed."""
         if example_id is None:
             example_id, self._next_id = self._next_id, self._next_id + 1
         self.written[example_id] = content
@@ -92,7 +92,10 @@ class VersionWriter:
         self.closed[example_id] = why
 
     def move(self, example_id: int, head: Head, to: Content | Removal) -> None:
-        """Whatever it takes, if anything, to get an example from where it stands to `to`."""
+        """Update, remove or bring back an example so that it becomes `to`.
+
+        No change is no write.
+        """
         if isinstance(to, str):
             if not head.removal:
                 self.remove(example_id, to)
@@ -106,7 +109,7 @@ class VersionWriter:
         self._links.append((example_id, link))
 
     def commit(self, description: str, author: str | None = None) -> Change:
-        """A new dataset gets its first version even if that is empty."""
+        """Write the version, if anything changed. A new dataset gets its first even if empty."""
         if self._latest and not (self.written or self.closed or self._links):
             return Change(self._latest)
         number, now = self._latest.number + 1 if self._latest else 1, time.time_ns()

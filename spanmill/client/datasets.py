@@ -70,14 +70,14 @@ class ImportOptions(WriteOptions, total=False):
 
 
 class Datasets(ReviewCalls):
-    """A dataset is its name or id, and an example its `id` or `node_id`. A version is its id, its
-    number (3 or `"v3"`) or a tag, and None is the latest.
+    """Creates, reads, edits, reviews and exports datasets.
 
-    A write answers with `version_id`, `version_number` and the counts of what it changed.
+    A dataset is its name or id, and an example its `id` or `node_id`. A version is its id, its
+    number (3 or `"v3"`) or a tag, and None is the latest.
     """
 
     def list(self, search: str | None = None) -> Iterator[DatasetInfo]:
-        """Newest first."""
+        """List the datasets, newest first."""
         return self._connection.pages("/v1/datasets", search=search)
 
     def get(self, dataset: str) -> DatasetInfo:
@@ -106,7 +106,7 @@ class Datasets(ReviewCalls):
         return self._data(DatasetInfo, "PATCH", self._path(dataset), body)
 
     def delete(self, dataset: str) -> None:
-        """With all of its versions and the experiments on them."""
+        """Delete a dataset with its versions and the experiments on them."""
         self._connection.call("DELETE", self._path(dataset))
 
     def add(
@@ -119,7 +119,7 @@ class Datasets(ReviewCalls):
         message: str | None = None,
         **write: Unpack[WriteOptions],
     ) -> UploadResult:
-        """Each has `input`, and may have `output`, `metadata`, `splits`, `span_id`, `id`."""
+        """Add dicts of `input` and any of `output`, `metadata`, `splits`, `span_id` and `id`."""
         given = [*examples]
         lists = {name: [e.get(part) for e in given] for part, name in _UPLOADED_LISTS.items()}
         lists["span_ids"] = [
@@ -135,7 +135,7 @@ class Datasets(ReviewCalls):
     def import_file(
         self, dataset: str, path: str | os.PathLike[str], **options: Unpack[ImportOptions]
     ) -> UploadResult:
-        """An exported file needs no options."""
+        """Add or update examples from a file. An exported file needs no options."""
         return cast(UploadResult, self._send_file("", dataset, path, options))
 
     def preview_import(
@@ -155,7 +155,7 @@ class Datasets(ReviewCalls):
         review: ReviewState | None = None,
         search: str | None = None,
     ) -> ExportCounts:
-        """Returns how many examples were written, and how many were left out and why."""
+        """Write a version to a file, and count the examples that were written and left out."""
         params = {"format": format, "version_id": version, "split": splits}
         params |= {"review": review, "search": search}
         with (
@@ -180,7 +180,10 @@ class Datasets(ReviewCalls):
         limit: int | None = None,
         check_sources: bool = False,
     ) -> Iterator[DatasetExample]:
-        """`check_sources` adds to each source whether its span is `stored`, `gone` or `unknown`."""
+        """Read examples.
+
+        `check_sources` says of each span if it is `stored`, `gone` or `unknown`.
+        """
         path = self._path(dataset, "examples")
         params: Record = {"version_id": version, "split": splits, "review": review}
         params |= {"search": search, "check_sources": check_sources}
@@ -226,16 +229,16 @@ class Datasets(ReviewCalls):
         return self._data(DatasetChange, "PATCH", self._path(dataset, "examples"), body)
 
     def remove(self, dataset: str, *examples: str, **write: Unpack[WriteOptions]) -> DatasetChange:
-        """Older versions keep them, and no promotion brings them back."""
+        """Delete examples. Older versions keep them, and no promotion brings them back."""
         body = {"examples": examples, **write}
         return self._data(DatasetChange, "POST", self._path(dataset, "examples/delete"), body)
 
     def versions(self, dataset: str, example: str | None = None) -> Iterator[DatasetVersion]:
-        """Newest first. With an example, those that changed it."""
+        """List versions, newest first. With an example, only those that changed it."""
         return self._connection.pages(self._path(dataset, "versions"), example=example, limit=_PAGE)
 
     def tag(self, dataset: str, tag: str, version: str | int | None = None) -> DatasetVersion:
-        """A tag that is on another version moves."""
+        """Name a version. A tag that is on another version moves."""
         path = self._path(dataset, f"tags/{segment(tag)}")
         return self._data(DatasetVersion, "PUT", path, {"version": _text(version)})
 
@@ -249,7 +252,7 @@ class Datasets(ReviewCalls):
         new: str | int | None = None,
         limit: int | None = None,
     ) -> VersionDiff:
-        """The counts, and up to `limit` changed `examples`. `old` defaults to just before `new`."""
+        """Compare versions, with up to `limit` examples. `old` defaults to the one before `new`."""
         path, size = self._path(dataset, "diff"), min(limit or 10_000, 10_000)
         reply = self._connection.call("GET", path, old=old, new=new, limit=size)
         diff: VersionDiff = reply["data"]

@@ -98,7 +98,7 @@ class ColumnLayout:
     def of(
         cls, asked: ColumnChoice, header: Sequence[str], dataset_keys: Mapping[str, Sequence[str]]
     ) -> Self:
-        """`dataset_keys` are the keys, by section, that the dataset has already."""
+        """Resolve the user's choice. `dataset_keys` are the keys that the dataset has already."""
         columns = asked.completed(header)
         if not columns.inputs:
             raise InvalidInputError(f"Say which columns are the input. {_listing(header)}")
@@ -135,7 +135,7 @@ class ColumnLayout:
 
 
 def folded(name: str) -> str:
-    """Headers match whatever their letter case and spacing."""
+    """Simplify a header, so that headers match whatever their letter case and spacing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 

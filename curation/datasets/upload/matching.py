@@ -17,7 +17,7 @@ _CHUNK = 2_000
 
 
 class RowMatcher:
-    """Pairs rows with examples, surest evidence first. Equal rows pair off with equal examples."""
+    """Pairs rows with examples: by id, then by source span, then by content or chosen columns."""
 
     def __init__(self, db: sqlite3.Connection, dataset_id: int, upload: ParsedUpload) -> None:
         self._rows = rows = upload.rows

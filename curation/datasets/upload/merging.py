@@ -35,7 +35,7 @@ class UploadMerge:
         self._clashes: list[str] = []
 
     def plan(self, upload: ParsedUpload, links: Mapping[str, Link]) -> None:
-        """`links` has a link for each span id in the rows."""
+        """Work out the changes. `links` has a link for each span id in the rows."""
         matcher = RowMatcher(self._db, self._dataset_id, upload)
         exported = exported_examples(self._db, self._dataset_id, upload.rows, matcher.examples)
         results: dict[int, tuple[UploadRow, Content | Removal]] = {}

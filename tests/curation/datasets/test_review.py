@@ -12,6 +12,7 @@ from curation.datasets.examples import EVERYTHING, ExampleSelection
 from curation.datasets.exports.writing import export
 from curation.datasets.files.rows import rows_from_lists
 from curation.datasets.model import OBSERVED_OUTPUT, Link
+from curation.review.queue import Seat
 
 
 def failed(text, span):
@@ -153,3 +154,12 @@ def test_a_fine_tuning_file_holds_only_reviewed_answers(datasets, reviews, queue
         {"messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "saw a"}]},
         {"messages": [asked, {"role": "assistant", "tool_calls": [sent]}], "tools": tools},
     ]
+
+
+def test_a_lease_ends_unless_it_is_renewed(datasets, reviews, queue, monkeypatch):
+    version, ann, bob = datasets.version(queue), Seat("1", "Ann"), Seat("2", "Bob")
+    first = reviews.queue.take_next(version, ann)
+    assert reviews.queue.take(queue, bob, first) == "Ann"
+    monkeypatch.setattr("curation.review.queue.LEASE_SECONDS", 0)
+    assert reviews.queue.take(queue, ann, first) is None
+    assert reviews.queue.take_next(version, bob) == first
