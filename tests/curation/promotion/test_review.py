@@ -74,14 +74,34 @@ def model_call(question, answer, finish_reason, **options):
     return span("chat", "LLM", attributes, **options)
 
 
-def test_answers_that_were_cut_off_never_become_the_reference(bench):
-    """Or else the gate would reject the fix, whose whole answers differ from them."""
-    bench.send(*(model_call(f"Question {n}", "The answer is", "length", at=n) for n in range(3)))
+def test_the_gate_passes_a_fix_for_answers_that_were_cut_off(bench, phoenix):
+    cut, whole = "The answer is", "The answer is 42."
+    bench.send(*(model_call(f"Question {n}", cut, "length", at=n) for n in range(8)))
     result = bench.promote(where="llm.finish_reason == 'length'")
-    assert (result["needs_review"], result["unreviewed"]) == (3, 0)
-    assert [example["metadata"]["signals"] for example in bench.examples()] == [["truncated"]] * 3
-    assert [example["output"] for example in bench.examples()] == [{}] * 3
+    assert (result["needs_review"], result["unreviewed"]) == (8, 0)
+    examples = bench.examples()
+    assert [(e["output"], e["metadata"]["signals"]) for e in examples] == [({}, ["truncated"])] * 8
     assert bench.examples(split="reviewed") == []
+
+    def reply(text):
+        return {"messages": [{"role": "assistant", "content": text}]}
+
+    def run(text):
+        return phoenix.experiments.run_experiment(
+            dataset=phoenix.datasets.get_dataset(dataset=bench.name),
+            task=lambda input: reply(text),
+            evaluators={"same": lambda output, expected: output == expected},
+            print_summary=False,
+        )["experiment_id"]
+
+    def passes(before, after):
+        return bench.client.experiments.compare(before, after, fail_on_regression=True)["passed"]
+
+    assert passes(run(cut), run(whole))
+    ids = [example["id"] for example in examples]
+    bench.client.datasets.review(bench.name, "correct", *ids, output=reply(whole))
+    broken, fixed = run(cut), run(whole)
+    assert (passes(broken, fixed), passes(fixed, broken)) == (True, False)
 
 
 def test_a_dismissed_signal_sends_nothing_to_review(bench):
