@@ -1,5 +1,6 @@
 """Volume, failures, latency and cost: for each project, and for one over time."""
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -16,16 +17,17 @@ from collector.store.interface import Project
 
 Row = Mapping[str, Any]
 
+_CATCH_UP_SECONDS = 2
+
 
 def project_totals(
     finder: SpanFinder, since: int | None = None, until: int | None = None
-) -> dict[Project, SpanTotals]:
-    """Every project by name, the empty ones too."""
-    projects = finder.projects()
-    for project in projects:
-        finder.catch_up(project.name, seconds=2 / len(projects))
+) -> list[tuple[Project, SpanTotals, list[str]]]:
+    """Every project by name, the empty ones too, with a warning if its signals are behind."""
+    projects, deadline = finder.projects(), time.monotonic() + _CATCH_UP_SECONDS
+    behind = {p: finder.catch_up(p.name, max(0, deadline - time.monotonic())) for p in projects}
     rows = _rows_by(finder, None, between(expr("start_time"), since, until), expr("project"))
-    return {project: _totals(rows[project.name]) for project in projects}
+    return [(project, _totals(rows[project.name]), behind[project]) for project in projects]
 
 
 def project_overview(finder: SpanFinder, selection: Selection, slices: int = 60) -> Overview:

@@ -52,6 +52,11 @@ def router(finder: SpanFinder) -> APIRouter:
         start_time: datetime | None = None, end_time: datetime | None = None
     ) -> Json[Page[list[ProjectTotals]]]:
         found = project_totals(finder, optional_ns(start_time), optional_ns(end_time))
-        return page([{**project_info(project), **sums} for project, sums in found.items()])
+        return page(
+            [
+                {**project_info(project), **sums, "warnings": warnings}
+                for project, sums, warnings in found
+            ]
+        )
 
     return routes

@@ -87,7 +87,7 @@ class SpanTotals(FailureRates, Latencies, TokenUsage):
 
 
 class ProjectTotals(ProjectInfo, SpanTotals):
-    pass
+    warnings: list[str]
 
 
 class TimeSlices(TypedDict):

@@ -4,7 +4,14 @@ from datetime import datetime
 
 import click
 
-from spanmill.cli.find.span_options import dollars, duration, local_time, percent, window_options
+from spanmill.cli.find.span_options import (
+    dollars,
+    duration,
+    local_time,
+    percent,
+    warn,
+    window_options,
+)
 from spanmill.cli.output import note, print_json, print_table
 from spanmill.cli.remote import remote
 from spanmill.client import Client
@@ -23,6 +30,7 @@ def projects(client: Client, as_json: bool, since: datetime | None, until: datet
       spanmill projects --since 24h
     """
     found = client.spans.projects(since=since, until=until)
+    warn(f"{project['name']}: {warning}" for project in found for warning in project["warnings"])
     if as_json:
         print_json(found)
         return

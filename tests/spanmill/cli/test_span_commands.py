@@ -21,6 +21,22 @@ def test_the_table_says_when_it_is_cut(server, traffic):
     assert "newest 2 of 3 spans" in done.stderr
 
 
+def test_stats_and_new_failures_by_release(server, project):
+    old = span("agent", None, {"release": "1"})
+    new = span("agent", None, {"release": "2"}, error=KeyError("sku"))
+    server.send(request(project, old, new))
+    rows = json.loads(
+        server.cli("stats", "-p", project, "--by", "release", "name", "--json").stdout
+    )
+    assert [(row["key"], row["failure_rate"]) for row in rows] == [
+        (["1", "agent"], 0),
+        (["2", "agent"], 1),
+    ]
+    shown = server.cli("failures", "-p", project, "--new-in", "release == '2'").stdout
+    assert "1 × agent  KeyError: 'sku'" in shown
+    assert "50% of 2 traces went wrong" in shown
+
+
 def test_mistakes_are_named(server, traffic):
     done = server.cli("query", "-p", traffic.project[:-1])
     assert done.returncode == 2 and f"Did you mean '{traffic.project}'?" in done.stderr
