@@ -32,6 +32,20 @@ class Progress(NamedTuple):
     """Everything stored before this moment of the monotonic clock is within the watermark."""
 
 
+class _Delay:
+    """Gives progress back some seconds later, by a clock that nobody can set."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._due = seconds, Progress(0, 0)
+        self._waiting: deque[tuple[float, Progress]] = deque()
+
+    def behind(self, latest: Progress) -> Progress:
+        self._waiting.append((now := time.monotonic(), latest))
+        while self._waiting and now - self._waiting[0][0] >= self._seconds:
+            self._due = self._waiting.popleft()[1]
+        return self._due
+
+
 @dataclass(frozen=True)
 class Consumer:
     name: str
@@ -74,8 +88,8 @@ class Follower:
         self._settings, self._upstream = settings, upstream
         self._started_at = self._saved_at = time.monotonic()
         self._saved = cursor
-        self._sightings: deque[tuple[float, Progress]] = deque()
-        self._quiet: Progress | None = None
+        self._quiet = _Delay(settings.quiet_seconds)
+        self._root_wait = _Delay(settings.root_wait_seconds)
         self._thread = threading.Thread(target=self._run, name=consumer.name, daemon=True)
         self._thread.start()
 
@@ -133,10 +147,10 @@ class Follower:
         ready, now = self._ready(), self._store.watermark()
         self._rewind_to(now)
         if self.consumer.waits:
-            # Traces from before a restart need not wait again, so this goes by the wall clock.
-            waited = time.time_ns() - round(self._settings.root_wait_seconds * 1e9)
-            ready = self._after_quiet(ready)
-            due = min(waited, ready.watermark)
+            # What the wall clock shows to be old need not wait again after a restart.
+            old = time.time_ns() - round(self._settings.root_wait_seconds * 1e9)
+            waited, ready = self._root_wait.behind(ready), self._quiet.behind(ready)
+            due = min(max(old, waited.watermark), ready.watermark)
             has_backlog = self._step("rootless", due, now)
         else:
             has_backlog = False
@@ -156,13 +170,6 @@ class Follower:
             return Progress(self._upstream.reached(self.consumer.reader.project), as_of)
         as_of = time.monotonic()
         return Progress(self._store.watermark(), as_of)
-
-    def _after_quiet(self, ready: Progress) -> Progress:
-        """How far it could read `quiet_seconds` ago."""
-        self._sightings.append((moment := time.monotonic(), ready))
-        while self._sightings and moment - self._sightings[0][0] >= self._settings.quiet_seconds:
-            self._quiet = self._sightings.popleft()[1]
-        return self._quiet or Progress(0, 0)
 
     def _step(self, part: str, until: int, now: int) -> bool:
         """Move one part of the cursor towards `until`, and return whether it stopped short."""
@@ -193,8 +200,8 @@ class Follower:
             place = watermark - min(ahead, _MOST_REWIND_NS)
             self.cursor = Cursor(*(min(part, place) for part in self.cursor))
             self.ahead.clear()
-            self._sightings.clear()
-            self._quiet = None
+            self._quiet = _Delay(self._settings.quiet_seconds)
+            self._root_wait = _Delay(self._settings.root_wait_seconds)
             log.warning(
                 "The span store's clock went back by %.0f s, so %s reads that time again.",
                 ahead / 1e9,

@@ -1,5 +1,6 @@
 """The followers of one server."""
 
+import threading
 from collections.abc import Callable, Collection
 
 from collector.follow.changes import EVERY_KIND, ChangeKind, ChangeReader, Changes
@@ -17,6 +18,7 @@ class Followers:
         self.first: Follower | None = None
         """The one that finds signals. Those that start later stay behind it."""
         self._by_name: dict[str, Follower] = {}
+        self._registering = threading.Lock()
 
     def start(
         self,
@@ -39,7 +41,8 @@ class Followers:
         """`start`, for a consumer that sets its own pace."""
         cursor = self.cursors.load(consumer.name) or self.reset(consumer.name, backfill)
         follower = Follower(consumer, cursor, self.cursors, self._settings, self.first)
-        self._by_name = {each.consumer.name: each for each in (*self.running(), follower)}
+        with self._registering:
+            self._by_name = {each.consumer.name: each for each in (*self.running(), follower)}
         return follower
 
     def reset(self, name: str, backfill: bool) -> Cursor:

@@ -142,9 +142,11 @@ def test_duckdb_stamps_above_every_cursor_after_the_clock_went_back(tmp_path, cu
     cursors.save("a", AN_HOUR_AHEAD)
     with closing(DuckDbStore(tmp_path / "s", Prices({}), not_before=cursors.highest())) as store:
         store.write(batch("p", made := span()))
-        followers = follow(store)
+        followers = follow(store, root_wait_seconds=0.1)
         followers.start("a", inbox := Inbox())
         assert inbox.next() == ids(made)
+        store.write(batch("p", orphan := span(parent=span())))
+        assert inbox.next() == ids(orphan)
         followers.stop()
 
 
