@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from collector.errors import InvalidInputError, nearest
+from collector.model.paths import value_at
 from curation.datasets.content import json_text
 from curation.datasets.model import Example
 
@@ -22,7 +22,7 @@ def grouped(examples: Iterable[Example], by: str) -> dict[str | None, list[int]]
         names: Sequence[str | None] = example.splits or [None]
         if by != "split":
             known.update(metadata := example.metadata)
-            value = _at(metadata, key)
+            value = value_at(metadata, key)
             names = [value if isinstance(value, str | None) else json_text(value)]
         for name in names:
             groups[name].append(example.id)
@@ -32,10 +32,3 @@ def grouped(examples: Iterable[Example], by: str) -> dict[str | None, list[int]]
         hint = f" Did you mean 'metadata.{match}'?" if (match := nearest(key, known)) else ""
         raise InvalidInputError(f"No example has the metadata key {key!r}.{hint}")
     return dict(sorted(groups.items(), key=lambda group: (group[0] is None, group[0])))
-
-
-def _at(value: Any, path: str) -> Any:
-    if not isinstance(value, dict):
-        return None
-    head, _, rest = path.partition(".")
-    return value[path] if path in value else _at(value.get(head), rest)
