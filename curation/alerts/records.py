@@ -75,7 +75,7 @@ class Alert:
 
     @property
     def cursor_name(self) -> str:
-        return f"alert {self.id}"
+        return f"alert {self.name}"
 
     def __repr__(self) -> str:
         return f"Alert({self.name!r})"  # Without its secrets.

@@ -242,8 +242,12 @@ class Alerts:
         return alert.id
 
     def _redefine(self, db: sqlite3.Connection, alert: Alert, new: AlertDefinition) -> None:
+        changed, cursors = replace(alert, definition=new), self._followers.cursors
         if new.name != alert.name:
             _check_unused(db, new.name)
+            if cursor := cursors.load(alert.cursor_name):
+                cursors.save(changed.cursor_name, cursor)
+            cursors.delete(alert.cursor_name)
         sql = "UPDATE alerts SET name = ?, definition = ? WHERE id = ?"
         db.execute(sql, (new.name, new.model_dump_json(), alert.id))
         if new.model_copy(update={"name": alert.name}) != alert.definition:
@@ -251,7 +255,7 @@ class Alerts:
             db.execute(
                 "DELETE FROM alert_incidents WHERE alert_id = ? AND message_id IS NULL", [alert.id]
             )
-            self._watch_from_now(db, alert)
+            self._watch_from_now(db, changed)
 
     def _watch_from_now(self, db: sqlite3.Connection, alert: Alert) -> None:
         cursor = self._followers.reset(alert.cursor_name, backfill=False)

@@ -31,6 +31,7 @@ class Watch:
     def __init__(self, alert: Alert, finder: SpanFinder, database: Database) -> None:
         self._alert, self._definition = alert, alert.definition
         self._finder, self._database = finder, database
+        self._has_read_all = False
 
     def consumer(self, store: SpanStore) -> Consumer:
         reader = ChangeReader(store, self._definition.project)
@@ -75,8 +76,11 @@ class Watch:
         self, changes: Changes, where: Node | None, known: set[str], now: int
     ) -> tuple[set[str], list[Sighting]]:
         """The ids to remember, which outlast retention, and the groups that are news."""
-        if known and all(each.id in known for each in self._failures(all_of(changes.spans, where))):
+        changed = self._failures(all_of(changes.spans, where))
+        # The first check notes every group there is, before retention can take its spans.
+        if self._has_read_all and all(each.id in known for each in changed):
             return set(), []
+        self._has_read_all = True
         found = self._failures(
             where,
             spans="count()",

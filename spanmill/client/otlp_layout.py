@@ -98,8 +98,11 @@ _NEXT_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\\n]++|\\.)*+")*+[\[\]{}]'
 _BLANK = re.compile(rb"(?:\s|\xef\xbb\xbf)*+")
 _JSON_LEVELS = [
     re.compile(rb'"(?:%b)"\s*:\s*\Z' % names)
-    # Grafana Tempo exports resource spans as `batches`.
-    for names in (b"resourceSpans|resource_spans|batches", b"scopeSpans|scope_spans", b"spans")
+    for names in (
+        b"resourceSpans|resource_spans|batches",  # The last of each is Grafana Tempo's.
+        b"scopeSpans|scope_spans|instrumentationLibrarySpans",
+        b"spans",
+    )
 ]
 _DATA_LIST = re.compile(rb'"data"\s*:\s*\Z')
 # An array, a wrapper, a request, then a list and an object for each level.

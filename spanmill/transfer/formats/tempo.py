@@ -19,7 +19,9 @@ def read(trace: Record) -> Converted:
         for scope in batch.get("instrumentationLibrarySpans") or batch.get("scopeSpans") or ():
             for span in scope.get("spans") or ():
                 _pad_ids(span)
-    return from_otlp_json(trace)
+    # One at a time, since a request's size has a limit and a file's has none.
+    batches = (from_otlp_json({"batches": [batch]}) for batch in trace["batches"])
+    return Converted([resource for batch in batches for resource in batch.resources])
 
 
 def from_otlp_json(request: Record) -> Converted:

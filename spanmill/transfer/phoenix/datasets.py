@@ -41,7 +41,7 @@ def copy_dataset(migration: Migration, dataset: Record) -> CopiedDataset:
         for version in ours
         if (origin := _ORIGIN.search(version["description"] or ""))
     }
-    if existing and versions and _origin(versions[0]) not in by_origin:
+    if existing and versions and by_origin.keys().isdisjoint(map(_origin, versions)):
         raise conflict("Spanmill has another dataset of that name. Rename it, and run this again.")
     copied = CopiedDataset(existing["id"] if existing else "", {})
     done = max((n + 1 for n, v in enumerate(versions) if _origin(v) in by_origin), default=0)
@@ -57,8 +57,11 @@ def copy_dataset(migration: Migration, dataset: Record) -> CopiedDataset:
                 "that were made in Spanmill."
             ] += 1
             continue
+        elif not (examples := examples_of(migration, dataset["id"], version["version_id"])):
+            about = f"Version {number + 1} of dataset {name!r}, which has no examples."
+            migration.notes.append(about)
+            continue
         else:
-            examples = examples_of(migration, dataset["id"], version["version_id"])
             saved = _upload(migration, dataset, version, examples, splits, is_new=not copied.id)
             copied.id, latest = saved["dataset_id"], saved["version_id"]
         copied.version_ids[version["version_id"]] = latest

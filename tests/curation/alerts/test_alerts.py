@@ -248,7 +248,8 @@ def test_a_pause_is_not_made_up_for(server, client, project, receiver):
     client.alerts.create(project, receiver.url, project=project)
     client.alerts.pause(project)
     server.send(request(project, failed(KeyError("missed"))))
-    client.alerts.resume(project)
+    client.alerts.resume(client.alerts.update(project, name=f"{project} 2")["name"])
+    assert f"alert {project} 2" in client.admin.status()["follower_lag_seconds"]
     server.send(request(project, failed(KeyError("missed")), failed(OSError("told"))))
     assert [each["error_pattern"] for each in receiver.next().json["data"]["incidents"]] == ["told"]
 

@@ -73,7 +73,8 @@ def test_a_server_keeps_its_spans_links_and_rules(start_server, tmp_path):
         bench, linked = Bench(old, client, "shop"), ticket("linked")
         bench.send(ticket("before the rule", error="boom"))
         bench.example_of(linked)
-        bench.annotate(linked, "quality", label="bad")
+        # A bad label would send the example back to review, at a moment of its own.
+        bench.annotate(linked, "quality", label="good")
         client.rules.create("failed", "shop", project="shop", where="status_code == 'ERROR'")
     spans, [example] = listed_spans(old, "shop"), bench.examples()
     assert "Stop it" in processes.spanmill(*command).stderr
@@ -89,7 +90,9 @@ def test_a_server_keeps_its_spans_links_and_rules(start_server, tmp_path):
     with spanmill.Client(new.url) as client:
         bench = Bench(new, client, "shop")
         assert bench.examples() == [example]
-        assert bench.counts(where="annotations['quality'].label == 'bad'") == {"already_present": 1}
+        assert bench.counts(where="annotations['quality'].label == 'good'") == {
+            "already_present": 1
+        }
         bench.send(ticket("after", error="boom"))
         client.rules.wait("failed")
         assert [each["input"]["input"] for each in bench.examples()] == ["linked", "after"]

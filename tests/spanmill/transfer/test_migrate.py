@@ -126,3 +126,14 @@ def test_a_migration_resumes_carries_everything_and_can_be_repeated(recorded, st
     ended = migrate(recorded, server)
     assert (ended.exit_code, "another dataset of that name" in ended.stdout) == (2, True)
     assert list(client.datasets.examples("cases")) == []
+
+
+def test_a_version_without_examples_does_not_stop_its_dataset(recorded, start_server, monkeypatch):
+    path = "/v1/datasets/RGF0YXNldDox/examples?version_id=RGF0YXNldFZlcnNpb246MQ%3D%3D"
+    monkeypatch.setitem(REPLIES, key_of("GET", path, b""), (200, '{"data": {"examples": []}}'))
+    report = json.loads(migrate(recorded, start_server()).stdout)
+    assert report["counts"]["examples"] == {"phoenix": 3, "spanmill": 3}
+    assert "Version 1 of dataset 'cases', which has no examples." in report["not_carried"]
+    assert report["problems"] == [
+        "Experiment 'one' of 'cases': Its version of the dataset was not copied."
+    ]
