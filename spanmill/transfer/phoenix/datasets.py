@@ -58,8 +58,8 @@ def copy_dataset(migration: Migration, dataset: Record) -> CopiedDataset:
             ] += 1
             continue
         elif not (examples := examples_of(migration, dataset["id"], version["version_id"])):
-            about = f"Version {number + 1} of dataset {name!r}, which has no examples."
-            migration.notes.append(about)
+            note = f"Version {number + 1} of dataset {name!r}, which has no examples."
+            migration.notes.append(note)
             continue
         else:
             saved = _upload(migration, dataset, version, examples, splits, is_new=not copied.id)
