@@ -38,11 +38,12 @@ def _router(experiments: Experiments) -> APIRouter:
     def dataset_id(dataset: str) -> int:
         return experiments.datasets.get(dataset_ref(dataset)).id
 
-    def scored_json(experiment: StoredExperiment, scores: bool = True) -> ScoredExperiment:
-        reply = cast(ScoredExperiment, experiment_json(experiment))
-        if scores:
-            reply["scores"] = experiments.comparisons.scores(experiment)
-        return reply
+    def scored_json(found: list[StoredExperiment], scores: bool = True) -> list[ScoredExperiment]:
+        replies = [cast(ScoredExperiment, experiment_json(experiment)) for experiment in found]
+        summaries = experiments.comparisons.scores_side_by_side(found if scores else [])
+        for reply, own in zip(replies, summaries, strict=False):
+            reply["scores"] = own
+        return replies
 
     @router.post("/datasets/{dataset:path}/experiments")
     def create_experiment(dataset: str, body: NewExperiment) -> Json[One[Experiment]]:
@@ -68,7 +69,7 @@ def _router(experiments: Experiments) -> APIRouter:
         """Newest first. `scores` adds a summary for each evaluator."""
         found = experiments.page(dataset_id(dataset), cursor, limit + 1, search)
         following = next_cursor(found, limit, lambda experiment: experiment.id)
-        return page([scored_json(experiment, scores) for experiment in found[:limit]], following)
+        return page(scored_json(found[:limit], scores), following)
 
     @router.get("/datasets/{dataset:path}/evaluators")
     def list_evaluator_marks(dataset: str) -> Json[Page[list[MarkedEvaluator]]]:
@@ -87,7 +88,7 @@ def _router(experiments: Experiments) -> APIRouter:
         reference: str, dataset: str | None = None
     ) -> Json[One[ScoredExperiment]]:
         """The experiment with this id, name or tag, with its scores."""
-        return one(scored_json(resolve(experiments, [reference], dataset)[0]))
+        return one(scored_json(resolve(experiments, [reference], dataset))[0])
 
     @router.get("/experiments/{experiment_id}")
     def get_experiment(experiment_id: str) -> Json[One[Experiment]]:

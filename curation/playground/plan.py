@@ -10,6 +10,7 @@ from collector.model.chat.records import as_chat_output
 from curation.contract.playground import Evaluator
 from curation.datasets.model import REVIEWED, Example
 from curation.evaluators.matching import ExpectedReply, expected_by
+from curation.evaluators.trajectories import is_trajectory
 from curation.models.chat import Chat
 from curation.models.client import ModelClient
 from curation.models.completion import Completion
@@ -30,6 +31,8 @@ class RunPlan(BaseModel):
     def call_for(self, example: Example, client: ModelClient) -> Completion:
         chat, notes = combine(self.chat, model_input(example), self.variables)
         call = client.prepare(chat)
+        if is_trajectory(example.output) and not chat.tools:
+            notes.append("Some trajectories record no tools for the model. Add them to the prompt.")
         call.notes[:0] = notes
         return call
 

@@ -14,6 +14,7 @@ from curation.contract.comparisons import (
     Status,
 )
 from curation.datasets.model import Example
+from curation.evaluators.trajectories import answer_of, is_trajectory
 from curation.experiments.comparison.diff import comparable_text, diff
 from curation.experiments.comparison.model import ExampleRuns
 from curation.experiments.comparison.scores import Flags, Ints, Scale, Scores
@@ -145,9 +146,11 @@ def _example_runs(
     )
     if against and shown:
         old, new = against.run.output, shown.run.output
-        change["diff"] = diff(comparable_text(old), comparable_text(new))
         if not (against.run.error or shown.run.error):
             change["tool_calls"] = call_changes(old, new)
+        if is_trajectory(old) and is_trajectory(new):
+            old, new = answer_of(old), answer_of(new)
+        change["diff"] = diff(comparable_text(old), comparable_text(new))
     return ExampleRuns(runs, crashed, failed, shown, change)
 
 

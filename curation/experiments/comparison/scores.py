@@ -119,8 +119,8 @@ class Scale:
     name: str
     meaning: Meaning
     kind: ScoreKind
-    lowest: float
-    highest: float
+    extremes: tuple[float, ...]
+    """The least and the greatest score that was given, if any."""
 
     @classmethod
     def of(cls, name: str, meaning: Meaning, tables: Sequence[RunTable]) -> Self:
@@ -132,9 +132,21 @@ class Scale:
         scoreless = all(np.isnan(column.as_scores(meaning)).all() for column in columns)
         if scoreless and any(column.labelled.any() for column in columns):
             kind = "label"
-        if len(seen) == 1 and not 0 <= seen[0] <= 1:
-            seen = seen * 2  # Or a crash would tie with the only score that there is.
-        return cls(name, meaning, kind, float(seen.min(initial=0)), float(seen.max(initial=1)))
+        return cls(name, meaning, kind, tuple(seen[[0, -1]].tolist()) if len(seen) else ())
+
+    @cached_property
+    def lowest(self) -> float:
+        return min(0.0, *self._limits)
+
+    @cached_property
+    def highest(self) -> float:
+        return max(1.0, *self._limits)
+
+    @property
+    def _limits(self) -> list[float]:
+        seen = set(self.extremes) or {0.0}
+        # A lone score is doubled, or a crash would tie with it.
+        return [2 * score if len(seen) == 1 and not 0 <= score <= 1 else score for score in seen]
 
     @property
     def worst(self) -> float:

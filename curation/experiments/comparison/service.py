@@ -58,6 +58,9 @@ class Comparisons:
         self._datasets, self._runs, self._finder = datasets, runs, finder
         self._tables = RunTables(datasets)
         self._summaries = functools.lru_cache(maxsize=1000)(self._summarise)
+        self._rescored = functools.lru_cache(maxsize=1000)(
+            lambda key, scale: Scores(self._tables.get(key), scale).summary()
+        )
         self._unlabelled = functools.lru_cache(maxsize=16)(self._without_expected_output)
 
     def meanings(self, dataset_id: int) -> dict[str, Meaning]:
@@ -79,9 +82,27 @@ class Comparisons:
             )
 
     def scores(self, experiment: StoredExperiment) -> dict[str, ScoreSummary]:
-        """By evaluator. Over a page of experiments, these are a dataset's scores over time."""
-        meanings = tuple(self.meanings(experiment.dataset_id).items())
-        return self._summaries(cache_key(experiment), meanings)
+        """By evaluator."""
+        return self.scores_side_by_side([experiment])[0]
+
+    def scores_side_by_side(
+        self, experiments: Sequence[StoredExperiment]
+    ) -> list[dict[str, ScoreSummary]]:
+        """Of experiments on one dataset. A crash scores alike in all, as in a comparison."""
+        meanings = tuple(self.meanings(experiments[0].dataset_id).items()) if experiments else ()
+        alone = [self._summaries(cache_key(experiment), meanings) for experiment in experiments]
+        extremes: dict[str, tuple[float, ...]] = defaultdict(tuple)
+        for scale, _ in itertools.chain(*alone):
+            extremes[scale.name] += scale.extremes
+        listed = []
+        for experiment, own in zip(experiments, alone, strict=True):
+            listed.append(summaries := dict[str, ScoreSummary]())
+            for scale, summary in own:
+                shared = replace(scale, extremes=extremes[scale.name])
+                if summary["crashed"] and shared.worst != scale.worst:
+                    summary = self._rescored(cache_key(experiment), shared)
+                summaries[scale.name] = summary
+        return listed
 
     def compare(self, setup: ComparisonSetup, options: ComparisonOptions) -> ComparisonResult:
         alpha, by = options.get("alpha", DEFAULT_ALPHA), options.get("by")
@@ -161,10 +182,10 @@ class Comparisons:
 
     def _summarise(
         self, key: CacheKey, meanings: tuple[tuple[str, Meaning], ...]
-    ) -> dict[str, ScoreSummary]:
+    ) -> list[tuple[Scale, ScoreSummary]]:
         table = self._tables.get(key)
-        scales = scales_of([table], dict(meanings))
-        return {name: Scores(table, scale).summary() for name, scale in scales.items()}
+        scales = scales_of([table], dict(meanings)).values()
+        return [(scale, Scores(table, scale).summary()) for scale in scales]
 
     def _without_expected_output(self, version: Version) -> list[int]:
         return [

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from curation.contract.comparisons import TASK_COMPLETED, CallChange, DiffPiece, Status
-from curation.evaluators.trajectories import answer_of, is_trajectory
+from curation.evaluators.trajectories import answer_of, is_trajectory, trajectory_in
 from curation.experiments.comparison.model import ExampleRow, ExampleRuns
 from curation.experiments.comparison.trajectories import call_changes
 from curation.experiments.model import NO_EXPECTED_OUTPUT, EvaluatedRun, StoredEvaluation
@@ -43,6 +43,14 @@ def cells(row: ExampleRow, alone: bool) -> list[ResultCell]:
         calls = call_changes(expected if alone and is_trajectory(expected) else output, output)
     own = ResultCell(row.baseline, pieces, _badges(row.baseline), calls)
     return [own, *(_candidate_cell(baseline, runs) for runs in candidates)]
+
+
+def expected_text(output: Any) -> Any:
+    """A trajectory as the names of its calls and then its answer."""
+    if not is_trajectory(output):
+        return output
+    names = [step["name"] for step in trajectory_in(output) or ()]
+    return " → ".join([*names, readable(answer_of(output))])
 
 
 def result_of(evaluation: StoredEvaluation) -> str:

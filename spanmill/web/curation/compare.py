@@ -14,7 +14,7 @@ from curation.contract.comparisons import MAX_CANDIDATES, Show
 from curation.experiments.comparison.model import ComparisonSetup
 from curation.experiments.model import StoredExperiment
 from curation.services import Services
-from spanmill.web.curation.cells import cells, result_of
+from spanmill.web.curation.cells import cells, expected_text, result_of
 from spanmill.web.curation.frame import Frame, frame_of
 from spanmill.web.curation.intervals import interval
 from spanmill.web.curation.paging import Position, by_offset
@@ -90,6 +90,7 @@ def router(services: Services) -> APIRouter:
             runs={e.id: services.playground.runs.find(e.id) for e in chosen.experiments},
             scores=experiments.comparisons.scores(chosen.experiments[0]) if alone else {},
             show=show,
+            expected_text=expected_text,
             rows=[(row.example, cells(row, alone)) for row in rows],
             pager=by_offset(request, offset, _PER_PAGE, len(rows), total),
         )

@@ -34,7 +34,8 @@ def router(services: Services) -> APIRouter:
         shown = found[:_PER_PAGE]
         template = "experiments/results.html" if scored else "experiments/list.html"
         scored = scored or sum(e.successful_run_count for e in shown) <= _RUNS_SCORED_AT_ONCE
-        scores = {e.id: experiments.comparisons.scores(e) if scored else {} for e in shown}
+        summaries = experiments.comparisons.scores_side_by_side(shown if scored else [])
+        scores = {e.id: summaries[n] if scored else {} for n, e in enumerate(shown)}
         names = list(dict.fromkeys(name for own in scores.values() for name in own))
         names = names[:_MOST_EVALUATORS]
         return render(

@@ -95,8 +95,8 @@ def router(services: Services) -> APIRouter:
         return render(request, "playground/reply.html", message=message, pieces=pieces)
 
     @pages.get("/playground/runs/{experiment}")
-    def show_progress(request: Request, experiment: str) -> Response:
+    def show_progress(request: Request, experiment: str, scores: bool = True) -> Response:
         progress = playground.runs.progress(number_in("Experiment", experiment))
-        return render(request, "playground/progress.html", progress=progress)
+        return render(request, "playground/progress.html", progress=progress, with_scores=scores)
 
     return pages

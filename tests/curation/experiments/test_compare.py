@@ -70,18 +70,21 @@ def test_an_experiment_has_one_score_and_one_mean_in_any_order(new_suite, client
     suite = new_suite(3)
     crashed = suite.experiment(outputs=[CRASH, "a", "b"], steps=[ABSENT, 4, 4])
     made = [crashed, suite.experiment(steps=[8, 16, 4]), suite.experiment(steps=[5, 4, 4])]
+    client.experiments.mark_evaluator(suite.name, "steps", lower_is_better=True)
     means, scores = set(), set()
     for order in itertools.permutations(made):
-        options = {"lower_is_better": ["steps"]}
-        for one in client.experiments.compare(*order, **options)["candidates"]:
+        for one in client.experiments.compare(*order)["candidates"]:
             [steps] = (result for result in one["evaluators"] if result["name"] == "steps")
             means.add((order[0], steps["baseline"]["mean"]))
             means.add((one["experiment"]["id"], steps["candidate"]["mean"]))
-        for row in client.experiments.compare_examples(*order, **options):
+        for row in client.experiments.compare_examples(*order):
             for one in row["candidates"]:
                 steps = one["scores"]["steps"]
                 scores.add((order[0], row["example"]["id"], steps["baseline"]))
                 scores.add((one["experiment_id"], row["example"]["id"], steps["candidate"]))
+    means |= {
+        (one["id"], one["scores"]["steps"]["mean"]) for one in client.experiments.list(suite.name)
+    }
     assert (len(means), len(scores)) == (3, 9)
     assert (crashed, 8) in means and (crashed, "e0", 16) in scores
 

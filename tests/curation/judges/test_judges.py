@@ -93,6 +93,7 @@ def count(mill, project, where):
 def test_a_failing_verdict_is_a_signal_and_stored_spans_wait_to_be_asked(mill, server, project):
     send(server, project, "old and wrong")
     mill.judges.create("right", project=project, **CRITIC)
+    mill.rules.create(project, f"{project}-ruled", project=project, where="'right' in signals")
     _, wrong = send(server, project, "fine", "wrong")
     judge = mill.judges.wait("right")
     assert (judge["total"]["passed"], judge["total"]["failed"]) == (1, 1)
@@ -107,6 +108,7 @@ def test_a_failing_verdict_is_a_signal_and_stored_spans_wait_to_be_asked(mill, s
     assert group["signal"] == "right"
     assert count(mill, project, "'bad_feedback' in signals") == 0
     assert mill.promotions.run(project, project=project)["needs_review"] == 1
+    assert until(lambda: mill.rules.get(project)["added"]) == 1
 
     mill.judges.update("right", backfill=True)
     assert mill.judges.wait("right")["total"]["calls"] == 3
@@ -161,6 +163,7 @@ def test_a_failure_is_shown_and_retried_and_is_never_a_verdict(mill, server, api
     judge = mill.judges.wait("right")
     assert (judge["status"], judge["waiting"], judge["total"]["calls"]) == ("failing", 1, 0)
     assert "answered 500" in judge["error"]
+    assert any("answered 500" in warning for warning in mill.admin.status()["warnings"])
     assert count(mill, project, "len(signals) > 0") == 0
     api.fault = None
     until(lambda: mill.judges.get("right")["total"]["failed"])

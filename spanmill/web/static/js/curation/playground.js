@@ -30,16 +30,20 @@ function showSaved({ id, prompt: name, number }) {
   select.options[1].dataset.label = label;
 }
 
-onSubmit("#save-form", async ({ name, description, tags }, form) => {
+onSubmit("#save-form", async ({ name, description, tags }) => {
   const { data } = await api("POST", "/v1/playground/prompts", { name, description: description || null, tags: names(tags), chat: currentChat() });
   prompt = data.id;
   markSaved();
   showSaved(data);
   history.replaceState(null, "", withQuery(location.href, { prompt, run: null }));
-  // These were about this version. Left in, a tag would move onto the next draft.
-  form.elements.tags.value = form.elements.description.value = "";
   $("#save").close();
   toast(`Saved a version of ${name}.`, { action: element("a", { href: `/prompts/${name}` }, "Open") });
+});
+
+// These were about one version. Left in, a tag would move onto the next draft.
+$("#save").addEventListener("close", () => {
+  const { tags, description } = $("#save-form").elements;
+  tags.value = description.value = "";
 });
 
 const earlier = Object.entries(start.run?.evaluators ?? {}).map(([name, one]) => ({ ...one, name }));

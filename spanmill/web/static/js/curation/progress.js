@@ -23,7 +23,7 @@ export const watchRun = latest(async (signal, run, stopped = () => {}, resumed =
   const trouble = element("p", { className: "notice tone-warning", role: "status" });
   for (let wasRunning = resumed; ; await new Promise((resolve) => setTimeout(resolve, POLL_MS))) {
     try {
-      const fresh = await fragment(`/playground/runs/${run}`, { signal });
+      const fresh = await fragment(`/playground/runs/${run}?scores=${!("brief" in panel.dataset)}`, { signal });
       trouble.remove();
       draw(panel, fresh);
       if (!isRunning(panel)) return wasRunning && stopped();
