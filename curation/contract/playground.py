@@ -93,7 +93,7 @@ class SpanChat(TypedDict):
     """How sending it again would differ from the original call."""
 
 
-class TokenCounts(TypedDict):
+class CallTokens(TypedDict):
     """`prompt` includes the cached ones. None where the provider did not say."""
 
     prompt: int | None
@@ -119,7 +119,7 @@ class ReplayEvent(TypedDict, total=False):
     message: dict[str, Any]
     finish_reason: str | None
     error: str | None
-    tokens: TokenCounts
+    tokens: CallTokens
     latency_ms: float
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from collector.model.chat.message import Function, Message, ToolCall
-from curation.contract.playground import ReplayEvent, TokenCounts
+from curation.contract.playground import CallTokens, ReplayEvent
 from curation.models.chat import Chat
 
 _NOTES = {
@@ -25,8 +25,8 @@ class StreamError(Exception):
         self.body = {"code": code, "message": message}
 
 
-def _no_tokens() -> TokenCounts:
-    return TokenCounts(prompt=None, completion=None, cache_read=None, cache_write=None)
+def _no_tokens() -> CallTokens:
+    return CallTokens(prompt=None, completion=None, cache_read=None, cache_write=None)
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Completion:
     end_time: int = 0
     model: str | None = None
     """The one that answered."""
-    tokens: TokenCounts = field(default_factory=_no_tokens)
+    tokens: CallTokens = field(default_factory=_no_tokens)
     finish_reason: str | None = None
     error: str | None = None
     error_type: str | None = None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from collector.model.chat.bodies import standard_finish_reason
-from curation.contract.playground import TokenCounts
+from curation.contract.playground import CallTokens
 from curation.models.chat import Chat
 from curation.models.completion import Completion
 
@@ -25,8 +25,8 @@ async def open_stream(client: Any, body: dict[str, Any]) -> Any:
     )
 
 
-def token_counts(prompt: int | None, completion: int | None, details: Any) -> TokenCounts:
-    return TokenCounts(
+def token_counts(prompt: int | None, completion: int | None, details: Any) -> CallTokens:
+    return CallTokens(
         prompt=prompt,
         completion=completion,
         cache_read=getattr(details, "cached_tokens", None),

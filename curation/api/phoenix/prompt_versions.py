@@ -40,7 +40,7 @@ class _TextPart(_Kept):
     text: str
 
 
-class _Call(_Kept):
+class _SentCall(_Kept):
     name: str
     arguments: Any = None
 
@@ -51,7 +51,7 @@ class _Call(_Kept):
 class _CallPart(_Kept):
     type: Literal["tool_call"]
     tool_call_id: str
-    tool_call: _Call
+    tool_call: _SentCall
 
 
 class _ResultPart(_Kept):
@@ -84,7 +84,7 @@ class _RawTool(_Kept):
     raw: dict[str, Any]
 
 
-class _Choice(_Kept):
+class _SentChoice(_Kept):
     type: Literal["none", "zero_or_more", "one_or_more"]
 
 
@@ -96,7 +96,7 @@ class _FunctionChoice(_Kept):
 class _Tools(_Kept):
     type: Literal["tools"] = "tools"
     tools: list[Annotated[_FunctionTool | _RawTool, Field(discriminator="type")]]
-    tool_choice: _Choice | _FunctionChoice | None = None
+    tool_choice: _SentChoice | _FunctionChoice | None = None
     disable_parallel_tool_calls: bool | None = None
 
 
@@ -219,7 +219,7 @@ def _parameter_type(vendor: str) -> str:
     return "openai" if vendor == "MINIMAX" else vendor.lower()
 
 
-def _choice_in(choice: _Choice | _FunctionChoice | None) -> Any:
+def _choice_in(choice: _SentChoice | _FunctionChoice | None) -> Any:
     if isinstance(choice, _FunctionChoice):
         return {"type": "function", "function": {"name": choice.function_name}}
     return choice and _CHOICES[choice.type]

@@ -2,7 +2,10 @@ import itertools
 import math
 
 import pytest
+from pydantic import TypeAdapter
 
+from curation.contract.comparisons import ComparedExample, Comparison
+from curation.contract.experiments import ScoredExperiment
 from spanmill import RequestError
 from tests.support import otlp
 from tests.support.experiments import ABSENT, CRASH, Suite
@@ -264,6 +267,19 @@ def test_an_example_shows_its_diff_usage_and_links(server, client, project):
     totals = report(client, old, new)["totals"]
     assert (totals["baseline"]["total_tokens"], totals["candidate"]["total_tokens"]) == (110, 310)
     assert 0 < totals["baseline"]["cost"] < totals["candidate"]["cost"] == run["usage"]["cost"]
+
+
+def test_replies_are_as_the_contract_says(new_suite, client):
+    suite = new_suite(2, splits=["a", "b"])
+    old = suite.experiment(outputs=[{"tool_calls": []}, CRASH], right=[1, 0], tone=["calm"] * 2)
+    outputs = [{"tool_calls": [{"name": "find"}]}] * 4
+    new = suite.experiment(outputs=outputs, repetitions=2, right=[1, 0, CRASH, math.nan])
+    for kind, reply in (
+        (Comparison, client.experiments.compare(old, new, by="split", fail_on_regression=True)),
+        (list[ComparedExample], list(client.experiments.compare_examples(old, new))),
+        (ScoredExperiment, client.experiments.get(new)),
+    ):
+        assert TypeAdapter(kind).validate_python(reply, strict=True) == reply
 
 
 def test_experiments_without_runs_compare_to_nothing(new_suite, client):

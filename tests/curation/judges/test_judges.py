@@ -3,8 +3,10 @@ import time
 
 import pytest
 from phoenix.client import Client
+from pydantic import TypeAdapter
 
 import spanmill
+from curation.contract.judges import JudgeCheck, JudgeInfo
 from curation.judges.accuracy import kappa
 from curation.judges.cases import fitted
 from spanmill import RequestError
@@ -208,7 +210,10 @@ def test_a_check_measures_agreement_and_goes_with_an_erasure(mill, server, api, 
     assert len(api.requests) == 10
     mill.admin.erase(project=project, where=f"span_id == '{ids[3]}'", confirm=True)
     assert "in part" not in server.http.get("/v1/judges/right/check").text
-    assert mill.judges.update("right", criteria="Other.")["check"]["stale"]
+    changed = mill.judges.update("right", criteria="Other.")
+    assert changed["check"]["stale"]
+    for kind, reply in ((JudgeInfo, changed), (JudgeCheck, check)):
+        assert TypeAdapter(kind).validate_python(reply, strict=True) == reply
 
 
 def test_a_check_asks_what_unknown_labels_mean(mill, server, project):
