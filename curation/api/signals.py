@@ -6,12 +6,19 @@ from fastapi import APIRouter, Query
 
 from collector.api.wire import Json, one, page
 from collector.contract.base import One, Page
-from curation.contract.signals import Dismissal, NewSignal, SavedSignal, SignalInfo, SpanSignal
+from curation.contract.signals import (
+    Dismissal,
+    NewSignal,
+    SavedSignal,
+    SignalInfo,
+    SpanSignal,
+    TraceId,
+)
 from curation.signals.service import Signals
 
 # The limit on a request's head bounds both.
 _Project = Annotated[str, Query(min_length=1)]
-_TraceIds = Annotated[list[str], Query(min_length=1)]
+_TraceIds = Annotated[list[TraceId], Query(min_length=1)]
 
 
 def signal_router(signals: Signals) -> APIRouter:

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from collector.contract.base import Name, Request, SpanId
 
+TraceId = Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{32}$", to_lower=True)]
 SignalName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")]
 
 
@@ -58,7 +59,5 @@ class SpanSignal(TypedDict):
 class Dismissal(Request):
     span_id: SpanId
     name: Name = Field(description="The signal.")
-    trace_id: (
-        Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{32}$", to_lower=True)] | None
-    ) = Field(None, description="Needed only if several spans have this span id.")
+    trace_id: TraceId | None = Field(None, description="Needed only if spans share their id.")
     dismissed: bool = Field(True, description="False brings the signal back.")

@@ -120,6 +120,11 @@ def test_a_reply_that_comes_later_as_a_log_record_is_judged(server, client, proj
     assert counts(client, project) == {"refusal": 1}
 
 
+def test_a_malformed_trace_id_is_refused(client):
+    with pytest.raises(spanmill.RequestError, match="trace_id"):
+        client.signals.of_traces("default", ["abc"], with_dismissed=True)
+
+
 def test_command_line(server, project):
     server.send(request(project, made := model_call("I can't help with that.", ms=900)))
     span_id = made.span_id.hex()
