@@ -38,9 +38,10 @@ def main() -> None:
     help="Where the peers are installed, on first use.",
 )
 @click.option("--alone", is_flag=True, help="Leave the peers out.")
-def side_by_side(spans: int, seed: int, environments: Path, alone: bool) -> None:
+@click.option("--agents", is_flag=True, help="Send agent traffic of 14 KB a span, not 2.5 KB.")
+def side_by_side(spans: int, seed: int, environments: Path, alone: bool, agents: bool) -> None:
     """Spanmill, Phoenix and MLflow on the same data."""
-    peers.run(spans, seed, None if alone else environments)
+    peers.run(spans, seed, None if alone else environments, agents)
 
 
 only_option = click.option("--only", default="", help="Only the cases whose name has this text.")

@@ -1,4 +1,4 @@
-"""Ingest through every transport, and with spans of every shape."""
+"""Ingest until it is readable, through every transport and with spans of every shape."""
 
 import statistics
 import time
@@ -8,6 +8,7 @@ from functools import partial
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks import servers, shapes
+from benchmarks.agents import AgentWorkload
 from benchmarks.senders import Sender, deliver, over_grpc, over_http
 from benchmarks.servers import Server
 from benchmarks.timing import check, print_header, print_row
@@ -17,6 +18,8 @@ from tests.support.transports import JSON, as_otlp_json
 
 Case = tuple[Callable[[Workload], Iterable[bytes]], Callable[[Server], Sender], int]
 """The requests, how they are sent, and by how many senders."""
+
+_AGENTS = "Agent traffic, 14 KB a span"
 
 
 def _cases(spans: int) -> dict[str, Case]:
@@ -30,12 +33,16 @@ def _cases(spans: int) -> dict[str, Case]:
         )
 
     plain = partial(Workload.requests, spans=spans)
+    as_logs = partial(shapes.with_content_as_logs, spans=spans // 4)
     singles = partial(shapes.one_span_each, spans=spans // 20)
     return {
         "OpenInference over HTTP": (plain, over_http, 4),
         "OpenInference over gRPC": (plain, over_grpc, 4),
+        _AGENTS: (lambda load: load.requests(spans // 5), over_http, 4),
         "OTLP/JSON": (as_json, partial(over_http, media_type=JSON), 4),
         "GenAI convention": shaped(shapes.as_genai),
+        "Content as logs, before the spans": (partial(as_logs, logs_first=True), over_http, 4),
+        "Content as logs, after the spans": (partial(as_logs, logs_first=False), over_http, 4),
         "Langfuse convention": shaped(shapes.as_langfuse),
         "Spans of 100 KB": shaped(shapes.padded_to(10**5), spans // 50, 50),
         "Spans of 1 MB": shaped(shapes.padded_to(10**6), spans // 500, 5),
@@ -59,12 +66,13 @@ def run(spans: int, seed: int, only: str, server_arguments: list[str]) -> None:
     for name, (requests, sender, senders) in _cases(spans).items():
         if only not in name:
             continue
-        load = Workload("bench", seed)
+        load = (AgentWorkload if name == _AGENTS else Workload)("bench", seed)
         bodies = list(requests(load))
         with servers.spanmill(*server_arguments) as server, Client(server.url) as client:
             time.sleep(1)
             start = time.perf_counter()
             waits = deliver(sender(server), bodies, senders)
+            client.spans.count("default")  # A read waits until all is in the table.
             seconds = time.perf_counter() - start
             check(name, stored_spans(client), load.truth.spans)
         rates = load.truth.spans / seconds, sum(map(len, bodies)) / 1e6 / seconds

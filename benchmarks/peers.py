@@ -1,4 +1,7 @@
-"""Spanmill, Phoenix and MLflow on the same data, through the unmodified Phoenix client."""
+"""Spanmill, Phoenix on SQLite and on PostgreSQL, and MLflow on the same data.
+
+Reads go through the unmodified Phoenix client.
+"""
 
 import contextlib
 import io
@@ -16,6 +19,7 @@ from phoenix.client.experiments import run_experiment
 from phoenix.client.types.spans import SpanQuery
 
 from benchmarks import servers
+from benchmarks.agents import AgentWorkload
 from benchmarks.senders import PATIENCE_S, Sender, deliver, over_grpc, over_http, wait_until
 from benchmarks.servers import Server
 from benchmarks.timing import check, median_ms, print_header, print_row
@@ -28,6 +32,7 @@ Read = tuple[Callable[[Client], int], int]
 _AGENTS = "span_kind == 'AGENT'"
 _HTTP, _GRPC = "Ingest over HTTP, spans/s", "Ingest over gRPC, spans/s"
 _UPLOAD, _PROMOTE = "Query, upload, read back, ms", "`POST /v1/promotions`, read back, ms"
+_TRACE, _SESSION = "One trace, ms", "One session, ms"
 _EXAMPLES = 5000
 
 
@@ -60,8 +65,16 @@ def reads(load: Workload) -> dict[str, Read]:
         )
 
     def one_trace(client: Client) -> int:
-        return len(client.spans.get_spans(trace_ids=[random.choice(truth.trace_ids)], **where))
+        trace_id = random.choice(truth.trace_ids)
+        found = client.spans.get_spans(trace_ids=[trace_id], **where)
+        return len(found) - truth.spans_in_trace.get(trace_id, SPANS_PER_TRACE)
 
+    def one_session(client: Client) -> int:
+        session_id = random.choice(sessions)
+        found = client.sessions.get(session_id=session_id, timeout=PATIENCE_S)
+        return len(found["traces"]) - truth.traces_in_session[session_id]
+
+    sessions = list(truth.traces_in_session)
     failed, tenant = "status_code == 'ERROR'", "metadata['tenant'] == 'tenant-7'"
     return {
         "200 newest failures, ms": (
@@ -80,7 +93,9 @@ def reads(load: Workload) -> dict[str, Read]:
             frame("llm.token_count.prompt > 3990", everything),
             truth.long_prompts,
         ),
-        "One trace, ms": (one_trace, SPANS_PER_TRACE),
+        # A random one each time. They return by how many their answer is off.
+        _TRACE: (one_trace, 0),
+        _SESSION: (one_session, 0),
         "10,000 spans to a dataframe, ms": (
             frame("latency_ms > 0", 10_000),
             min(10_000, truth.spans),
@@ -124,12 +139,14 @@ def _ingest_rate(send: Sender, load: Workload, spans: int, is_stored: Callable[[
     return load.truth.spans / (time.perf_counter() - start)
 
 
-def _has_last_trace(client: Client, load: Workload) -> bool:
+def _has_last_trace(client: Client, load: Workload, traces: int = 1) -> bool:
+    ids = load.truth.trace_ids[-traces:]
+    expected = sum(load.truth.spans_in_trace[trace_id] for trace_id in ids)
     with contextlib.suppress(httpx.HTTPStatusError):  # The project may not be there yet.
         found = client.spans.get_spans(
-            project_identifier=load.project, trace_ids=load.truth.trace_ids[-1:], timeout=PATIENCE_S
+            project_identifier=load.project, trace_ids=ids, limit=expected, timeout=PATIENCE_S
         )
-        return len(found) == SPANS_PER_TRACE
+        return len(found) == expected
     return False
 
 
@@ -175,16 +192,18 @@ def _promotion_ms(server: Server, client: Client, load: Workload) -> float:
         return median_ms(_PROMOTE, promote, rows, 3)
 
 
-def _measure(server: Server, spans: int, seed: int, *, ours: bool) -> tuple[Figures, Figures]:
+def _measure(server: Server, spans: int, load: Workload, *, ours: bool) -> tuple[Figures, Figures]:
     """The figures and, for Spanmill, the client's floor under each."""
-    client, load = Client(base_url=server.url), Workload("bench", seed)
+    client = Client(base_url=server.url)
     figures, floors = _idle(server), {}
     stored = partial(_has_last_trace, client, load)
     figures[_HTTP] = _ingest_rate(over_http(server), load, spans, stored)
+    # Phoenix does not store the traces of its last step in the order in which they were sent.
+    wait_until(partial(stored, traces=300), "the last traces never became readable")
     for name, (call, rows) in (reads(load) | _dataset_calls(load)).items():
         runs = 3 if rows >= 1000 else 15
         figures[name] = median_ms(name, partial(call, client), rows, runs)
-        if ours:
+        if ours and name not in (_TRACE, _SESSION):
             replay = Client(http_client=httpx.Client(base_url=server.url, transport=Replay()))
             call(replay)
             floors[name] = median_ms(name, partial(call, replay), rows, runs)
@@ -193,53 +212,60 @@ def _measure(server: Server, spans: int, seed: int, *, ours: bool) -> tuple[Figu
     return figures, floors
 
 
-def _over_grpc(server: Server, spans: int, seed: int) -> Figures:
+def _over_grpc(server: Server, spans: int, load: Workload) -> Figures:
     """On a server of its own, whose folder then holds these spans and nothing else."""
-    load = Workload("bench", seed)
     stored = partial(_has_last_trace, Client(base_url=server.url), load)
     time.sleep(3)
     rate = _ingest_rate(over_grpc(server), load, spans, stored)
     server.stop()
-    return {_GRPC: rate, "Disk, bytes/span": server.disk_bytes() / spans}
+    return {_GRPC: rate, "Disk, bytes/span": server.disk_bytes() / load.truth.spans}
 
 
-def _measure_mlflow(server: Server, spans: int, seed: int) -> Figures:
-    load = Workload("bench", seed)
+def _measure_mlflow(server: Server, spans: int, load: Workload) -> Figures:
 
     def has_last_trace() -> bool:
-        query = {"trace_id": f"tr-{load.truth.trace_ids[-1]}"}
+        truth, last = load.truth, load.truth.trace_ids[-1]
+        query = {"trace_id": f"tr-{last}"}
         found = httpx.get(f"{server.url}/api/3.0/mlflow/traces/get", params=query, timeout=60)
-        return found.is_success and len(found.json()["trace"]["spans"]) == SPANS_PER_TRACE
+        return (
+            found.is_success and len(found.json()["trace"]["spans"]) == truth.spans_in_trace[last]
+        )
 
     figures = _idle(server) | {_HTTP: _ingest_rate(over_http(server), load, spans, has_last_trace)}
     server.stop()
-    return figures | {"Disk, bytes/span": server.disk_bytes() / spans}
+    return figures | {"Disk, bytes/span": server.disk_bytes() / load.truth.spans}
 
 
-def run(spans: int, seed: int, environments: Path | None) -> None:
+def run(spans: int, seed: int, environments: Path | None, agents: bool = False) -> None:
     """Without `environments`, only Spanmill is measured."""
+    new_load = partial(AgentWorkload if agents else Workload, "bench", seed)
     with servers.spanmill() as server:
-        ours, floors = _measure(server, spans, seed, ours=True)
+        ours, floors = _measure(server, spans, new_load(), ours=True)
     with servers.spanmill() as server:
-        ours |= _over_grpc(server, spans, seed)
-    phoenix, mlflow = {}, {}
+        ours |= _over_grpc(server, spans, new_load())
+    sqlite, postgres, mlflow = {}, {}, {}
     if environments:
-        with servers.phoenix(environments) as server:
-            phoenix, _ = _measure(server, spans, seed, ours=False)
-        with servers.phoenix(environments) as server:
-            phoenix |= _over_grpc(server, min(spans, 10_000), seed)
+        for figures, start in ((sqlite, servers.phoenix), (postgres, servers.phoenix_on_postgres)):
+            with start(environments) as server:
+                figures |= _measure(server, spans, new_load(), ours=False)[0]
+            with start(environments) as server:
+                figures |= _over_grpc(server, min(spans, 10_000), new_load())
+        del postgres["Disk, bytes/span"], postgres["Memory when idle, MB"]
         with servers.mlflow(environments) as server:
-            mlflow = _measure_mlflow(server, spans, seed)
+            mlflow = _measure_mlflow(server, spans, new_load())
 
-    def ratio(name: str, peer: Figures) -> str:
-        if name not in peer:
+    def gain(name: str, *peers: Figures) -> str:
+        """Over the best of these peers."""
+        if not (theirs := [peer[name] for peer in peers if name in peer]):
             return ""
-        times = ours[name] / peer[name] if name in (_HTTP, _GRPC) else peer[name] / ours[name]
+        times = ours[name] / max(theirs) if name in (_HTTP, _GRPC) else min(theirs) / ours[name]
         return f"{times:.0f}x" if times >= 20 else f"{times:.1f}x"
 
-    print_header(
-        f"{spans:,} spans", "Spanmill", "Client alone", "Phoenix", "Gain", "MLflow", "Gain"
-    )
+    phoenixes = "Phoenix, SQLite", "Phoenix, PostgreSQL", "Gain over the faster"
+    title = f"{spans:,} {'agent' if agents else 'small'} spans"
+    print_header(title, "Spanmill", "Client alone", *phoenixes, "MLflow", "Gain")
     for name in sorted(ours, key=lambda name: not name.startswith("Ingest")):
-        peers = phoenix.get(name), ratio(name, phoenix), mlflow.get(name), ratio(name, mlflow)
-        print_row(name, ours[name], floors.get(name), *peers)
+        phoenix = sqlite.get(name), postgres.get(name), gain(name, sqlite, postgres)
+        print_row(
+            name, ours[name], floors.get(name), *phoenix, mlflow.get(name), gain(name, mlflow)
+        )

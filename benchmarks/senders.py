@@ -17,6 +17,10 @@ Sender = Callable[[bytes], bool]
 """Sends one export request. False means that the server asked for a retry."""
 
 
+class Logs(bytes):
+    """An export request that `over_http` sends to the path for logs."""
+
+
 def over_http(server: Server, media_type: str = "application/x-protobuf") -> Sender:
     # The leanest client there is, since the sender shares the machine with the server.
     own = threading.local()
@@ -25,7 +29,9 @@ def over_http(server: Server, media_type: str = "application/x-protobuf") -> Sen
     def send(body: bytes) -> bool:
         if not hasattr(own, "connection"):
             own.connection = http.client.HTTPConnection(server.url.removeprefix("http://"))
-        own.connection.request("POST", "/v1/traces", body, headers)
+        own.connection.request(
+            "POST", "/v1/logs" if type(body) is Logs else "/v1/traces", body, headers
+        )
         response = own.connection.getresponse()
         answer = response.read()
         if response.status not in (200, 429, 503):

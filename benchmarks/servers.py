@@ -1,6 +1,7 @@
 """Starting Spanmill and its peers on loopback, each in a scratch folder."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -18,7 +20,12 @@ import psutil
 ROOT = Path(__file__).parents[1]
 PEERS = {
     # Phoenix 20.26.1 does not import with version 1.46 of the SDK.
-    "phoenix": ["arize-phoenix==20.26.1", "opentelemetry-sdk==1.45.*"],
+    "phoenix": [
+        "arize-phoenix==20.26.1",
+        "opentelemetry-sdk==1.45.*",
+        "asyncpg",
+        "psycopg[binary,pool]",
+    ],
     "mlflow": ["mlflow==3.19.*"],
 }
 
@@ -57,8 +64,10 @@ def spanmill(*arguments: str, folder: Path | None = None) -> Iterator[Server]:
 
 
 @contextmanager
-def phoenix(environments: Path) -> Iterator[Server]:
-    settings = {
+def phoenix(environments: Path, database_url: str | None = None) -> Iterator[Server]:
+    """On SQLite, unless it is given a database."""
+    settings = {"PHOENIX_SQL_DATABASE_URL": database_url} if database_url else {}
+    settings |= {
         "PHOENIX_HOST": "127.0.0.1",
         "PHOENIX_PORT": "{port}",
         "PHOENIX_GRPC_PORT": "{grpc_port}",
@@ -69,6 +78,33 @@ def phoenix(environments: Path) -> Iterator[Server]:
     }
     with _started([_installed("phoenix", environments), "serve"], settings, "/healthz") as server:
         yield server
+
+
+@contextmanager
+def phoenix_on_postgres(environments: Path) -> Iterator[Server]:
+    """Its memory and disk are Phoenix's alone, without PostgreSQL's."""
+    with _postgres() as url, phoenix(environments, url) as server:
+        yield server
+
+
+@contextmanager
+def _postgres() -> Iterator[str]:
+    """A new cluster with default settings. PostgreSQL refuses to run as root."""
+    debians = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not (initdb := shutil.which("initdb") or next(reversed(debians), None)):
+        raise SystemExit("Install PostgreSQL, or put its initdb and pg_ctl on the PATH.")
+    user, port = "postgres" if os.geteuid() == 0 else None, _free_port()
+    with tempfile.TemporaryDirectory() as scratch:
+        if user:
+            shutil.chown(scratch, user)
+        run = partial(subprocess.run, check=True, user=user, cwd=scratch, stdout=subprocess.DEVNULL)
+        run([initdb, "-D", "data", "-U", "phoenix", "-A", "trust", "-E", "UTF8"])
+        control = [Path(initdb).with_name("pg_ctl"), "-D", "data", "-l", "log"]
+        run([*control, "-o", f"-h 127.0.0.1 -p {port} -k {scratch}", "start"])
+        try:
+            yield f"postgresql://phoenix@127.0.0.1:{port}/postgres"
+        finally:
+            run([*control, "-m", "fast", "stop"])
 
 
 @contextmanager

@@ -4,9 +4,11 @@ import json
 import random
 from collections.abc import Callable, Iterator
 
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from benchmarks.senders import Logs
 from benchmarks.workload import Attributes, Workload, fill
 
 Change = Callable[[Span, Workload, random.Random], None]
@@ -125,3 +127,23 @@ as_langfuse = _in_convention(
         "session.id": sent["session.id"],
     },
 )
+
+
+def with_content_as_logs(load: Workload, spans: int, logs_first: bool) -> Iterator[bytes]:
+    """GenAI spans whose messages come as log events, as OpenTelemetry's instrumentation sends."""
+    for body in reshaped(load, spans, 500, as_genai):
+        request, logs = ExportTraceServiceRequest.FromString(body), ExportLogsServiceRequest()
+        records = logs.resource_logs.add().scope_logs.add().log_records
+        for span in request.resource_spans[0].scope_spans[0].spans:
+            if content := [pair for pair in span.attributes if pair.key.endswith(".messages")]:
+                records.add(
+                    trace_id=span.trace_id,
+                    span_id=span.span_id,
+                    time_unix_nano=span.end_time_unix_nano,
+                    event_name="gen_ai.client.inference.operation.details",
+                    attributes=content,
+                )
+                for pair in content:
+                    span.attributes.remove(pair)
+        both = Logs(logs.SerializeToString()), request.SerializeToString()
+        yield from both if logs_first else reversed(both)

@@ -1,6 +1,6 @@
 """The server's status, erasure and compaction."""
 
-from typing import Literal, Self
+from typing import Literal, NotRequired, Self
 
 from pydantic import StrictBool, model_validator
 from typing_extensions import TypedDict
@@ -69,6 +69,8 @@ class ErasureCounts(TypedDict):
     examples: int
     runs: int
     evaluations: int
+    log_records: NotRequired[int]
+    """That were still waiting for their span, if any were."""
 
 
 class ErasureResult(TypedDict):

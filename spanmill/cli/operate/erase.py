@@ -81,7 +81,11 @@ def _print_counts(result: ErasureResult) -> None:
     }
     width = len(f"{max(counts.values()):,}")
     for what, count in counts.items():
-        say(f"{what.capitalize():<12} {count:>{width},}  {places.get(what, '')}".rstrip())
+        say(f"{_title(what):<12} {count:>{width},}  {places.get(what, '')}".rstrip())
+
+
+def _title(counted_thing: str) -> str:
+    return counted_thing.replace("_", " ").capitalize()
 
 
 def _shares(by_name: dict[str, int]) -> str:
@@ -92,10 +96,13 @@ def _print_records(records: list[ErasureRecord]) -> None:
     if not records:
         say("Nothing has been erased.")
         return
+    names = list(dict.fromkeys(name for record in records for name in record["counts"]))
     print_table(
-        ["Id", "When (UTC)", "Project", *map(str.capitalize, records[0]["counts"]), "State"],
+        ["Id", "When (UTC)", "Project", *map(_title, names), "State"],
         (
-            [r["id"], r["created_at"][:19], r["project"], *r["counts"].values(), _state(r)]
+            [r["id"], r["created_at"][:19], r["project"]]
+            + [r["counts"].get(name, 0) for name in names]
+            + [_state(r)]
             for r in records
         ),
     )

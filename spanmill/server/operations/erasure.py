@@ -104,6 +104,7 @@ class Erasures:
             scope = self._scopes.following(msgspec.json.decode(pending, type=Origins))
             # Annotations go first, since only the spans tell their sessions.
             self._store.delete_annotations(scope.annotations)
+            self._store.logs.remove(scope.waiting_logs)
             self._delete_spans(scope)
             self._finder.after_deletion()
             # Examples go last, when no promotion can read the spans any more.
@@ -148,17 +149,20 @@ def _result(scope: ErasureScope, matched_traces: int) -> ErasureResult:
             "Other requests used the same trace ids, as happens when an app calls random.seed(). "
             "Their spans stay. Annotations on the shared ids go, since those name no request."
         )
+    counts = ErasureCounts(
+        traces=len({span.trace_id for span in scope.stored_spans}),
+        spans=len(scope.stored_spans),
+        annotations=len(set(scope.annotations.values())),
+        examples=sum(examples.values()),
+        runs=scope.derived.runs,
+        evaluations=scope.derived.evaluations,
+    )
+    if scope.waiting_logs:
+        counts["log_records"] = len(scope.waiting_logs)
     return ErasureResult(
         id=None,
         matched_traces=matched_traces,
-        counts=ErasureCounts(
-            traces=len({span.trace_id for span in scope.stored_spans}),
-            spans=len(scope.stored_spans),
-            annotations=len(set(scope.annotations.values())),
-            examples=sum(examples.values()),
-            runs=scope.derived.runs,
-            evaluations=scope.derived.evaluations,
-        ),
+        counts=counts,
         spans_by_project=dict(Counter(span.project for span in scope.stored_spans)),
         examples_by_dataset=examples,
         warnings=warnings,

@@ -20,6 +20,7 @@ class ErasureScope:
     deleted_spans: list[SpanIds]
     annotations: dict[int, object]
     """By id. One on a trace of several projects has a copy in each, and those are equal here."""
+    waiting_logs: set[int]
     derived: Derived
 
 
@@ -74,7 +75,13 @@ class ScopeFinder:
             replayed = {trace for trace, original in all_replays if original in origins.span_ids}
             if not (found := (derived.trace_ids | replayed) - origins.trace_ids - shared):
                 break
-        return ErasureScope(origins, stored, deleted, self._annotations(origins, stored), derived)
+        waiting = (
+            self._store.logs.listed(trace_id=origins.trace_ids),
+            self._store.logs.listed(span_id=origins.span_ids),
+        )
+        logs = {id_ for rows in waiting for id_ in rows["id"].to_pylist()}
+        annotations = self._annotations(origins, stored)
+        return ErasureScope(origins, stored, deleted, annotations, logs, derived)
 
     def _spans_of(self, trace_ids: Collection[str]) -> tuple[list[SpanIds], list[SpanIds]]:
         """The stored and the deleted ones, in every project: a trace's services may use several."""

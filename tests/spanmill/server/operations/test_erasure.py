@@ -14,7 +14,7 @@ from spanmill.server.services import open_services
 from spanmill.server.settings import Settings
 from tests.support.experiments import TIMES
 from tests.support.model_api import ModelApi
-from tests.support.otlp import request, span
+from tests.support.otlp import log_record, logs_request, request, span
 from tests.support.stored import listed_spans, readable_bytes
 
 WHERE = "user.id == 'ada'"
@@ -334,3 +334,13 @@ def test_waiting_annotations_are_erased_and_another_projects_session_is_not(tmp_
             assert services.erasures.erase("shop", where, True)["counts"]["annotations"] == 1
         assert [each.label for each in store.annotations("session")] == ["bank"]
         assert store.annotations("span") == []
+
+
+def test_log_records_that_wait_for_their_span_are_erased_by_its_ids(tmp_path):
+    first, second, other = span(), span(), span()
+    with open_services(Settings(data_dir=tmp_path)) as services:
+        logs = logs_request(*map(log_record, (first, second, other)))
+        services.ingest.export(logs.SerializeToString(), None, "logs")
+        where = f"trace_id == '{first.trace_id.hex()}' or span_id == '{second.span_id.hex()}'"
+        assert services.erasures.erase("default", where, True)["counts"]["log_records"] == 2
+        assert services.store.logs.listed()["span_id"].to_pylist() == [other.span_id.hex()]
