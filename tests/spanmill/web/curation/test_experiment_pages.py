@@ -117,6 +117,7 @@ def test_what_went_wrong_is_in_view_at_any_width(page, server, project):
         for cell in page.locator(".outputs td, .verdict td").all():
             box = cell.bounding_box()
             assert box["x"] + box["width"] <= width
+        assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 def test_a_playground_with_no_model_says_how_to_configure_one(page):

@@ -152,7 +152,9 @@ def test_a_prompts_versions_are_diffed_tagged_and_added_to(page, client, project
     for text in ("Be brief.", "Be kind."):
         messages = [{"role": "system", "content": text}]
         client.prompts.save(project, {"provider": "openai", "model": "echo", "messages": messages})
+    page.set_viewport_size({"width": 390, "height": 800})
     page.goto(f"/prompts?search={project}")
+    assert page.locator(".prompts").evaluate("table => table.parentNode.scrollWidth") <= 390
     page.get_by_role("link", name=project).click()
     page.get_by_role("link", name="Changes").click()
     expect(page.locator("del, ins")).to_have_text(["Be brief.", "Be kind."])
