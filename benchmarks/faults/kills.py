@@ -71,6 +71,8 @@ class Round:
                 worker.result()
 
     def verify(self, server: Server, client: Client) -> None:
+        damage = [each for each in client.admin.status()["warnings"] if "damaged" in each]
+        check("A kill taken for damage", damage, [])
         mine = f"name == '{self.name}'"
         found = set(span_ids(client, mine))
         check("Lost spans", {id_ for ids in self.stored for id_ in ids} - found, set())

@@ -14,6 +14,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import SeverityNumber
 from collector.model.columns import schema_of
 from collector.model.span import Event
 from collector.otlp.envelope import Envelope
+from collector.otlp.limits import MAX_ITEMS, MAX_LOG_BYTES
 from collector.otlp.messages import RawEvent, RawLogRecord, not_otlp, text
 from collector.otlp.nested import attributes_of
 from collector.store.keyed_tables import WaitingLog
@@ -43,7 +44,7 @@ def log_rows(envelope: Envelope) -> pa.Table:
             repeats[serialized] += 1
             digest = hashlib.sha256(b"%d %b" % (repeats[serialized], serialized)).digest()
             ids, event = (record.trace_id.hex(), record.span_id.hex()), _as_event(record)
-            rows.append((int.from_bytes(digest[:8]) >> 1, project, *ids, event, len(event)))
+            rows.append((int.from_bytes(digest[:8]) >> 1, project, *ids, event, weight_of(event)))
     if not rows:
         return _ROWS.empty_table()
     return pa.table(list(map(list, zip(*rows, strict=True))), schema=_ROWS)
@@ -53,6 +54,12 @@ def event_of(serialized: bytes) -> Event:
     event = RawEvent.FromString(serialized)
     attributes = attributes_of(event.attributes)
     return Event(text(event.name), event.time_unix_nano, attributes, event.dropped_attributes_count)
+
+
+def weight_of(serialized: bytes) -> int:
+    """Its size for `MAX_LOG_BYTES`, which thereby also bounds the number of a span's attributes."""
+    attributes = len(RawEvent.FromString(serialized).attributes)
+    return max(len(serialized), attributes * (MAX_LOG_BYTES // MAX_ITEMS))
 
 
 def time_of(serialized: bytes) -> int:

@@ -3,6 +3,7 @@
 An annotation whose target has not arrived waits, and goes to the first project that gets it.
 """
 
+import logging
 import secrets
 import time
 from collections import defaultdict
@@ -23,6 +24,8 @@ from collector.query.select import Order, Query
 from collector.store.deleted_ids import DeletedIds
 from collector.store.interface import TARGET_COLUMNS, Annotation, Target
 from collector.store.keyed_tables import ANNOTATIONS, LONGEST_WAIT_NS, AnnotationRow, KeyedTables
+
+log = logging.getLogger(__name__)
 
 Homes = dict[tuple[Target, str], list[str]]
 """By target and its id, the projects that have it, in the order in which they got it."""
@@ -125,8 +128,10 @@ class Annotations:
         with self.lock:
             self.settle()
             cutoff = time.time_ns() - LONGEST_WAIT_NS
-            if self._waiting:
-                self.remove([a.id for a in self.read(waiting=[True]) if a.updated_at < cutoff])
+            waiting = self.read(waiting=[True]) if self._waiting else []
+            if old := [each.id for each in waiting if each.updated_at < cutoff]:
+                self.remove(old)
+                log.warning("Dropped %d annotations whose targets did not arrive.", len(old))
 
     def _save(self, annotations: list[Annotation], searched: int) -> dict[object, Annotation]:
         """Each takes the id, and the place in lists, of the one that it replaces."""

@@ -11,10 +11,11 @@ from collector.errors import UnavailableError
 from collector.store.duckdb.arrow import insert
 from collector.store.duckdb.database import Database
 from collector.store.duckdb.files import remove_database
+from collector.store.duckdb.sparse import waiting_logs_in_steps
 from collector.store.duckdb.statements import delete_arrivals
 from collector.store.duckdb.tables import insertable
 from collector.store.finder import arrivals_in_chunks
-from collector.store.keyed_tables import KEYED_TABLES
+from collector.store.keyed_tables import KEYED_TABLES, WAITING_LOGS
 from collector.store.limits import QueryLimits
 from collector.store.names import Names
 from collector.store.side_tables import SIDE_TABLES
@@ -76,9 +77,11 @@ class Copy:
 
     def add_other_tables(self) -> None:
         for table in ("projects", *KEYED_TABLES, *SIDE_TABLES):
-            rows = self._source.read(f"FROM {table}")
-            with self._target.write() as connection:
-                connection.from_arrow(rows).insert_into(table)
+            is_wide = table == WAITING_LOGS
+            for step in waiting_logs_in_steps(self._source) if is_wide else [f"FROM {table}"]:
+                rows = self._source.read(step)
+                with self._target.write() as connection:
+                    connection.from_arrow(rows).insert_into(table)
 
     def finish(self) -> None:
         """Leave one file, complete and on disk."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 from collector.store.duckdb.arrow import registered
 from collector.store.duckdb.database import ROW_GROUP_SPANS, Database
 from collector.store.finder import arrivals_in_chunks
-from collector.store.keyed_tables import KEYED_TABLES
+from collector.store.keyed_tables import KEYED_TABLES, WAITING_LOGS
 from collector.store.side_tables import SIDE_TABLES
 
 _MOST_CHUNKS = 8
@@ -26,6 +26,8 @@ _IN_THIN_BLOCKS = f"""
     ) ORDER BY rowid LIMIT 100000
 """
 _MOVING = "FROM spans WHERE arrival BETWEEN ? AND ? AND arrival IN (FROM moving)"
+
+_STEP_BYTES, _FEW_ROWS = 32 * 2**20, 1000
 
 _MOST_SMALL_GROUPS = 16
 _SMALL_GROUPS_AND_ROWS_SINCE = f"""
@@ -61,3 +63,21 @@ def gather_small_groups(database: Database) -> None:
                     writer.execute(f"DELETE FROM {table} WHERE rowid IN ({last})")
                     writer.from_arrow(moved).insert_into(table)
                 writer.execute("CHECKPOINT")
+
+
+def waiting_logs_in_steps(database: Database) -> list[str]:
+    """FROM clauses that together cover the waiting log records, each of little memory."""
+    size = database.read(f"SELECT coalesce(sum(size), 0)::BIGINT FROM {WAITING_LOGS}")[0][0].as_py()
+    steps = 1 + size // _STEP_BYTES
+    return [f"FROM {WAITING_LOGS} WHERE id % {steps} = {step}" for step in range(steps)]
+
+
+def move_waiting_logs(database: Database) -> None:
+    """Rewrite the table once it is mostly deleted rows, whose room a few lost spans would hold."""
+    sql = f"SELECT max(rowid) - min(rowid) > 4 * count(*) + {_FEW_ROWS} FROM {WAITING_LOGS}"
+    if database.read(sql)[0][0].as_py():
+        for step in waiting_logs_in_steps(database):
+            with database.transaction() as writer:
+                moved = writer.sql(step).to_arrow_table()
+                writer.execute(f"DELETE {step}")
+                writer.from_arrow(moved).insert_into(WAITING_LOGS)

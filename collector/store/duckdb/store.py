@@ -26,7 +26,7 @@ from collector.store.duckdb.database import Database
 from collector.store.duckdb.files import compacted, remove_damaged_copies, remove_database
 from collector.store.duckdb.inbox import Inbox
 from collector.store.duckdb.keyed import DuckDbKeyedTables
-from collector.store.duckdb.sparse import gather_small_groups, move_stragglers
+from collector.store.duckdb.sparse import gather_small_groups, move_stragglers, move_waiting_logs
 from collector.store.duckdb.statements import (
     annotated,
     delete_rows,
@@ -151,6 +151,10 @@ class DuckDbStore(BaseStore):
                 self._writer.names.note(unloaded)
         return self._writer.names.catalog(project)
 
+    def expire_waiting(self) -> None:
+        super().expire_waiting()
+        self._tidy(move_waiting_logs)
+
     def projects(self) -> list[Project]:
         unloaded = self._inbox.unloaded()
         coming = dict.fromkeys(unloaded["project"].unique().to_pylist() if unloaded else ())
@@ -215,7 +219,7 @@ class DuckDbStore(BaseStore):
             self._writer.names.add(annotation_names(rows))
 
     def _check_room(self) -> None:
-        """Deleting does not shrink the file. It frees blocks inside, at the next checkpoint."""
+        """Counts the file's own free blocks too, which a deletion leaves at the next checkpoint."""
         if (room := room_beside(self._database.path)) > 0:
             return
         with self._database.write() as connection:
@@ -252,8 +256,9 @@ class DuckDbStore(BaseStore):
             self._tidy(move_stragglers, gather_small_groups)
 
     def _tidy(self, *steps: Callable[[Database], None]) -> None:
-        """The write before it is done, so that trouble here is not the caller's."""
-        self._tidied_at = time.monotonic()
+        """Free unused room. The caller's own write is done, so a failure here is only logged."""
+        if gather_small_groups in steps:
+            self._tidied_at = time.monotonic()
         try:
             for step in steps:
                 step(self._database)

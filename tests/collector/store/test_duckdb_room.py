@@ -2,12 +2,15 @@
 
 import pytest
 
+from collector.otlp.envelope import parse_envelope
+from collector.otlp.log_records import log_rows
 from collector.query.language.parse import expr
+from collector.store.duckdb import sparse
 from collector.store.interface import Annotation
 from tests.collector.store.test_contract import batch
 from tests.collector.store.test_duckdb_trouble import checkpoint, noise, opened
 from tests.collector.store.test_upkeep import everything
-from tests.support.otlp import span
+from tests.support.otlp import log_record, logs_request, span
 
 
 def rows_in_file(store):
@@ -77,3 +80,18 @@ def test_annotations_and_keys_that_trickle_in_take_no_block_each(tmp_path):
         assert store.annotations("session") == annotations
         assert vars(store.catalog("p")) == vars(catalog)
         assert store.annotated_traces("p") == {made.trace_id.hex()}
+
+
+def test_a_few_waiting_log_records_hold_no_room_for_the_joined_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr(sparse, "_STEP_BYTES", 100)
+    body = logs_request(*(log_record(span(), "text") for _ in range(3000))).SerializeToString()
+    rows = log_rows(parse_envelope(body, None))
+    ids, spread = rows["id"].to_pylist(), "SELECT max(rowid) - min(rowid) FROM waiting_logs"
+    with opened(tmp_path) as store:
+        store.logs.add(rows)
+        store.logs.remove(set(ids) - set(ids[::500]))
+        before = store.logs.whole(ids)
+        store.expire_waiting()
+        assert store._database.read(spread)[0][0].as_py() == 5
+        store.compact()
+        assert (store.logs.whole(ids), before.num_rows) == (before, 6)
