@@ -5,6 +5,7 @@ python -m benchmarks.promotion_memory [MEGABYTES_EACH [PROMOTIONS]]
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
 
 import httpx
 
@@ -18,7 +19,7 @@ _SPAN_BYTES, _SPANS_PER_REQUEST = 14_000, 200
 
 def _agent_span(instructions: str, load: Workload) -> bytes:
     """The same instructions as every other span, and a conversation of its own."""
-    text = f"{instructions} It’s {load.text(_SPAN_BYTES - len(instructions))}".encode()
+    text = f"{instructions} It’s {uuid4()}. {load.text(_SPAN_BYTES - len(instructions))}".encode()
     answer = attribute("output.value", field(1, b"Done."))
     return span(attribute("input.value", field(1, text)) + answer)
 
