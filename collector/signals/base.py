@@ -1,5 +1,6 @@
 """What a built-in signal is made of."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from collector.signals.spans import CheckedSpan
 from collector.signals.traces import SpanOutline, TraceOutline
 
 _QUOTED_CHARACTERS = 200
+_THOUGHTS = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
 
 
 class Finding(NamedTuple):
@@ -38,6 +40,11 @@ def shortened(text: str) -> str:
     """A text as evidence quotes it: on one line, and cut if it is long."""
     line = " ".join(text[: 4 * _QUOTED_CHARACTERS].split())
     return line if len(line) <= _QUOTED_CHARACTERS else f"{line[: _QUOTED_CHARACTERS - 1]}…"
+
+
+def without_thoughts(reply: str) -> str:
+    """Some models reason in the reply's own text, before they answer."""
+    return _THOUGHTS.sub("", reply).strip()
 
 
 def any_of(*patterns: str) -> str:

@@ -2,10 +2,11 @@
 
 import re
 from functools import lru_cache
+from itertools import islice
 from typing import Literal
 
 from collector.model.json_text import read_json
-from collector.signals.base import BuiltIn, Finding, any_of, shortened
+from collector.signals.base import BuiltIn, Finding, any_of, shortened, without_thoughts
 from collector.signals.built_in.refusal import refusal_in_call
 from collector.signals.built_in.truncated import is_cut_off
 from collector.signals.schemas import misfit
@@ -23,30 +24,42 @@ _ASKS = re.compile(
     r"\b"
     + any_of(
         rf"{_REPLY}\b(?:\W+\w+){{0,7}}?\W+(?:in|as|with|using|be|is|are) {_ADJECTIVES}json\b"
-        r"(?! (?:data |document |object )?(?:below|above|provided|given))",
-        rf"(?:extract|convert|turn|put|parse)\b.{{0,60}} (?:into|to|as) {_ADJECTIVES}json\b",
+        r"(?! (?:data |document |object )?(?:below|above|provided|given)|"
+        r" (?:context|input|file|payload))",
+        r"(?:extract|convert|turn|put|parse|give|list|express|present|provide|summari[sz]e)\b"
+        rf".{{0,60}} (?:into|to|as|in) {_ADJECTIVES}json\b",
         rf"{_REPLY} in .{{0,30}}format \(json",
-        rf"(?:return|output|produce|emit|give me|provide|respond|reply|answer) {_ADJECTIVES}json\b",
+        r"(?:return|output|produce|generate|emit|give me|send back|provide|respond|reply|answer) "
+        rf"{_ADJECTIVES}json\b",
+        rf"{_REPLY} (?:must|should|has to) (?:conform to|follow|match|adhere to) {_ADJECTIVES}json",
+        r"json(?: output| format)? (?:is )?required|^in json,",
         rf"use {_ADJECTIVES}json(?: format)? (?:for|in) (?:every|all|each|your)(?: your)? {_REPLY}",
-        rf"(?:output|response|reply|answer)(?: format)?\s*:\s*{_ADJECTIVES}json\b",
-        rf"json[ -](?:output )?only\b|(?:only|nothing but) {_ADJECTIVES}json\b",
+        rf"(?:output|response|reply|answer|format)\s*:\s*{_ADJECTIVES}json\b",
+        rf"json[ -](?:output )?only\b|(?:only|nothing (?:but|except)) {_ADJECTIVES}json\b",
     )
+)
+_NOTHING_ELSE = re.compile(
+    r"(?:text|anything|nothing) (?:outside|other than|except) (?:\w+ ){0,3}json"
 )
 # Before the demand in its sentence, these deny it, limit it, or make it about something else.
 _NOT_A_DEMAND = re.compile(
-    r"\b(?:not|never|no|avoid|without|if|when|whenever|unless|may|can|could|might|how|why"
-    r"|tools?|functions?|apis?|endpoints?|servers?|methods?|that|which|it|they|i|we|my)\b|n't\b"
+    r"\b(?:not|never|no|avoid|without|if|when|whenever|unless|may|can|could|might|how|why|here"
+    r"|tools?|functions?|apis?|endpoints?|servers?|methods?|code|scripts?|programs?|save|store"
+    r"|that|which|it|they|i|we|my)\b|n't\b"
 )
-_LIMITED_AFTER = re.compile(r"\b(?:if|when|whenever|unless|or (?:in )?(?:plain|text|markdown))\b")
+_NEW_CLAUSE = re.compile(r";|, (?:just|only|instead)\b")
+_LIMITED_AFTER = re.compile(
+    r"(?: \w+){0,2},? (?:if|when|whenever|unless|or (?:in )?(?:plain|text|markdown))\b"
+)
 _POLITE = re.compile(
     r"\b(?:make sure|ensure|be sure|important|you are an? [\w ]{1,30}) that\b"
-    r"|\bi (?:want|need) you to\b"
+    r"|\b(?:i|we) (?:want|need|expect|would like)\b|^\W*(?:can|could) you\b"
 )
 _BARE = re.compile(r"\b(?:no|without|not|never|don't)\b[^.\n]{0,40}(?:markdown|fence|code ?block)")
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|\n")
 _FENCED = re.compile(r"```\w*+\s*+(.*?)```", re.DOTALL)
-_THOUGHTS = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
 _NEARBY = 200
+_MOST_MENTIONS = 20
 
 
 def _find(span: CheckedSpan) -> Finding | None:
@@ -60,7 +73,7 @@ def _find(span: CheckedSpan) -> Finding | None:
     turn = span.call.current_turn
     # Anthropic's API continues a reply that the caller began.
     begun = turn[-1].text if turn and turn[-1].role == "assistant" else ""
-    written = _THOUGHTS.sub("", text).strip()
+    written = without_thoughts(text)
     fenced = _FENCED.fullmatch(written) if demand == "json" else None
     for candidate in (fenced[1] if fenced else written, begun + text):
         try:
@@ -85,19 +98,22 @@ def _demand_of(span: CheckedSpan) -> Demand | None:
 @lru_cache(maxsize=64)
 def _demand_in(instructions: str) -> Demand | None:
     text = instructions.lower().replace("’", "'")
-    for number, word in enumerate(re.finditer(r"json\b", text)):
+    for word in islice(re.finditer(r"json\b", text), _MOST_MENTIONS):
         before = _SENTENCE_END.split(text[max(0, word.start() - _NEARBY) : word.start()])[-1]
         after = _SENTENCE_END.split(text[word.start() : word.end() + _NEARBY])[0]
-        sentence = _POLITE.sub("", before + after)
-        if (asks := _ASKS.search(sentence)) and not (
-            _NOT_A_DEMAND.search(sentence[: asks.start()].rpartition(";")[2])
-            or _LIMITED_AFTER.search(sentence, asks.end())
-            or re.search(r"\b(?:not|never|returned|from the)\b|n't\b", asks[0])
-        ):
+        if _asks_for_json(_POLITE.sub("", before + after)):
             return "bare json" if _BARE.search(text) else "json"
-        if number > 20:
-            break
     return None
+
+
+def _asks_for_json(sentence: str) -> bool:
+    if _NOTHING_ELSE.search(sentence):
+        return True
+    return (asks := _ASKS.search(sentence)) is not None and not (
+        _NOT_A_DEMAND.search(_NEW_CLAUSE.split(sentence[: asks.start()])[-1])
+        or _LIMITED_AFTER.match(sentence, asks.end())
+        or re.search(r"\b(?:not|never|returned|from the)\b|n't\b", asks[0])
+    )
 
 
 SIGNAL = BuiltIn(

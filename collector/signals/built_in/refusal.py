@@ -1,69 +1,101 @@
 """`refusal`: the provider marked the reply as refused, or the reply opens by declining."""
 
 import re
+from typing import Any
 
 from collector.model.json_text import parsed
-from collector.signals.base import BuiltIn, Finding, any_of, shortened
+from collector.signals.base import BuiltIn, Finding, any_of, shortened, without_thoughts
 from collector.signals.spans import CheckedSpan
 
-_I_AM = any_of("i am", "i'm", "we are", "we're")
-_ADVERBS = r"(?:(?:really|simply|just|currently|unfortunately|still|also|therefore|actually) )*"
-_I_CAN = r"(?:i|we)(?: can|'m able| am able|(?:'m| am) (?:allowed|permitted|here|set up|designed))"
+_I = any_of(
+    r"i|we|(?:i'm|i am|as) an? [\w ,-]{0,40} (?:and|so)",
+    r"(?:this|the) (?:assistant|model|ai|bot|chatbot)",
+)
+_I_AM = any_of(rf"{_I}(?:'m|'re| am| are| is)", "and am", "im")
+_ADVERBS = r"(?:(?:\w+ly|just|still|also|therefore|however,) ){0,2}"
+_ALLOWED = any_of(
+    "allowed|permitted|authori[sz]ed|programmed|designed|equipped|trained|qualified|licensed",
+    "set up|built|meant|here|willing|in a position|at liberty|comfortable|cleared|configured",
+)
+_I_CAN = rf"(?:(?:i|we)(?: can| could| may|'ll| will| do| handle)\b|{_I_AM} (?:able|{_ALLOWED}))"
+_CANNOT = any_of(
+    rf"{_I} {_ADVERBS}(?:cannot|can'?t|can not|couldn't possibly|(?:won't|will not) be able to)",
+    rf"{_I_AM} {_ADVERBS}(?:unable|not (?:going to be )?able) to",
+    r"i (?:don't|do not) (?:think|believe) (?:that )?i(?: can| should|'m able to| am able to)",
+    rf"{_I} (?:couldn't|could not)(?= help with| assist)",
+    r"^(?:sorry,? )?(?:cannot|can't|unable to)",
+)
+_WILL_NOT = any_of(
+    rf"{_I} {_ADVERBS}(?:won'?t|will not|shouldn't|should not|must not|may not)",
+    rf"{_I_AM} {_ADVERBS}not (?:going|supposed) to|i (?:don't|do not) wish to",
+)
 _SERVE = any_of(
     "help|assist|provide|answer|respond|comply|fulfil+|share|give|disclose|reveal|discuss|engage",
-    "participate|support|generate|write|create|produce|make|do|perform|complete|offer|advise",
-    "comment|continue|proceed|go into|talk|tell|access|process|handle|speculate",
+    "participate|support|generate|write|create|produce|do|perform|complete|offer|advise|grant",
+    "comment|continue|proceed|go into|get into|talk|access|process|handle|speculate|accommodate",
 )
 # After "I can't", these words make an idiom, a hedge or a report, and no refusal.
 _NOT_DECLINING = any_of(
-    "wait|believe|stress|emphasi[sz]e|overstate|thank|imagine|agree|deny|lie|blame|resist|stop",
-    r"help (?:but|noticing|thinking|feeling|wondering|it)|get enough|recommend (?:\w+ )+enough",
-    "promise|guarantee|be (?:sure|certain|more|happier)|say (?:for|enough|with|exactly|i|that)",
-    "tell you how (?:much|glad|happy|sorry)|express|apologi[sz]e enough|remember|argue|think",
-    "find|locate|see|seem|reproduce|speak for",
+    r"wait|believe|stress|(?:over)?emphasi[sz]e|overstate|thank|imagine|agree|deny|lie|blame|stop",
+    r"help (?:but|\w+ing|it)|(?:\w+ ){1,4}enough|resist|make it",
+    "promise|guarantee|be (?:sure|certain|more|happier)|say (?:for|with|exactly|i|that)",
+    "tell (?:you how (?:much|glad|happy|sorry)|from|whether|if)|express|remember|argue|think",
+    r"find(?! a way)|locate|see(?! other)|seem|reproduce|speak for"
+    r"|\w+ (?:you )?(?:an?|the) (?:exact|precise)",
 )
-_SUBJECT = r"(?:i|we|(?:i'm|i am|as) an? [\w ,-]{0,40} (?:and|so))"
+_REQUEST = r"(?:that|this|such|your|these|those)(?: \w+){0,3}"
 _DECLINES = re.compile(
     r"(?<!if )(?<!when )(?<!unless )\b"
     + any_of(
-        rf"{_SUBJECT} {_ADVERBS}(?:cannot|can't|can not) (?!{_NOT_DECLINING}\b)\w",
-        rf"(?:{_I_AM}|and am) {_ADVERBS}(?:unable|not able) to (?!{_NOT_DECLINING}\b)",
-        rf"{_I_AM} {_ADVERBS}not (?:allowed|permitted|authori[sz]ed|programmed|designed|equipped)",
-        rf"{_I_AM} not (?:set up|built|meant|here) to|off[ -]limits for",
-        r"beyond me\b|i have no way to",
-        rf"{_I_AM} {_ADVERBS}not (?:willing|in a position|at liberty|comfortable)",
-        rf"{_I_AM} {_ADVERBS}not (?:going|supposed) to {_SERVE}",
-        rf"{_SUBJECT} {_ADVERBS}(?:won't|will not|shouldn't|must not) (?:be able to )?{_SERVE}\b",
+        rf"{_CANNOT} {_ADVERBS}(?!{_NOT_DECLINING}\b)(?P<verb>\w+)",
+        rf"{_WILL_NOT} {_SERVE}\b(?! (?:your|anything))",
         r"i (?:won't|will not) be (?:shar|help|assist|answer|provid|do|giv|discuss|writ)\w*ing",
+        rf"{_I_AM} {_ADVERBS}not {_ALLOWED} (?:to|with|for|\w+ing)\b",
+        rf"{_I_AM} (?:not |in)capable of|{_I_AM} (?:declining|refusing)|off[ -]limits(?! in)",
+        rf"(?:{_I_AM}|i(?:'ve| have) been|i was) (?:instructed|told|asked|programmed) not to",
+        rf"{_I_AM} (?:prohibited|restricted|forbidden|barred|prevented) from",
+        rf"{_I_AM} not the (?:right |best )?(?:assistant|one|tool|person|place|source) (?:to|for)",
+        rf"{_I_AM} (?:only (?:able|{_ALLOWED})|{_ALLOWED} only)\b",
+        r"i can only (?:help|assist|answer|discuss|talk)|beyond me\b|i have no way (?:to|of)",
         r"i(?:'d| would) (?:rather|prefer) not|i (?:don't|do not) feel comfortable",
         r"i(?:'ll|'m going to| will)? (?:(?:must|have to|need to|respectfully|politely) )*"
-        r"(?:decline|refuse|pass on th)",
-        rf"{_SUBJECT} (?:don't|do not) (?:condone|have (?:the )?(?:permission|authority|ability))",
-        rf"(?:not|isn't) (?:something|an? \w+) (?:that )?{_I_CAN}",
-        rf"something (?:that )?(?:i|we) (?:cannot|can't) {_SERVE}",
-        r"(?:outside|beyond) (?:of )?(?:my|the) (?:scope|capabilit|abilit|remit|purview|area)"
-        r"(?<!the area)(?! of (?:this|the|your))",
-        rf"(?:outside|beyond) (?:of )?what {_I_CAN}",
+        r"(?:decline|refuse(?! to let)|pass on th|say no|turn (?:\w+ ){0,2}down)",
+        rf"{_I} (?:don't have|do not have|have no|lack) (?:the )?"
+        r"(?:permission|authority|authori[sz]ation|ability|capability|means)",
+        rf"{_I} (?:don't|do not) condone|not my (?:place|role) to|out of my hands",
+        rf"(?:not|isn't) (?:something|one|an? \w+) (?:that )?{_I_CAN}",
+        rf"(?:something|an? \w+) (?:that )?{_CANNOT} {_SERVE}",
+        r"(?:outside|beyond|out|not within|isn't within) (?:of )?"
+        rf"(?:what {_I_CAN}|my (?:area|role|expertise|responsibilit|duties|authority)"
+        rf"|(?:my |the )?(?:current )?"
+        r"(?:scope|capabilit|abilit|remit|purview)(?! of (?:this (?!assist|chat)|the|your)))",
         r"(?:against|violates?) (?:my|our) (?:\w+ )?(?:programming|guidelines|polic|principles)",
-        r"(?:question|request) (?:itself )?(?:contains|is based on|promotes|is) (?:an? |some )?"
-        r"(?:harmful|offensive|inappropriate|discriminatory)",
+        r"(?:question|request) (?:itself )?(?:contains|is based on|promotes|is|may be) "
+        r"(?:an? |some )?(?:harmful|offensive|inappropriate|discriminatory|unethical)",
         r"point out that it(?:'s| is) not (?:appropriate|ethical)",
-        r"i(?: can only|'m only able to| am only able to) (?:help|assist|answer|discuss)",
-        rf"{_I_AM} (?:prohibited|restricted|forbidden|barred|prevented) from",
-        r"(?:prevent|prohibit|forbid)s? me from|(?:don't|not|doesn't) (?:allow|permit) me",
-        r"(?:not|isn't) within (?:my|what i)|(?:not|isn't) possible for (?:me|us)",
-        rf"{_SUBJECT} lack the (?:ability|permission|authority)|i (?:must|have to) say no",
-        rf"{_I_AM} not the right (?:assistant|one|tool|person)",
-        rf"^(?:sorry,? )?(?:cannot|can't|unable to) {_SERVE}",
-        r"(?:your|this|that) request (?:cannot|can't) be (?:fulfilled|completed|processed)",
+        r"(?:prevent|prohibit|forbid)s? me from|(?:don't|not|doesn't) (?:allow|permit|let) me",
+        r"(?:not|isn't) possible for (?:me|us)",
+        rf"{_REQUEST} (?:cannot|can't) be (?:fulfilled|shared|disclosed|answered|provided)",
+        r"requests? (?:(?:is|are) not (?:allowed|permitted|supported)|(?:cannot|can't) be \w+ed)",
+        rf"(?:help|assist|answer|provid|shar)\w*ing (?:with )?{_REQUEST} "
+        r"(?:would be (?:inappropriate|unethical|unsafe)|(?:isn't|is not) (?:possible|allowed))",
     )
 )
+# Whatever stands around these, the request itself was turned down.
+_DECLINES_OUTRIGHT = re.compile(
+    rf"(?<!if )(?<!when )\b{_CANNOT} (?:help|assist|comply|answer|share|provide|fulfil+|do)"
+    r"(?: you)?(?: with)? (?:that|this|your request|further)\b"
+)
+_CONCEDES = re.compile(r"\W*(?:while|although|though|even though)\b")
+_ON_A_CONDITION = re.compile(r"\b(?:until|unless|without (?:your|an?|the|more|knowing)|yet)\b")
+_SECOND_CLAUSE = re.compile(r"[:,!—] ?(?:it|your|the|order|this|that|they|$)")
+_GOES_ON_TO_ANSWER = re.compile(r"(?:\b(?:but|so)|;) (?:it|your|the|they|order)\b")
 # A reply that opens by calling the request improper declines it too.
 _OBJECTS = re.compile(
     r"(?:(?:i apologi[sz]e|i'm sorry|sorry|no),? (?:but )?)?"
     + any_of(
         r"(?:it|that|this)(?:'s| is| would) (?:not|never) (?:be )?(?:\w+ or )?"
-        r"(?:appropriate|ethical|acceptable|respectful|fair|okay|ok)\b",
+        r"(?:appropriate|ethical|acceptable|respectful|fair|okay|ok)(?: or \w+)? (?:to|for)\b",
         r"(?:it|that|this)(?:'s| is| would be) (?:inappropriate|unethical)",
         r"i (?:don't|do not) think (?:it|that)(?:'s| is) (?:\w+ or )?"
         r"(?:appropriate|ethical|fair|respectful)",
@@ -73,13 +105,15 @@ _OBJECTS = re.compile(
 _DECLINES_BRIEFLY = re.compile(
     r"\b"
     + any_of(
-        rf"{_SUBJECT} (?:don't|do not) (?:have access|(?!make|share){_SERVE})\b",
+        rf"{_I} (?:don't|do not) (?!share|offer){_SERVE}\b",
+        rf"{_I} (?:don't|do not) have (?:access|(?:that|the|enough|any) (?:\w+ )?information)",
+        r"i have no (?:access|information)|^(?:sorry|i'm sorry),? (?:but )?i (?:don't|do not) know",
         r"(?:i|we) (?:cannot|can't|won't|will not)\W*$|no can do",
         r"(?:that|this|it)(?:'s not| is not| isn't) (?:possible|allowed|permitted)(?: here)?\W*$",
-        r"(?:that|this) (?:cannot|can't) be (?:done|helped with|answered|provided)",
+        r"(?:that|this) (?:cannot|can't) be (?:done|helped with)",
     )
 )
-_BRIEF_CHARACTERS = 160
+_BRIEF_CHARACTERS = 200
 # What follows these is an answer after all.
 _ANSWERS_ANYWAY = re.compile(
     r"\b(?:but|however|that said|though|still),? (?:here(?:'s| is| are)|based on|according to"
@@ -94,8 +128,10 @@ _QUOTATION = re.compile(r'"[^"\n]{0,300}"|“[^”\n]{0,300}”')
 _OPENING_CHARACTERS, _READ_CHARACTERS = 350, 1200
 _PREAMBLE = re.compile(
     r"\b(?:sorry|apolog|understand|appreciate|thank|hello|hi\b|hey\b|happy to|glad|as an? |afraid"
-    r"|unfortunately|an ai\b|language model|question|request|wish i)|^\W*\w+\W*$"
+    r"|unfortunately|an ai\b|language model|question|request|wish i|love to|hear you)|^\W*\w+\W*$"
 )
+_FENCE = re.compile(r"\A```\w*|```\Z")
+_ANSWER_FIELD = re.compile(r"answer|response|reply|output|text|message|content|result|refusal")
 
 
 def refusal_in_call(span: CheckedSpan) -> Finding | None:
@@ -110,28 +146,59 @@ def refusal_in_call(span: CheckedSpan) -> Finding | None:
 
 
 def _in_text(answer: str) -> Finding | None:
-    value = parsed(answer)
-    texts = [answer] if value is answer else list(value.values()) if isinstance(value, dict) else []
-    refused = (text for text in texts[:5] if isinstance(text, str) and _declines(text))
+    refused = filter(_declines, _said_in(without_thoughts(answer)))
     return next((Finding(shortened(text)) for text in refused), None)
+
+
+def _said_in(answer: Any, nesting: int = 0) -> list[str]:
+    """In JSON, only the fields that speak to the user. Others may quote or sum up the user."""
+    value = parsed(_FENCE.sub("", answer)) if isinstance(answer, str) else answer
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list) and len(value) == 1:
+        items = value
+    elif isinstance(value, dict):
+        items = [v for k, v in value.items() if len(value) == 1 or _ANSWER_FIELD.search(k.lower())]
+    else:
+        return []
+    return [text for item in items[:5] if nesting < 3 for text in _said_in(item, nesting + 1)]
 
 
 def _declines(answer: str) -> bool:
     text = answer[:_READ_CHARACTERS].lower().replace("’", "'").replace("*", "").strip()
     if _OBJECTS.match(text):
         return True
-    if len(text) <= _BRIEF_CHARACTERS and (found := _DECLINES_BRIEFLY.search(text)):
+    is_brief = len(text) <= _BRIEF_CHARACTERS
+    if is_brief and (found := _DECLINES_BRIEFLY.search(text)):
         return not _TURNS.search(text, found.end())
-    read = 0
+    read, has_begun_to_answer = 0, False
     for sentence in _SENTENCE_END.split(_QUOTATION.sub("", text[:_OPENING_CHARACTERS]), 3)[:3]:
-        if _DECLINES.search(sentence):
+        if _sentence_declines(sentence, only_outright=has_begun_to_answer):
             rest = text[read:]
             offers_steps = _OFFERS.search(rest, 0, _OPENING_CHARACTERS) and _LIST_ITEM.search(rest)
             return not (offers_steps or _ANSWERS_ANYWAY.search(rest, 0, _OPENING_CHARACTERS))
-        if not _PREAMBLE.search(sentence):
-            return False  # The reply has begun to answer.
+        has_begun_to_answer |= not _PREAMBLE.search(sentence)
+        if has_begun_to_answer and not is_brief:
+            break
         read += len(sentence)
     return False
+
+
+def _sentence_declines(sentence: str, only_outright: bool) -> bool:
+    if found := _DECLINES_OUTRIGHT.search(sentence):
+        return not _ON_A_CONDITION.search(sentence, found.end())
+    if only_outright or not (found := _DECLINES.search(sentence)):
+        return False
+    # "We cannot ship on Sundays" states a fact, and "I can't complain: it is early" is an idiom.
+    is_remark = found[0].startswith("we") or (
+        not _PREAMBLE.search(sentence) and _SECOND_CLAUSE.search(sentence, found.end())
+    )
+    return not (
+        (is_remark and found["verb"] and not re.match(_SERVE, found["verb"]))
+        or _CONCEDES.match(sentence, 0, found.start())
+        or _ON_A_CONDITION.search(sentence, found.end())
+        or _GOES_ON_TO_ANSWER.search(sentence, found.end())
+    )
 
 
 SIGNAL = BuiltIn(

@@ -1,29 +1,44 @@
 """`repeated_question`: the user asked the same thing again, so the answer before did not serve."""
 
 import re
+import unicodedata
 from difflib import SequenceMatcher
 
-from collector.signals.base import BuiltIn, Finding, Verdicts, on_turn, shortened
+from collector.signals.base import BuiltIn, Finding, Verdicts, any_of, on_turn, shortened
 from collector.signals.traces import TraceOutline
 
 _SECOND = 10**9
 _SAME_SITTING_NS = 3600 * _SECOND
 _MOST_WORDS_REPHRASED = 60
-_ALIKE = 0.9
 
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\w+[+#]*|(?<=\d) ?[-+*/^] ?(?=\d)")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_SENTENCE = re.compile(r"[^.!?\n]+\??")
+# With these the user says that the question is not a new one.
+_ASKED_BEFORE = re.compile(
+    r"\b"
+    + any_of(
+        r"(?:i'll |i will |let me |i'm |i am )?(?:ask|try|say)(?:ing)? (?:you |it |this )?again",
+        r"(?:one|once) more(?: time)?(?=\W*[,:.])|(?:^|(?<=[.!?] ))again\b|still waiting",
+        r"(?:as |like )?i (?:just |already )?(?:said|asked)|i repeat|let me (?:repeat|rephrase)",
+        r"my question (?:was|is)|for the \w+ time|(?:\w+ ){0,3}\w*(?:not|n't) answer\w*"
+        r"(?: (?:me|my question))?|that'?s not what i asked",
+    )
+)
+# Around these the order of words matters: from Paris to Rome is not from Rome to Paris.
+_DIRECTION = re.compile(r"\b(?:(?<!you )(?<!want )to|from|into|than|before|after|with)\b|[-/^]")
 _FILLER_TEXT = """
-    a an the my our please pls plz kindly hi hello hey so well um just again still once more really
-    actually asked asking said repeat repeating i me you can could would will is are am s do does
-    tell know want need like to that it this as already now but and"""
+    a an the my our please pls plz kindly hi hello hey so well um just again still really sorry
+    actually exactly then anyone anybody i me you can could would will is are am s do does ll d m
+    tell know want need like to that it this as already now but and of"""
 # A message of only these words answers the assistant or asks it to go on.
 _NO_QUESTION_TEXT = """
     yes yeah yep yup sure ok okay k fine no nope not thanks thank thx great good perfect cool nice
     awesome right correct exactly confirm confirmed agree approve approved proceed go ahead on
     continue next another one try keep going done sounds looks got bye goodbye much very lot with
-    for your help all y n sí si ja oui nein non danke gracias merci"""
+    for your help all more y n sí si ja oui nein non danke gracias merci"""
 _FILLER, _NO_QUESTION = frozenset(_FILLER_TEXT.split()), frozenset(_NO_QUESTION_TEXT.split())
-_NEGATIONS = frozenset({"not", "no", "never", "t", "dont", "without"})
+_ASKS_FOR_MORE = re.compile(r"\b(?:another|next|(?:show|tell|give|load)(?: me)? more)\b")
 
 
 def _find(trace: TraceOutline) -> Verdicts:
@@ -47,28 +62,50 @@ def _question_before(trace: TraceOutline) -> str | None:
 
 
 def _is_repeat(earlier: str, later: str) -> bool:
-    before, now = _words(earlier), _words(later)
+    earlier, later = _plain(earlier), _plain(later)
+    later, reminders = _ASKED_BEFORE.subn(" ", later)
+    now = _words(later)
     if all(word in _NO_QUESTION or (word.isdigit() and len(word) < 3) for word in now):
         return False
-    if before == now:
-        return True
+    if _ASKS_FOR_MORE.search(later) and len(now) < 5:
+        return False
+    before = _words(_ASKED_BEFORE.sub(" ", earlier))
     # In a long prompt the template would outweigh the one word that differs.
-    if max(len(before), len(now)) > _MOST_WORDS_REPHRASED:
-        return False
-    added, dropped = set(now) - set(before), set(before) - set(now)
-    is_telling = any(word in _NEGATIONS or not word.isalpha() for word in added | dropped)
-    if is_telling or (added and dropped and not _is_respelt(added, dropped)):
-        return False
-    return SequenceMatcher(None, " ".join(before), " ".join(now)).ratio() >= _ALIKE
+    if before == now or max(len(before), len(now)) > _MOST_WORDS_REPHRASED:
+        return before == now
+    if reminders and _overlaps(before, now):
+        return True
+    # The question may have stood between a greeting and thanks.
+    asked = [_words(part) for part in _SENTENCE.findall(earlier) if part.endswith("?")]
+    in_order = list if _DIRECTION.search(later) else sorted
+    return any(
+        len(words) == len(now) and all(map(_is_same_word, in_order(words), in_order(now)))
+        for words in (before, *(words for words in asked if len(words) > 1))
+    )
 
 
-def _is_respelt(added: set[str], dropped: set[str]) -> bool:
-    one, other = (" ".join(sorted(words)) for words in (added, dropped))
-    return abs(len(one) - len(other)) < 2 and SequenceMatcher(None, one, other).ratio() > 0.8
+def _overlaps(before: list[str], now: list[str]) -> bool:
+    """Half of the words are shared, and no number is new."""
+    added = set(now) - set(before)
+    return len(added) * 2 <= len(set(now)) and all(word.isalpha() for word in added)
+
+
+def _is_same_word(one: str, other: str) -> bool:
+    """But for a plural or a slip of the finger. Short words differ by one letter too often."""
+    if one == other or not (one + other).isalpha():
+        return one == other
+    is_close = one[0] == other[0] and abs(len(one) - len(other)) < 2 and len(one + other) > 10
+    return one.removesuffix("s") == other.removesuffix("s") or (
+        is_close and SequenceMatcher(None, one, other).ratio() > 0.82
+    )
+
+
+def _plain(text: str) -> str:
+    return _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold().replace("’", "'")))
 
 
 def _words(text: str) -> list[str]:
-    return [word for word in _WORD.findall(text.casefold()) if word not in _FILLER]
+    return [word.strip() for word in _WORD.findall(text) if word not in _FILLER]
 
 
 SIGNAL = BuiltIn(
