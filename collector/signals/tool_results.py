@@ -39,6 +39,7 @@ _ABOUT_THE_CALL = re.compile(
     r"|name|role|annotations"
 )
 _NO_ERROR = re.compile(r"\W*(?:null|nil|no|false|0+|ok|n/a|success|(?:none|no errors?)\b.*)?\W*")
+_CODE_WORD = re.compile(r"[A-Za-z]{1,20}(?:_[A-Za-z]{1,20}){1,5}")
 _GOOD_NEWS = re.compile(r"ok|success\w*|succeeded|completed?|done")
 _ERROR_FIELD_FIRST = re.compile(r"""\s*\{\s*["']error["']:\s*["'{](?!["'}])""")
 _CONTENT_OF_REPR = re.compile(r"""(?:\w+\()?content=(['"])((?:[^\\]|\\.)*?)\1""")
@@ -75,7 +76,7 @@ def error_in(result: Any, nesting: int = 0) -> str | None:
 
 
 def message_of(result: Any, nesting: int = 0) -> str:
-    """The words of an error, with its status code, without the data around them."""
+    """The words of an error, with its code, without the data around them."""
     value = _decoded(result)
     if isinstance(value, list) and value and nesting < _MAX_NESTING:
         return message_of(value[0], nesting + 1)
@@ -87,8 +88,9 @@ def message_of(result: Any, nesting: int = 0) -> str:
     parts = (fields[name] for name in names if isinstance(fields.get(name), str | dict | list))
     text = next(filter(None, (message_of(part, nesting + 1) for part in parts)), as_text(value))
     codes = (str(fields.get(name)) for name in (*_CODE_FIELDS, "code", "errorcode"))
-    code = next((code for code in codes if _is_http_error(code) and code not in text), None)
-    return f"HTTP {code}: {text}" if code else text
+    naming = (code for code in codes if _is_http_error(code) or _CODE_WORD.fullmatch(code))
+    code = next((code for code in naming if code not in text), None)
+    return f"{'HTTP ' * code.isdigit()}{code}: {text}" if code else text
 
 
 def _decoded(result: Any) -> Any:
@@ -156,8 +158,9 @@ def _says_error(fields: Fields) -> bool:
 def _has_error_field(fields: Fields) -> bool:
     status = _status(fields)
     # In a record, these are news: a parcel's delay, or why a payment failed.
-    news = ("exception", "failure") if status and _data_fields(fields) else ()
-    news = ("failure",) if news and status in FAILED else news
+    news: tuple[str, ...] = ()
+    if status and _data_fields(fields):
+        news = ("failure",) if status in FAILED else ("failure", "exception")
     names = (name for name in fields if _ERROR_FIELD.fullmatch(name) and not name.startswith(news))
     return any(_is_set(fields[name], is_code=name.endswith("code")) for name in names)
 
