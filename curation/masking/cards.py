@@ -5,7 +5,7 @@ import re
 from curation.masking.detectors import Detector, Found, whole
 
 _START = r"(?:^|[^\w.-]|\D[.-])"
-_NUMBER = r"[2-6]\d{13,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}"
+_NUMBER = r"[2-6]\d{13,18}|[2-6]\d{3}(?:[ .-]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}"
 # The prefixes and lengths of Visa, Mastercard, Amex, Discover, UnionPay, JCB and Diners Club.
 _ISSUED = re.compile(
     r"(?:4\d|5[1-5]|2[2-7]|6[245]|35)\d{14}|6011\d{12}|3[47]\d{13}|3(?:0[0-5]|[68]\d)\d{11}"

@@ -16,13 +16,23 @@ class Holds(Enum):
     """Letters mixed with digits. `token` also names a word of a text, or a coin."""
     RANDOM = auto()
     """A long random text. `key` is mostly the key of a table or a cache."""
+    GENERATED = auto()
+    """What no word, name or number looks like. The name only mentions a secret: `TOKEN_GITHUB`."""
     PIN = auto()
     COOKIES = auto()
 
 
+_TRANSLATIONS = (
+    "kennwort|wachtwoord|mot de passe|contrase[nñ]a|senha|l[oö]senord|hasło|şifrem?|пароль"
+    "|密码|密碼|パスワード|비밀번호"
+)
+_ONE_TIME_CODE = "(?:verification|security|one.time|2fa|mfa)[ _-]?code"
+_RECOVERY_CODE = "(?:recovery|backup)[ _-]?code"
+
 # Every name that `held_by` knows has one of these in it.
 _RARE_STEMS = (
-    "passw|passcode|pwd|secret|credential|cookie|phrase|contrase|senha|wachtwoord|kennwort"
+    "passw|passcode|pwd|secret|credential|creds|cookie|phrase|otp.?seed"
+    f"|{_TRANSLATIONS}|{_ONE_TIME_CODE}|{_RECOVERY_CODE}"
 )
 _KEY_STEMS = "key|auth|authorization|sig|signature|sessid|jsessionid|jwt|pat|salt"
 _SHORT_STEMS = "pass|pw|psk|pin|otp|cvv|cvc"
@@ -38,7 +48,8 @@ _JOIN = r"""[ "'`\]*]*(?:[:=：>(|,]|\w+=)\W*"""
 MENTION = (
     rf"(?i:{_RARE_STEMS}|(?:{_KEY_STEMS}|{_SHORT_STEMS})s?{_END}{_JOIN}|token{_END}{_JOIN}"
     rf"""|tokens{_END}{_JOIN}(?:[\w-]+"\W+)?[\w.+/-]*(?:[a-z][.-]?\d|\d[a-z])"""
-    r"|--[\w-]*(?:key|token|pw|pass) "
+    rf"|(?:key|token|pass)[_-]\w+{_JOIN}[\w+/-]*(?:[a-z]\d|\d[a-z])"
+    r"|--[\w-]*(?:key|token|pw|pass) |(?:key|token)(?:%3D|</key>|'s )"
     rf"""|(?:token|{_KEY_STEMS}|{_SHORT_STEMS})s?{_END}(?:\s+\S+){{0,8}}\s+\S*[\d@#$%^&*+!"'`])"""
 )
 """An RE2 pattern that every text with a named secret matches, and few others do.
@@ -51,13 +62,15 @@ _SUFFIX = re.compile(f"(?: (?:{_SUFFIXES}))+$")
 _NOT_SECRET = re.compile(
     r"\b(?:public|publishable|page|next|continuation|cursor|sync|pagination|idempotency|cache"
     r"|primary|foreign|partition|sort|row|object|dedup|dedupe|lookup|hash) (?:key|token)s?$"
+    r"|\b(?:(?:boarding|day|season|bus|rail) pass|prior authorization)$"
 )
 _NAMES = [
     (
         Holds.PASSWORD,
-        r"passw(?:or[dt]|d)|pass ?phrase|passcode|pwd|\b(?:pw|psk|senha|contrase[nñ]a)|wachtwoord"
-        r"|kennwort|secret|(?:seed|recovery) phrase"
-        r"|\b(?:db|smtp|mail|ftp|ssh|sql|mysql|pg|redis|admin|root|user|auth|key|store) ?pass",
+        rf"passw(?:or[dt]|d)|pass ?phrase|passcode|pwd|\b(?:(?:bind|root)?pw|psk)|{_TRANSLATIONS}"
+        r"|secret|(?:seed|recovery) phrase|\b(?:db|smtp|mail|ftp|ssh|sql"
+        r"|mysql|pg|redis|admin|root|user|auth|key|store|default|become|sudo|proxy|wifi"
+        r"|require) ?pass",
     ),
     (
         Holds.KEY,
@@ -65,12 +78,22 @@ _NAMES = [
         r"|subscription|admin|service|client|consumer|shared|ssh|hmac|role) ?key"
         r"|\b(?:access|auth|api|refresh|session|bearer|bot|secret|private|security) ?token",
     ),
-    (Holds.TOKEN, r"token|credential|authorization|\b(?:pass|jwt|sessid|phpsessid|jsessionid)"),
+    (
+        Holds.TOKEN,
+        rf"token|credential|authorization|otp seed|{_RECOVERY_CODE}"
+        r"|\b(?:pass|creds|basic auth|masterauth|jwt|sessid|phpsessid|jsessionid)",
+    ),
     (Holds.RANDOM, r"\b(?:key|auth|sig|pat|salt)|amz signature"),
-    (Holds.PIN, r"\b(?:pin|otp|totp|cvv|cvc)(?: code)?"),
+    (Holds.PIN, rf"\b(?:pin|otp|totp|cvv|cvc)(?: code)?|\bfa code|{_ONE_TIME_CODE}"),
     (Holds.COOKIES, r"cookie"),
 ]
 _ENDINGS = [(holds, re.compile(f"(?:{pattern})s?$")) for holds, pattern in _NAMES]
+_MENTIONS = re.compile(rf"(?:{_NAMES[0][1]}|{_NAMES[1][1]}|\btoken)s? ")
+DESCRIBES = re.compile(
+    r"(?i)(?:name|id|type|user|login|host|url|uri|email|region|scope|[ _]at|path|file|ref|model"
+    r"|version|hint|hasher|class|algorithm|format|address|policy|pattern|regex|prefix|error)s?$"
+)
+"""The end of a name whose value is about a secret, and is none itself."""
 
 
 def words_of(name: str) -> str:
@@ -80,10 +103,14 @@ def words_of(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def held_by(name: str) -> Holds | None:
-    """A name's last words decide, so `password_policy` and `token_count` hold no secret."""
+    """A name's last words decide, so `password_policy` and `token_id` hold no secret."""
     words = _SUFFIX.sub("", words_of(name[-100:]))
     if _NOT_SECRET.search(words):
         return None
-    if re.search(r"\b(?:the|a|my|our|your|his|her|their|big|little|top) secrets?$", words):
+    if re.search(r"\b(?:the|an?|my|our|your|his|her|their|s|big|little|top) secrets?$", words):
         return Holds.TOKEN  # As in "Here is the secret: patience".
-    return next((holds for holds, ending in _ENDINGS if ending.search(words)), None)
+    if holds := next((holds for holds, ending in _ENDINGS if ending.search(words)), None):
+        return holds
+    is_one_word = " " not in name.strip()
+    is_mention = is_one_word and _MENTIONS.search(words) and not DESCRIBES.search(words)
+    return Holds.GENERATED if is_mention else None

@@ -22,10 +22,12 @@ from curation.masking.detectors import Detector, compiled
 from curation.masking.names import MENTION
 from curation.masking.personal import personal_data
 from curation.masking.shapes import SECRET, SHAPES, provider_keys
+from curation.masking.tables import tabled_secrets
 from curation.masking.texts import Texts, refilled, starts_of
 from curation.masking.values import secrets_in
 
 _UNICODE_ESCAPE = re.compile(rb"\\u[0-9a-fA-F]{4}")
+_ESCAPED_LETTERS = re.compile(rb"(?:\\u[0-9a-fA-F]{4})+")
 _USER_PATTERN_SECONDS, _USER_PATTERN_SECONDS_PER_KB = 2.0, 0.001
 _MOST_ECHOED_SECRETS = 50
 _CONTEXT_BYTES = 40
@@ -58,6 +60,17 @@ def _without_escapes(text: bytes) -> bytes:
     return data.tobytes()
 
 
+def _unescaped(document: bytes) -> bytes:
+    """With the letters that JSON inside a text has escaped, so that names in any script show."""
+    if b"\\u" not in document:
+        return document
+    return _ESCAPED_LETTERS.sub(_letters, document.replace(b"\\\\u", b"\\u"))
+
+
+def _letters(escapes: re.Match[bytes]) -> bytes:
+    return escapes[0].decode("unicode_escape").encode(errors="replace")
+
+
 class Redactor:
     """With `key` unchanged, a value always gets the same placeholder, and no other value does."""
 
@@ -71,6 +84,7 @@ class Redactor:
             return set(range(len(documents)))
         if not self._built_in or not documents:
             return set()
+        documents = [_unescaped(document) for document in documents]
         text, starts = _without_escapes(b"\n".join(documents)), starts_of(documents)
         found: set[int] = set()
         for start, end in provider_keys(text):
@@ -170,7 +184,7 @@ def _named_secrets(texts: Texts, searched: bytes) -> Iterator[_Hit]:
         piece, holds = texts.pieces[number], texts.holds.get(number)
         whole_field = secrets_in(piece, holds, literal=True) if holds else []
         at, offset = 0, texts.starts[number]
-        for start, end in whole_field or sorted(assigned_secrets(piece)):
+        for start, end in whole_field or sorted({*assigned_secrets(piece), *tabled_secrets(piece)}):
             offset += len(piece[at:start].encode())
             at, value = start, piece[start:end]
             yield _Hit(offset, offset + len(value.encode()), SECRET, value)

@@ -46,6 +46,11 @@ def _if_token(value: str) -> str | None:
 
 
 @whole
+def _if_generated(value: str) -> str | None:
+    return value if is_secret(value, Holds.GENERATED, literal=False) else None
+
+
+@whole
 def _if_random(value: str) -> str | None:
     """Tells a key from a branch name such as `sk-1234-fix-login`."""
     return value if is_random(value) or re.search(r"\d{12}", value) else None
@@ -89,11 +94,19 @@ SHAPES = (
         r"\b(?:gh[pousr]_|github_pat_|glpat-|[sr]k_(?:live|test)_|xox[abprs]-)[\w-]{20,}",
         _unless_stand_in,
     ),
-    Detector(SECRET, r"\b(?:hf|gsk|xai|pplx|npm|r8|lsv2)[_-]\w{30,}", _if_random),
+    Detector(
+        SECRET,
+        r"\b(?:(?:hf|gsk|xai|pplx|npm|r8|lsv2)[_-]\w|hv[sbr]\.[\w-])\w{29}[\w-]*",
+        _if_random,
+    ),
     # Spanmill's own API keys, and the secrets that sign webhooks.
     Detector(SECRET, r"\b(?:smk_[\w-]{40,}|whsec_[\w+/]{24,}=*)"),
     Detector(SECRET, r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
     Detector(SECRET, r"\bhooks\.slack\.com/(?:services|triggers)/([\w/]{20,})", _if_random),
+    Detector(SECRET, r"\bdiscord(?:app)?\.com/api/webhooks/\d+/([\w-]{30,})", _if_random),
+    Detector(SECRET, r"(?:\b|bot)(\d{8,10}:AA[\w-]{30,})"),  # A Telegram bot's token.
+    Detector(SECRET, r"[?&]code=([\w/%.~-]{20,})", _if_random),  # An OAuth redirect.
+    Detector(SECRET, r"\$(?:2[aby]|[156y]|apr1|argon2id?)\$[\w./+$=,]{30,}"),  # A password's hash.
     Detector(SECRET, r"""://[^\s:/?#@"]*:([^\s"<>]{1,200}@[^\s"<>]{1,200})""", _url_password),
     Detector(SECRET, r"://([\w-]{20,})@", _if_random),
     Detector(SECRET, r"\w:([^\s\"':]+)@(?:tcp|unix)\(", _unless_stand_in),
@@ -104,13 +117,28 @@ SHAPES = (
     Detector(SECRET, rf"\b(?:mysql|mysqldump|mariadb)\b[^\n|;]*\s-p{_WORD}", _unless_stand_in),
     Detector(
         SECRET,
-        rf"\b(?:sshpass +-p|docker login\b[^\n|;]*\s-p|redis-cli\b[^\n|;]*\s-a) +{_WORD}",
+        r"\b(?:sshpass +-p|(?:(?:docker|podman|az|oc|cf|registry) login|mongo(?:sh|dump|restore)?"
+        r" -)[^\n|;]*\s-p|redis-cli\b[^\n|;]*\s-a|(?:sqlcmd|bcp)\b[^\n|;]*\s-P"
+        rf"|ldap[a-z]+ [^\n|;]*-w|htpasswd +-\w*b\w* +\S+ +\S+) +{_WORD}",
         _unless_stand_in,
     ),
+    Detector(SECRET, r"(?:\bsqlplus +|:thin:)\w+/([^\s@]+)@", _unless_stand_in),
+    Detector(
+        SECRET,
+        r"""\becho +(?:-n +)?["']?(?:\w+:)?([^\s"']+)["']? *\|"""
+        r"[^\n|;]*(?:--password-stdin|chpasswd|sudo -S)",
+        _unless_stand_in,
+    ),
+    Detector(SECRET, r"""SecureString +(?:-String +)?["']([^"'\n]+)["']""", _unless_stand_in),
+    Detector(SECRET, r"(?i)(\S+) (?:as|is) (?:my|the|your) (?:new )?password\b", _if_generated),
+    Detector(SECRET, r"(?i)\b(?:login|credentials|creds)(?::| is| are) +\S+ / (\S+)", _if_token),
+    # A wallet's recovery words. `mnemonic` alone also names a memory aid.
+    Detector(SECRET, r"""(?i:mnemonic)["' ]*[:=]["' ]*((?:[a-z]{3,8} ){11,23}[a-z]{3,8})"""),
     Detector(SECRET, r"(?i)\bidentified (?:with \w+ )?by +'([^'\n]+)'", _unless_stand_in),
     Detector(
         SECRET,
-        r"""(?:\bauth ?= ?|Auth|\.login)\( *["'][^"'\n]+["'], *["']([^"'\n]+)["']""",
+        r"""(?:(?:\bauth ?= ?|Auth|\.login|NetworkCredential|PasswordCredentials)\("""
+        r"""|getConnection\([^,\n]+,) *["'][^"'\n]+["'], *["']([^"'\n]+)["']""",
         _unless_stand_in,
     ),
 )

@@ -1,15 +1,12 @@
 """Takes a JSON value apart into its texts, and puts it together again with some replaced."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
 from collector.model.json_text import MAX_DEPTH, as_text, parsed
-from curation.masking.names import Holds, held_by
-
-_DESCRIBES = re.compile(r"(?i)(?:name|id|type|user|login|host|url|uri|email|region|scope|_at)s?$")
+from curation.masking.names import DESCRIBES, Holds, held_by
 
 
 class Texts:
@@ -49,7 +46,7 @@ class Texts:
 
 def _inherited(holds: Holds | None, parent: str, key: str) -> Holds | None:
     """What a field holds by being inside one such as `credentials` or `api_keys`."""
-    if holds is None or _DESCRIBES.search(key):
+    if holds in (None, Holds.GENERATED) or DESCRIBES.search(key):
         return None
     if holds in (Holds.PASSWORD, Holds.KEY):
         is_the_secret = parent.lower().endswith("s") or held_by(f"{parent} {key}")

@@ -8,6 +8,7 @@ Range = tuple[int, int]
 
 _STAND_IN = re.compile(
     r"[\W_xX]*|<.*>|\[.*\]|[$#%]?\{.*\}|\$\(.*|\$[A-Z_][A-Z\d_]*|\$[a-z_]+|%\(?\w*\)?s|%\w+%|[:@]\w+"
+    r"|!(?:vault|secret|Ref|Sub|env)|ConvertTo-SecureString"
     r"|.{0,12}(?:\.\.\.|…|\*{3,}|[xX]{6,}).{0,6}"
     r"|(?i:(?:\w{1,6}-)?(?:your|insert|enter|replace)[_-].*|.*[_-]here|pass(?:word)?)|[A-Z]+(?:_[A-Z]+)+",
     re.DOTALL,
@@ -71,6 +72,8 @@ def is_secret(value: str, holds: Holds, literal: bool) -> bool:
         case Holds.TOKEN:
             has_both = re.search(r"\d", value) and re.search("[A-Za-z]", value)
             return len(value) >= 8 and bool(has_both or is_random(value))
+        case Holds.GENERATED:
+            return _is_generated(value)
     return len(value) >= 16 and is_random(value) and not _UUID.search(value)
 
 
@@ -86,6 +89,20 @@ def is_random(value: str) -> bool:
     changes = len(re.findall(r"[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])", value))
     in_words = sum(map(len, re.findall(r"[A-Z]?[a-z]{4,}|[A-Z][a-z]{2}", value)))
     return changes >= 3 and in_words < 0.7 * len(value)
+
+
+def _is_generated(value: str) -> bool:
+    """Whether it is unlike even a product's name, an id or an address, as `Xk29mmq2z` is."""
+    if (
+        len(value) < 8
+        or not re.search(r"\d", value)
+        or re.search(r"^0x|@[\w-]+\.|[(\[=,;]\w", value)
+    ):
+        return False
+    has_both_cases = value not in (value.lower(), value.upper())
+    has_symbol = re.search(r"[^\W\d].*[@#$%^&*!]|[@#$%^&*!].*[^\W\d]{3}", value)
+    is_long = len(value) >= 20 and not _UUID.search(value)
+    return bool(has_symbol or ((has_both_cases or is_long) and is_random(value)))
 
 
 def _is_mixed(value: str) -> bool:

@@ -76,7 +76,9 @@ def test_json_text_with_nothing_to_mask_keeps_its_spelling():
     assert masked(value, DEFAULT)["scores"] == value["scores"]
 
 
-@pytest.mark.parametrize("unit", ["pw=", "password: '", "key ", "://a:", "curl ", "password is "])
+@pytest.mark.parametrize(
+    "unit", ["pw=", "password: '", "key ", "://a:", "curl ", "password is ", "pw,a\n", "token x "]
+)
 def test_a_long_run_of_names_is_searched_to_its_end(unit):
     text = unit * 20_000 + "\n\nDB_PASSWORD=s3cr3t-pa55"
     assert "s3cr3t-pa55" not in masked([text], DEFAULT)[0]
