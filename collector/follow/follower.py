@@ -18,6 +18,7 @@ from collector.errors import SpanmillError
 from collector.follow.changes import ChangeReader, Changes, TraceIds
 from collector.follow.cursors import Cursor, Cursors
 from collector.follow.settings import FollowSettings
+from collector.store.interface import lagging_reads
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +125,9 @@ class Follower:
         while not self.stopping.is_set():
             began_at = time.monotonic()
             try:
-                has_backlog = self._round()
+                ready = self._ready()
+                with lagging_reads():  # They see all up to `ready`, and the rest is a later change.
+                    has_backlog = self._round(ready)
             except Exception as fault:
                 self._note_failure(fault)
                 self.stopping.wait(retry)
@@ -142,9 +145,9 @@ class Follower:
         interval = consumer.interval_seconds or self._settings.interval_seconds
         return max(rest, 0 if has_backlog else interval)
 
-    def _round(self) -> bool:
+    def _round(self, ready: Progress) -> bool:
         """Take a step, and return whether more is waiting."""
-        ready, now = self._ready(), self._store.watermark()
+        now = self._store.watermark()
         self._rewind_to(now)
         if self.consumer.waits:
             # What the wall clock shows to be old need not wait again after a restart.

@@ -1,6 +1,8 @@
 """The contract that every span store keeps."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -29,6 +31,20 @@ TARGET_COLUMNS: dict[Target, str] = {
 DEFAULT_PROJECT = "default"
 MAX_PROJECT_NAME = 500
 ALL_TIME = (0, 2**63 - 1)
+
+
+reads_may_lag: ContextVar[bool] = ContextVar("reads_may_lag", default=False)
+"""While it is set, reads may miss spans that were accepted after the last fresh read."""
+
+
+@contextmanager
+def lagging_reads() -> Iterator[None]:
+    """For work in the background, whose many reads would make a store load in small steps."""
+    token = reads_may_lag.set(True)
+    try:
+        yield
+    finally:
+        reads_may_lag.reset(token)
 
 
 @dataclass(frozen=True)

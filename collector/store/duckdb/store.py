@@ -39,6 +39,7 @@ from collector.store.interface import (
     ALL_TIME,
     DEFAULT_PROJECT,
     Project,
+    reads_may_lag,
 )
 from collector.store.keyed_tables import ANNOTATIONS
 from collector.store.limits import QueryLimits
@@ -84,7 +85,7 @@ class DuckDbStore(BaseStore):
 
     def _select(self, query: Query) -> pa.Table:
         spans, tables, index = "spans", dict[str, pa.Table](), self._writer.index
-        if unloaded := self._inbox.unloaded():
+        if unloaded := self._catch_up():
             spans, tables = self._writer.with_unloaded(unloaded)
         elif found := index.range_of("trace_id", query.where):
             # A query never looks beyond a trace, so this holds for each of its looks at spans.
@@ -98,7 +99,7 @@ class DuckDbStore(BaseStore):
 
     def put(self, table: str, rows: pa.Table) -> None:
         if rows.num_rows:
-            self._inbox.empty()
+            self._catch_up()
             self._check_room()
             self._write_stamped(1, lambda writer, at: replace_side_rows(writer, table, rows, at))
 
@@ -142,11 +143,11 @@ class DuckDbStore(BaseStore):
         return set(self._database.read(sql, [project])[0].to_pylist())
 
     def watermark(self) -> int:
-        self._inbox.unloaded()
+        self._catch_up()
         return self._writer.watermark
 
     def catalog(self, project: str | None) -> Catalog:
-        if unloaded := self._inbox.unloaded():
+        if unloaded := self._catch_up():
             with self._database.write():
                 self._writer.names.note(unloaded)
         return self._writer.names.catalog(project)
@@ -156,7 +157,7 @@ class DuckDbStore(BaseStore):
         self._tidy(move_waiting_logs)
 
     def projects(self) -> list[Project]:
-        unloaded = self._inbox.unloaded()
+        unloaded = self._catch_up()
         coming = dict.fromkeys(unloaded["project"].unique().to_pylist() if unloaded else ())
         return [Project(*entry) for entry in sorted((coming | self._writer.projects).items())]
 
@@ -208,6 +209,10 @@ class DuckDbStore(BaseStore):
     def close(self) -> None:
         self._inbox.close()
         self._writer.close()
+
+    def _catch_up(self) -> pa.Table | None:
+        """Load the inbox before a read. Returns the spans that the table has no room for."""
+        return None if reads_may_lag.get() else self._inbox.unloaded()
 
     def _write_stamped(self, count: int, write: Callable[[Connection, int], None]) -> None:
         self._writer.write_stamped(count, write)

@@ -8,6 +8,7 @@ import pytest
 from collector.errors import UnavailableError
 from collector.query.language.parse import expr
 from collector.store.duckdb import inbox, writer
+from collector.store.interface import lagging_reads
 from tests.collector.store.test_contract import batch, names
 from tests.collector.store.test_duckdb_trouble import count, files_limited_to, noise, opened
 from tests.support.otlp import span
@@ -174,6 +175,16 @@ def test_a_crash_brings_back_no_deleted_span(folder, remove):
     assert in_use(crashed).read_bytes() == b""
     with opened(crashed) as store:
         assert names(store, "p") == []
+
+
+def test_reads_in_the_background_leave_the_inbox_to_fill(folder):
+    with opened(folder) as store:
+        store.accept(batch("p", span("loaded")))
+        mark = store.watermark()
+        store.accept(batch("p", span("waiting", at=1)))
+        with lagging_reads():
+            assert (names(store, "p"), store.watermark()) == (["loaded"], mark)
+        assert names(store, "p", expr("updated_at > mark", mark=mark)) == ["waiting"]
 
 
 def test_a_backup_holds_the_waiting_spans(folder, tmp_path):
