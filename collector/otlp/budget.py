@@ -27,7 +27,7 @@ class Budget:
 
 
 class Lease:
-    """One request's share. It grows as bytes arrive, so that a slow sender holds little."""
+    """One request's part of the budget. It grows as bytes arrive, so a slow sender holds little."""
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
@@ -53,14 +53,14 @@ class Lease:
             await asyncio.wrap_future(waiting)
 
     def settle(self, size: int) -> None:
-        """Hold exactly this much, room or not: for bytes that are in memory already."""
+        """Set the lease to this size even past the limit, for bytes that are in memory already."""
         with self._budget.changed:
             self._budget.used += size - self._held
             self._held = size
             self._budget.changed.notify_all()
 
     def hold_until(self, work: Future[Any]) -> None:
-        """Queued bytes count until they are stored, even if their sender has hung up."""
+        """Keep the lease until the work is done, even if the sender hangs up before that."""
         self._work = work
 
     def __enter__(self) -> Self:

@@ -34,7 +34,7 @@ _ROW_BYTES = 256
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """What a run of spans has in common."""
+    """The project, resource and scope of some consecutive spans, and how many spans those are."""
 
     project: str
     resource: str
@@ -67,7 +67,7 @@ class Envelope:
         return Envelope(self.spans[start:end], sources)
 
     def pieces(self, piece_bytes: int) -> Iterator["Envelope"]:
-        """Parts that each take about this much when decoded."""
+        """Split the spans into parts that each take about this much memory when decoded."""
         shared = np.repeat([s.row_bytes for s in self.sources], [s.spans for s in self.sources])
         sizes = shared + np.fromiter(map(len, self.spans), np.int64)
         starts = np.flatnonzero(np.diff(np.cumsum(sizes) // piece_bytes, prepend=-1))
@@ -75,7 +75,7 @@ class Envelope:
 
 
 def parse_envelope(body: bytes, project: str | None, item: Any = Span) -> Envelope:
-    """`project`, if given, overrides the one that each resource names.
+    """Open a request. `project`, if given, overrides the one that each resource names.
 
     With the `item` `LogRecord` it opens a request of logs, and `spans` holds its records.
     """
@@ -110,7 +110,7 @@ def _resources_in(body: bytes) -> Any:
 
 
 def _check_understood(message: Any, content: Any) -> None:
-    """Unknown fields are skipped, but not where they may be what the sender meant to be stored."""
+    """Refuse a message that has no content but unknown fields, which may be the sender's spans."""
     if not content and len(unknown := UnknownFieldSet(message)):
         raise not_otlp(f"it has the unknown field {unknown[0].field_number} in place of its data")
 
@@ -166,7 +166,7 @@ def _uncrowded(spans: list[bytes], item: Any, rejections: Counter[str]) -> list[
 
 
 def _about(resource: Any, by_resource: Any) -> msgspec.Raw:
-    """Encoded once, however many scopes repeat it."""
+    """A resource's fields other than its attributes, encoded once for all of its scopes."""
     about = {
         "schema_url": text(by_resource.schema_url),
         "dropped_attributes": resource.dropped_attributes_count,

@@ -155,7 +155,7 @@ class Ingest:
                 requests[0].reply.set_exception(error)
                 return
         envelopes = []  # so that they are not held twice
-        # One bad or swollen request must not sink those that happened to wait beside it.
+        # One bad or oversized request must not fail those that were grouped with it.
         if len(requests) == 1:
             self._piecewise.put(requests[0])
         else:
@@ -163,7 +163,7 @@ class Ingest:
             self._decode(requests[len(requests) // 2 :])
 
     def _decode_in_pieces(self, requests: list[_Request]) -> None:
-        """If a later piece fails, the earlier ones stay. A resend is stored only once."""
+        """Store large requests piece by piece. If one piece fails, a resend doubles no other."""
         for request in requests:
             try:
                 envelope = parse_envelope(request.body, request.project)
@@ -177,7 +177,7 @@ class Ingest:
                 request.reply.set_result(outcome)
 
     def _store_around_faults(self, piece: Envelope, tries: Iterator[bool]) -> ExportResult:
-        """A fault of ours in decoding would recur on each resend, so its spans are rejected."""
+        """Store a piece, and reject only the spans that crash the decoder, as a resend would."""
         reply: Future[ExportResult] = Future()
         try:
             self._writer.put(self._batch([piece], [reply]))

@@ -1,4 +1,8 @@
-"""The fields of OTLP/JSON that are read. One typed `None` is an old name, which fails the check."""
+"""The fields of OTLP/JSON that are read.
+
+A field typed `None` is an old name. It fails the type check, which sends the request down the
+slower path that renames it.
+"""
 
 from typing import TypedDict
 

@@ -9,12 +9,12 @@ from typing import Any
 from collector.otlp.nested import doubles_in
 
 MAX_ITEMS = 250_000
-"""Of a request: spans, resources and scopes. Of a span: attributes, events, links, list items."""
+"""A request's spans, resources and scopes, or a span's attributes, events, links and list items."""
 MAX_JSON_VALUES = 4_000_000
 MAX_TRANSLATED_MARKS = 2_000_000
-"""Commas and brackets in a span. Conventions parse the JSON in its texts."""
+"""A span with more commas and brackets is stored untranslated, since its JSON is too costly."""
 MAX_LOG_RECORDS, MAX_LOG_BYTES = 10_000, 64 * 2**20
-"""Of one span."""
+"""How many log records one span can hold, and how large they can be together."""
 MAX_PROJECTS = 1_000
 MAX_SOURCE_BYTES = 2**20
 """One resource, or one scope."""

@@ -15,7 +15,7 @@ Work = TypeVar("Work", bound=_Sized)
 
 
 class Stage(Generic[Work]):
-    """Works on its queue in groups of about `group_bytes`."""
+    """Calls `work` on its own thread with the queued items, about `group_bytes` at a time."""
 
     def __init__(
         self,

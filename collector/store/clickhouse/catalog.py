@@ -37,7 +37,7 @@ class SharedCatalog:
         self._probably_saved: set[Name] = set()
 
     def catalog(self, project: str | None) -> Catalog:
-        """A filter skips the keys that this lacks, so it is checked for news every time."""
+        """Return the catalog, reloaded if it changed, since a filter skips keys that it lacks."""
         fingerprint = f"SELECT count(), groupBitXor(id) FROM {self._table}"
         version = self._servers.read(fingerprint).to_pylist()
         with self._lock:
@@ -70,13 +70,13 @@ class SharedCatalog:
         self._servers.add("projects", pa.Table.from_pylist([row], _PROJECTS))
 
     def forget(self, project: str) -> None:
-        """After its spans were deleted. New ones may have come since."""
+        """Remove a deleted project, but keep the names of any spans that have arrived since."""
         self._servers.remove("projects", [Project(project).id])
         self._drop([name for name in self._stored() if name.project == project])
         self._save(self._in_use("project = {project:String}", project=project))
 
     def drop_unused(self, watermark: int) -> None:
-        """The watermark must be from before this call."""
+        """Remove the names that nothing uses. The watermark must be from before this call."""
         stored = {name for name in self._stored() if name.kind != _PROJECT}
         self._drop(stored - self._in_use("TRUE") - self._of_annotations())
         self._save(self._in_use(f"arrival > {watermark}") | self._of_annotations())

@@ -29,7 +29,7 @@ _LONGEST_WAIT_S = 60
 class Step:
     spans: int
     copied: int
-    """The others were there already."""
+    """How many of those spans ClickHouse did not have yet."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Migration:
     target: ClickHouseStore
 
     def copy_spans(self) -> Iterator[Step]:
-        """Each step is read back before the next."""
+        """Copy the spans in steps, reading each back, and then the log records that wait."""
         finder, after = SpanFinder(self.source, lambda _: {}), 0
         while (
             own := _listed(self.source, expr("arrival > after", after=after), _STEP_SPANS)
@@ -57,7 +57,7 @@ class Migration:
             self.target.logs.add(self.source.logs.whole(waiting["id"].to_pylist()))
 
     def copy_annotations(self) -> int:
-        """Returns how many the source has. One that ClickHouse has already is left as it is."""
+        """Copy those that ClickHouse lacks, and return how many the source has."""
         count = 0
         for target in get_args(Target):
             own, there = self.source.annotations(target), self._annotation_ids(target)
@@ -82,7 +82,7 @@ class Migration:
                 self.target.save_project(project)
 
     def wait_for_clock(self) -> None:
-        """A rule's cursor is on the source's clock. New spans must arrive above it."""
+        """Wait until ClickHouse's clock has passed the source's, which followers go by."""
         while (behind := (self.source.watermark() - self.target.clock()) / 1e9) > 0:
             if behind > _LONGEST_WAIT_S:
                 raise ConflictError(

@@ -14,7 +14,7 @@ from collector.store.keyed_tables import ANNOTATIONS, KEYED_TABLES
 from collector.store.side_tables import JUDGE_IDENTIFIER
 
 KEY = ("start_time", "trace_id", "span_id")
-"""Of a span within its project. Unlike its arrival, it also finds copies that await a merge."""
+"""Names a span within its project. Unlike its arrival, it also finds copies that await a merge."""
 
 _TARGETS = {
     "span_id": "('span', 'document')",
@@ -76,7 +76,7 @@ class Removal:
             time.sleep(0.1)
 
     def _replaced_parts(self) -> set[str]:
-        """Those that are still on some server's disk. `_state` brings in those being deleted."""
+        """The old parts still on any server's disk. Selecting `_state` adds those being deleted."""
         parts = f"""
             SELECT concat(hostName(), ' ', table, ' ', name), _state FROM system.parts
             WHERE database = '{self.servers.database}' AND NOT active"""
@@ -89,7 +89,7 @@ class Removal:
             servers.run(f"DELETE FROM {place} WHERE {doomed} {settings}", {"project": project})
 
     def _delete_orphans(self, project: str, doomed: str) -> None:
-        """They go before their spans, so that a repeat after a failure can still find them."""
+        """Delete the annotations that will lose their target, first, so that a retry finds them."""
         for column in _TARGETS:
             self.servers.remove(ANNOTATIONS, self._orphans(column, doomed, {"project": project}))
 

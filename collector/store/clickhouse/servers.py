@@ -18,7 +18,7 @@ from collector.store.limits import QueryLimits
 
 
 class Servers(Connection):
-    """A write waits for every replica, so a read may ask any of them.
+    """Reads and writes on all servers. A write waits for every replica, so a read may ask any.
 
     A majority would not do: `select_sequential_consistency`, which makes up for it, allows only
     one insert at a time.
@@ -46,7 +46,7 @@ class Servers(Connection):
         return f"({select})"
 
     def add(self, table: str, rows: pa.Table) -> None:
-        """To a table that every server holds whole."""
+        """Insert into a table of which every server holds all rows."""
         if rows.num_rows:
             self.insert(table, rows, self._server_count())
 
@@ -70,13 +70,13 @@ class Servers(Connection):
         return f"{by_remainder}[cityHash64(trace_id) % {len(by_remainder)} + 1]"
 
     def remove(self, table: str, ids: list[int]) -> None:
-        """From a table that every server holds whole, in statements that Keeper can hold."""
+        """Delete from a table of which every server holds all rows, in steps that suit Keeper."""
         for start in range(0, len(ids), 10_000):
             listed = ", ".join(map(str, map(int, ids[start : start + 10_000])))
             self.run(f"DELETE FROM {self.database}.{table} WHERE id IN ({listed})")
 
     def _add_to_shards(self, table: str, rows: pa.Table) -> None:
-        """An insert has one quorum, so a shard that has lost a replica gets its rows apart."""
+        """Insert into a sharded table, once for each quorum if a shard has lost a replica."""
         if (copies := self.copies_sql()).isdigit():
             self.insert(table, rows, int(copies))
             return

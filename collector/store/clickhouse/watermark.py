@@ -23,7 +23,7 @@ class Watermark:
         self._mark = self.horizon()
 
     def current(self) -> int:
-        """It moves only with writes, so idle rules rest. An older one is always right too."""
+        """The stamp of the latest complete write, or an older one if ClickHouse does not answer."""
         database = self._servers.database
         with self._lock, suppress(UnavailableError):
             horizon = self.horizon()
@@ -43,7 +43,7 @@ class Watermark:
         return int(self._servers.read(f"SELECT max(moment) FROM {clock}")[0][0].as_py())
 
     def horizon(self) -> int:
-        """No write that is not yet visible will have an arrival up to this."""
+        """The latest moment up to which every write is visible."""
         servers, database = self._servers, self._servers.database
         # The clock is read as the query is planned, and the lists after that.
         waits = [
