@@ -1,5 +1,7 @@
 """Groups vectors by meaning, without being told how many groups there are."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import numpy.typing as npt
 
@@ -9,11 +11,9 @@ Places = npt.NDArray[np.intp]
 
 # Linkage takes time and memory by the square, so it sees at most this many vectors at once.
 _LINKED_AT_ONCE = 4000
-_NEIGHBOURS = 6
 _RELATED = 0.5
 """The cosine above which two texts are about much the same."""
-_WIDEST_GROUP = 0.3
-"""The mean cosine distance, after smoothing, at which two groups stay apart."""
+_MANY_TEXTS = 1000
 
 
 def cluster(vectors: Vectors) -> list[Places]:
@@ -25,8 +25,7 @@ def cluster(vectors: Vectors) -> list[Places]:
         own, first = _linked(vectors[linked]), labels.max() + 1
         labels[linked] = first + own
         # The others join the nearest group. Those that fit none get the next round.
-        centres = _unit(np.stack([vectors[linked[rows]].sum(axis=0) for rows in _rows_by(own)]))
-        closeness = vectors[waiting] @ centres.T
+        closeness = vectors[waiting] @ centres(vectors[linked], _rows_by(own)).T
         labels[waiting] = first + closeness.argmax(axis=1)
         waiting = waiting[closeness.max(axis=1) < _RELATED]
     return [
@@ -48,6 +47,11 @@ def by_variety(vectors: Vectors) -> Places:
     return np.argsort(turns, kind="stable")
 
 
+def centres(vectors: Vectors, groups: Sequence[Places | list[int]]) -> Vectors:
+    """A vector for each group of rows."""
+    return _unit(np.stack([vectors[rows].sum(axis=0) for rows in groups]))
+
+
 def _linked(vectors: Vectors) -> Places:
     """Each row's group, from 0, by average linkage."""
     from scipy.cluster.hierarchy import fcluster, linkage
@@ -55,14 +59,19 @@ def _linked(vectors: Vectors) -> Places:
 
     if len(vectors) < 2:
         return np.zeros(len(vectors), np.intp)
-    smooth = _smoothed(vectors)
-    distances = squareform(1 - smooth @ smooth.T, checks=False).clip(0)
-    return fcluster(linkage(distances, "average"), _WIDEST_GROUP, "distance").astype(np.intp) - 1
+    if len(vectors) >= _MANY_TEXTS:
+        smooth, widest = _smoothed(vectors, neighbours=6), 0.3
+        closeness = smooth @ smooth.T
+    else:  # Among few texts, neighbours are often about something else, so they count for less.
+        smooth, widest = _smoothed(vectors, neighbours=2), 0.4
+        closeness = (smooth @ smooth.T + vectors @ vectors.T) / 2
+    distances = squareform(np.subtract(1, closeness, out=closeness), checks=False).clip(0)
+    return fcluster(linkage(distances, "average"), widest, "distance").astype(np.intp) - 1
 
 
-def _smoothed(vectors: Vectors) -> Vectors:
+def _smoothed(vectors: Vectors, neighbours: int) -> Vectors:
     """Moves each vector towards its nearest neighbours, which widens the gaps between groups."""
-    count, smooth = min(_NEIGHBOURS + 1, len(vectors)), np.empty_like(vectors)
+    count, smooth = min(neighbours + 1, len(vectors)), np.empty_like(vectors)
     for start in range(0, len(vectors), 500):
         closeness = vectors[start : start + 500] @ vectors.T
         nearest = np.argpartition(closeness, -count, axis=1)[:, -count:]

@@ -1,95 +1,85 @@
-"""Names each group of questions by the phrases that set it apart from the others."""
+"""Names each group of questions by the short sentence of its own that says most about it.
+
+A sentence that someone wrote reads better than a list of key words, in any language.
+"""
 
 import math
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
-Phrase = tuple[str, ...]
+from curation.topics.words import key_words
 
-_CLAUSE = re.compile(r"[^.,;:!?()\n]+")
-_WORD = re.compile(r"\w+(?:['’]\w+)?")
-# English only. In other languages, a word that most groups share is outweighed all the same.
-_FILLER = frozenset(
-    """
-    a about after again all also am an and another any are aren't as at be because been before
-    being but by can can't cannot could did didn't do does doesn't doing don't for from get gets
-    getting give go going got had has hasn't have haven't having hello help here hey hi how i i'd
-    i'll i'm i've if in into is isn't it it's its just know let like long me more much my need no
-    not now of ok okay on one or our out please see should so some still sure take tell than thank
-    thanks that that's the their them then there there's these they this to too tried trying us use
-    very want was wasn't way we were what what's when where where's which who why will with won't
-    would yes yet you your
-    """.split()  # noqa: SIM905 - a list would take 130 lines
-)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
+_OPENING = re.compile(r"^(?:[\w']+ )?[\w']+, (?=\S+ \S+ \S)")
 _QUESTIONS_READ = 60
-_LONGEST_PHRASE = 3
+_CHARACTERS_READ = 300
+_LONGEST_NAME = 70
 
 
-def name_groups(groups: Sequence[Sequence[str]]) -> list[str]:
-    """A name of its own for each group. A group lists its most typical questions first."""
-    counts = [
-        Counter(phrase for text in texts[:_QUESTIONS_READ] for phrase in _phrases(text))
-        for texts in groups
+def name_groups(groups: Sequence[Mapping[str, int]]) -> list[str]:
+    """A name of its own for each group of questions, which come with how often each was asked.
+
+    A group lists its most typical questions first.
+    """
+    read = [
+        {text[:_CHARACTERS_READ]: count for text, count in list(group.items())[:_QUESTIONS_READ]}
+        for group in groups
     ]
-    shares = [
-        {phrase: count / len(texts[:_QUESTIONS_READ]) for phrase, count in counted.items()}
-        for texts, counted in zip(groups, counts, strict=True)
-    ]
-    spread: dict[Phrase, float] = {}
-    for group in shares:
-        for phrase, share in group.items():
-            spread[phrase] = spread.get(phrase, 0) + share
+    shares = [_word_shares(group) for group in read]
+    spread: dict[str, float] = defaultdict(float)
+    for group_shares in shares:
+        for word, share in group_shares.items():
+            spread[word] += share
 
     names: dict[str, None] = {}
-    for texts, group in zip(groups, shares, strict=True):
-        scores = {
-            phrase: share
-            * math.log(1 + len(groups) / spread[phrase])
-            * len(_key_words(phrase)) ** 0.8
-            for phrase, share in group.items()
-        }
-        name = _name(sorted(scores, key=scores.__getitem__, reverse=True)[:30], group, names)
-        name = name or _shortened(texts[0])
-        names[f"{name} ({len(names) + 1})" if name in names else name] = None
+    for group, group_shares in zip(read, shares, strict=True):
+        rarity = {word: math.log(1 + len(groups) / spread[word]) for word in group_shares}
+        ranked = _ranked_sentences(list(group), group_shares, rarity)
+        unused = (name for name in map(_shortened, ranked) if name not in names)
+        names[next(unused, f"{_shortened(ranked[0])} ({len(names) + 1})")] = None
     return list(names)
 
 
-def _name(ranked: list[Phrase], shares: dict[Phrase, float], taken: dict[str, None]) -> str:
-    """The best phrase, and more while it is a single word or another group has that name."""
-    chosen: list[Phrase] = []
-    name = ""
-    for phrase in ranked:
-        said = {word[:4] for earlier in chosen for word in earlier}
-        if said & {word[:4] for word in _key_words(phrase)}:
-            continue
-        is_typical = not chosen or shares[phrase] >= (0.1 if len(said) == 1 else 0.25)
-        if name and name not in taken and (len(said) > 2 or len(chosen) > 1 or not is_typical):
-            break
-        chosen.append(phrase)
-        name = ", ".join(map(" ".join, chosen)).capitalize()
-    return name
+def _word_shares(group: Mapping[str, int]) -> dict[str, float]:
+    """The share of the questions that has each word."""
+    counts, total = Counter[str](), sum(group.values())
+    for text, count in group.items():
+        counts.update(dict.fromkeys(_stems(text), count))
+    return {word: count / total for word, count in counts.items()}
 
 
-def _phrases(text: str) -> dict[Phrase, None]:
-    """In the order of the text, so that ties fall the same way each time."""
-    found: dict[Phrase, None] = {}
-    for clause in _CLAUSE.findall(text[:300].lower().replace("’", "'")):
-        words = _WORD.findall(clause)
-        useful = [word not in _FILLER and word.isalpha() and len(word) > 1 for word in words]
-        for start in range(len(words)):
-            for end in range(start, min(start + _LONGEST_PHRASE, len(words))):
-                if not useful[start] or not (useful[end] or words[end] in _FILLER):
-                    break
-                if useful[end]:
-                    found[tuple(words[start : end + 1])] = None
-    return found
+def _ranked_sentences(
+    texts: Sequence[str], shares: Mapping[str, float], rarity: Mapping[str, float]
+) -> list[str]:
+    """The best has the words that set the group apart, and little else."""
+    scores: dict[str, float] = {}
+    for place, text in enumerate(texts):
+        for sentence in _SENTENCE_END.split(text):
+            sentence = _without_opening(sentence)
+            words = _stems(sentence)
+            telling = sum(shares.get(word, 0) * rarity.get(word, 0) for word in words)
+            stray = sum(1 - shares.get(word, 0) for word in words)
+            length = 1 + max(len(sentence) - 30, 0) / 60
+            score = telling / length / math.sqrt(2 + stray) / (1 + place / len(texts) / 2)
+            if sentence:
+                scores.setdefault(sentence, score)
+    return sorted(scores, key=scores.__getitem__, reverse=True) or ["(blank)"]
 
 
-def _key_words(phrase: Phrase) -> list[str]:
-    return [word for word in phrase if word not in _FILLER]
+def _stems(text: str) -> list[str]:
+    return list(dict.fromkeys(word.removesuffix("s")[:6] for word in key_words(text)))
 
 
-def _shortened(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= 40 else f"{line[:39]}…"
+def _without_opening(sentence: str) -> str:
+    """Without "Hi there," or "Yes,"."""
+    found = _OPENING.match(sentence)
+    return sentence[found.end() :] if found and not key_words(found[0]) else sentence
+
+
+def _shortened(sentence: str) -> str:
+    name = sentence.removesuffix(".") or sentence
+    if len(name) > _LONGEST_NAME:
+        cut = name[:_LONGEST_NAME]
+        name = (cut.rpartition(" ")[0] if " " in cut[_LONGEST_NAME // 2 :] else cut[:-1]) + "…"
+    return name[0].upper() + name[1:]

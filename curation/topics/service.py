@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,14 +15,17 @@ from collector.store.finder import SpanFinder
 from curation.contract.topics import DEFAULT_SAMPLE, EmbeddingProgress, Topic, TopicReport
 from curation.datasets.service import Datasets
 from curation.topics.cache import TextOrigin, VectorCache
-from curation.topics.clustering import by_variety, cluster
-from curation.topics.embedder import Embedder
+from curation.topics.clustering import by_variety, centres, cluster
+from curation.topics.embedder import Embedder, Vectors
 from curation.topics.naming import name_groups
 from curation.topics.questions import AskedSpan, Questions, read_questions
 from curation.topics.settings import TopicSettings
+from curation.topics.templates import by_template
 from curation.topics.vectors import QuestionVectors, embedded_text
 
 _TYPICAL_QUESTIONS = 3
+
+T = TypeVar("T")
 
 Marks = Mapping[tuple[str, str | None], set[str]]
 """Names by trace and span id. Under the span id None are those of the whole trace."""
@@ -80,22 +84,31 @@ class Topics:
             places[embedded_text(question)].append(place)
         if not places:
             return []
-        texts = sorted(places)
-        vectors = self._vectors.of({text: questions[places[text][0]][1] for text in texts})
-        ordered = [places[texts[row]] for row in by_variety(vectors)]
-        return [same[0] for same in ordered] + [place for same in ordered for place in same[1:]]
+        origins = {text: questions[places[text][0]][1] for text in sorted(places)}
+        templates, vectors = self._templates(origins)
+        texts = _one_of_each_first([templates[row] for row in by_variety(vectors)])
+        return _one_of_each_first([places[text] for text in texts])
+
+    def _templates(self, origins: Mapping[str, TextOrigin]) -> tuple[list[list[str]], Vectors]:
+        """The texts of each template, and a vector for each template."""
+        texts = list(origins)
+        templates = by_template(texts)
+        vectors = centres(self._vectors.of(origins), templates)
+        return [[texts[row] for row in rows] for rows in templates], vectors
 
     def _named_groups(self, found: Questions) -> dict[str, list[str]]:
         """The texts of each topic, the most typical first."""
-        if not (texts := list(found.by_text)):
+        if not found.by_text:
             return {}
 
         def size(group: list[str]) -> int:
             return sum(len(found.by_text[text]) for text in group)
 
-        groups = [[texts[row] for row in rows] for rows in cluster(self._vectors.of(found.origins))]
+        templates, vectors = self._templates(found.origins)
+        groups = [_one_of_each_first([templates[row] for row in rows]) for rows in cluster(vectors)]
         topics = sorted((group for group in groups if size(group) > 1), key=size, reverse=True)
-        named = dict(zip(name_groups(topics), topics, strict=True))
+        names = name_groups([{text: size([text]) for text in group} for group in topics])
+        named = dict(zip(names, topics, strict=True))
         if lone := sorted(group[0] for group in groups if size(group) == 1):
             named["Other"] = named.pop("Other", []) + lone
         return named
@@ -109,6 +122,10 @@ class Topics:
         where = expr("trace_id in traces and span_id in linked", traces=traces, linked=linked)
         wanted = columns("trace_id", "span_id", "name")
         return _marks(self._finder.select(Query(project, where, wanted)))
+
+
+def _one_of_each_first(groups: Sequence[Sequence[T]]) -> list[T]:
+    return [group[0] for group in groups] + [each for group in groups for each in group[1:]]
 
 
 def _marks(rows: pa.Table) -> Marks:

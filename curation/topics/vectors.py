@@ -20,7 +20,7 @@ _ID = re.compile(r"\b(?=(?:[^\W\d]*\d){3})\w+")
 
 def embedded_text(question: str) -> str:
     """What the model is shown. Ids say nothing of meaning, and would make every text distinct."""
-    return _ID.sub("123", " ".join(question[:MOST_CHARACTERS].split()))
+    return _ID.sub("…", " ".join(question[:MOST_CHARACTERS].split()))
 
 
 class QuestionVectors:

@@ -7,6 +7,10 @@ from collector.errors import InvalidInputError
 from curation.topics import clustering
 from curation.topics.embedder import Embedder
 from curation.topics.naming import name_groups
+from curation.topics.templates import by_template
+
+THINGS = ["tent", "bicycle", "piano", "oven", "camera"]
+VERBS = ["cancel", "track", "change", "return", "repeat"]
 
 
 def clouds(sizes):
@@ -32,9 +36,34 @@ def test_variety_takes_one_of_each_group_before_a_second_of_any():
 
 
 def test_every_group_gets_a_name_of_its_own():
-    groups = [["Lost my card", "I lost my card"], ["Lost my card!"], ["Lost my card?"], ["42"]]
-    names = name_groups(groups)
-    assert (names[0], names[-1], len(set(names))) == ("Lost my card", "42", 4)
+    groups = [["Lost my card."], ["lost my card"], ["42"], [""], ["?" * 500]]
+    names = name_groups([dict.fromkeys(texts, 2) for texts in groups])
+    assert names == ["Lost my card", "Lost my card (2)", "42", "(blank)", "?" * 69 + "…"]
+
+
+def test_a_name_is_the_sentence_that_says_most_about_its_group():
+    atm = {
+        "I was out late. Hi there, the ATM kept my card. What now?": 1,
+        "The ATM on the corner by my office kept it": 1,
+    }
+    names = name_groups(
+        [atm, {"I need a new card": 2}, {"你好。我的订单在哪里？": 1, "我的订单在哪里？": 3}]
+    )
+    assert names == ["The ATM kept my card", "I need a new card", "我的订单在哪里？"]
+
+
+@pytest.mark.parametrize(
+    ("sentences", "words", "templates"),
+    [
+        (["Return the {} today", "My {} broke down", "Is my {} under warranty?"], THINGS, 3),
+        (["Return the {} today", "My {} broke down"], THINGS, 10),
+        (["A question about my {}", "Help with the {}", "Explain my {}"], THINGS, 15),
+        (["{} my last order", "How do I {} an open order?", "{} order status"], VERBS, 15),
+    ],
+)
+def test_a_sentence_about_many_products_is_one_template(sentences, words, templates):
+    texts = [sentence.format(word) for sentence in sentences for word in words]
+    assert len(by_template(texts)) == templates
 
 
 def test_without_the_extra_the_message_says_what_to_install(monkeypatch):

@@ -52,6 +52,19 @@ def test_the_same_questions_give_the_same_topics_in_any_order(server, client, pr
     assert reports[0][-1] == ("Other", 1)
 
 
+def test_topics_follow_what_is_asked_and_not_the_product(server, client, project):
+    asked = [
+        "Is my {} under warranty?",
+        "My {} was never delivered",
+        "Sell me the {} cheaper",
+    ]
+    things = ["tent", "bicycle", "piano", "oven", "camera", "guitar"]
+    rows = [[span("a", "AGENT", {"input.value": q.format(t)}) for t in things] for q in asked]
+    server.send(request(project, *(each for row in rows for each in row)))
+    expected = sorted(sorted(each.span_id.hex() for each in row) for row in rows)
+    assert groups(client.topics.group(project)["topics"]) == expected
+
+
 def test_a_sample_is_stated_and_so_are_spans_without_a_question(server, client, project):
     send_questions(server, project)
     report = client.topics.group(project, "span_kind == 'LLM'", sample=4)
