@@ -17,6 +17,9 @@ def test_a_failing_topic_that_the_dataset_lacks_is_added(page, server, client, p
     worst = page.locator(".topics tbody tr").first
     for text in ("arranty", "40%", "truncated 2", "none"):
         expect(worst).to_contain_text(text)
+    page.set_viewport_size({"width": 390, "height": 800})
+    for cell in worst.locator("td.fit").all():
+        assert cell.evaluate("cell => cell.scrollWidth <= cell.clientWidth + 1")
     worst.get_by_role("button", name="Add to dataset").click()
     page.locator("#promote-submit").click()
     expect(worst.locator("[data-label='in the dataset']")).to_have_text("5")
