@@ -21,8 +21,12 @@ _Variant = tuple[str | None, str | None]
 """What was called, and the input's layout. None fits any."""
 
 _ID_KEY = re.compile(r"(?:^|_)id$|[a-z]I[dD]$")
-# A word with a digit in it, or an email address.
-_ID = re.compile(r"(?<![a-z0-9_.@+-])[a-z_.+-]*+[0-9@][a-z0-9_.@+-]*")
+_EMAIL = re.compile(r"(?<![a-z0-9_.+-])[a-z0-9_.+-]*+@[a-z0-9_.-]+")
+_WORD_WITH_DIGIT = re.compile(r"(?<![a-z0-9_-])[a-z_-]*+[0-9][a-z0-9_-]*")
+_NO_ID = re.compile(r"[a-z]{2,4}\d|\d[a-z]{2,4}|\d+(?:-[a-z]{3,})+|(?:[a-z]{3,}-){2,}\d+")
+"""Terms such as mp3, 2FA, 5-minute and non-refundable-2024."""
+_SIGN_AS_WORD = re.compile(r"!(?==)|(?<=\b[a-z])#(?! ?\w*\d)|(?<=\d)\*(?=\d)|(?<=\d )[*/](?= \d)")
+"""What Unicode calls punctuation, but says something: x != 1, C#, 2 * 3."""
 _NUMBERS = re.compile(r"\d+(?: \d+)*")
 
 
@@ -135,8 +139,13 @@ _PUNCTUATION = _Punctuation()
 
 def _wording(text: str) -> str:
     folded = unicodedata.normalize("NFKC", text).casefold()
-    masked = _ID.sub(" 0 ", folded)
+    masked = _SIGN_AS_WORD.sub(lambda sign: f" {unicodedata.name(sign[0])} ", folded)
+    masked = _WORD_WITH_DIGIT.sub(_without_id, _EMAIL.sub(" 0 ", masked))
     return _NUMBERS.sub("0", single_spaced(masked.translate(_PUNCTUATION)))
+
+
+def _without_id(word: re.Match[str]) -> str:
+    return word[0] if _NO_ID.fullmatch(word[0]) else " 0 "
 
 
 def _without_number(key: str, value: Any) -> Any:

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from curation.datasets.identity import near_hash
 from tests.curation.promotion.conftest import ticket
 from tests.support.otlp import span
 
@@ -135,6 +136,26 @@ def test_near_duplicates_merge_unless_their_words_or_failures_differ(bench):
     bench.send(ticket("Cancel order 0", error=OSError("disk"), at=20))
     assert bench.counts(dedupe="near") == {"added": 3, "duplicate": 1, "already_present": 5}
     assert bench.counts(dedupe="near") == {"already_present": 9}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_near"),
+    [
+        ("I am mia_li_3668, mia.li+a@example.com", "i am omar_r_12 omar@example.org", True),
+        ("Refund $5.00 for 550e8400-e29b-41d4-abcd", "refund $1,200 for 123e4567-e89b-12d3", True),
+        ("Order 5.Cancel it", "Order 5.Refund it", False),
+        ("Book non-refundable-2024", "Book fully-refundable-2024", False),
+        ("A 5-star hotel", "A 5-room hotel", False),
+        ("Turn on 2FA", "Turn on IPv6", False),
+        ("Explain C#", "Explain C", False),
+        ("Is x != 1", "Is x = 1", False),
+        ("What is 2+2", "What is 2*2", False),
+        ("What is 6 / 2", "What is 6 * 2", False),
+        ("What is 6 * 2", "what is 70*3?", True),
+    ],
+)
+def test_only_ids_numbers_case_and_punctuation_make_inputs_near(one, other, is_near):
+    assert (near_hash(one) == near_hash(other)) == is_near
 
 
 def test_a_sample_prefers_inputs_that_are_not_near_each_other(bench):
