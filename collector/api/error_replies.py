@@ -1,5 +1,8 @@
 """The one table from errors to the statuses of the REST API."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect, Request
@@ -56,7 +59,11 @@ async def _handle(_: Request, error: Exception) -> Response:
 def _message(error: Exception) -> str:
     if not isinstance(error, RequestValidationError):
         return str(error)
-    return "; ".join(
-        f"{'.'.join(map(str, problem['loc'][1:] or problem['loc']))}: {problem['msg']}"
-        for problem in error.errors()[:_LISTED_PROBLEMS]
-    )
+    return "; ".join(map(_described, error.errors()[:_LISTED_PROBLEMS]))
+
+
+def _described(problem: Mapping[str, Any]) -> str:
+    field, message = problem["loc"][1:], problem["msg"].removeprefix("Value error, ")
+    if not field and problem["type"] == "value_error":  # Our own sentence on the whole request.
+        return str(message)
+    return f"{'.'.join(map(str, field or problem['loc']))}: {message}"
