@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from collector.analysis.selection import columns, literal
+from collector.analysis.templates import templates_of
 from collector.model.fingerprint import IDENTIFIER, MASK
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
@@ -52,19 +53,43 @@ def signature_columns() -> dict[str, Node]:
 class Grouping:
     """Puts signatures into groups. Most are a group each.
 
-    A pattern keeps a quoted identifier, since one message cannot show whether that is free text.
-    Many patterns that differ only there do show it, and they are merged, except for the frequent.
+    One message cannot show whether a word of it names the cause or is the app's data. Many patterns
+    that differ at one place do show it, and they are merged, except for the frequent.
     """
 
     def __init__(self, counts: Mapping[Signature, int]) -> None:
-        families: dict[Signature, Counter[Signature]] = defaultdict(Counter)
-        for signature, count in counts.items():
-            families[signature.with_values_masked()][signature] = count
+        self._counts = counts
         self.group_of = {signature: signature for signature in counts}
-        self._merged = {key for key, found in families.items() if len(found) > _MOST_VARIANTS}
-        for key in self._merged:
-            frequent = max(3, families[key].total() / 10)
-            self.group_of |= {one: key for one, n in families[key].items() if n < frequent}
+        self._expressions: dict[Signature, str] = {}
+        """For each merged group, a regular expression that its members' patterns match."""
+        self._merge_quoted_values()
+        self._merge_free_text()
+
+    def _merge_quoted_values(self) -> None:
+        families: dict[Signature, list[Signature]] = defaultdict(list)
+        for signature in self._counts:
+            families[signature.with_values_masked()].append(signature)
+        for group, family in families.items():
+            if len(family) > _MOST_VARIANTS:
+                self._merge(family, group, _expression(group.error_pattern))
+
+    def _merge_free_text(self) -> None:
+        """Such as "No weather for Oslo", whose city stands in no quotation marks."""
+        families: dict[tuple[object, ...], list[Signature]] = defaultdict(list)
+        for one, home in self.group_of.items():
+            if one == home and one not in self._expressions:
+                families[one[:3]].append(one)
+        for family in families.values():
+            by_pattern = {one.error_pattern: one for one in family}
+            for start, end, patterns in templates_of(by_pattern, _MOST_VARIANTS):
+                group = family[0]._replace(error_pattern=f"{start}{MASK}{end}")
+                expression = f"{_expression(start)}.*{_expression(end)}"
+                self._merge([by_pattern[pattern] for pattern in patterns], group, expression)
+
+    def _merge(self, family: list[Signature], group: Signature, expression: str) -> None:
+        frequent = max(3, sum(self._counts[one] for one in family) / 10)
+        self.group_of |= {one: group for one in family if self._counts[one] < frequent}
+        self._expressions[group] = expression
 
     def conditions(self, group: Signature) -> list[str]:
         """The parts of a filter that selects the spans at which the group's failures began."""
@@ -76,19 +101,23 @@ class Grouping:
         return [*parts, f"any({' and '.join(tests)} for s in signals)"]
 
     def _pattern_tests(self, group: Signature) -> list[str]:
-        if group not in self._merged:
+        if (expression := self._expressions.get(group)) is None:
             return [f"s.pattern == {literal(group.error_pattern)}"]
-        pieces = (
-            re.sub(r"[][\\.*+?(){}|^$]", r"\\\g<0>", p) for p in group.error_pattern.split(MASK)
-        )
-        pattern = f"(?:{re.escape(MASK)}|{_QUOTED_NAME})".join(pieces)
         apart = sorted(
             one.error_pattern
             for one, home in self.group_of.items()
-            if home != group and one[:3] == group[:3] and re.fullmatch(pattern, one.error_pattern)
+            if home != group
+            and one[:3] == group[:3]
+            and re.fullmatch(expression, one.error_pattern)
         )
-        tests = [f"matches(s.pattern, {literal(f'^{pattern}$')})"]
+        tests = [f"matches(s.pattern, {literal(f'^{expression}$')})"]
         return [*tests, f"s.pattern not in [{', '.join(map(literal, apart))}]"] if apart else tests
+
+
+def _expression(pattern: str) -> str:
+    """Matches the pattern, also where it has a quoted name for a mask. Both stores can run it."""
+    pieces = (re.sub(r"[][\\.*+?(){}|^$]", r"\\\g<0>", piece) for piece in pattern.split(MASK))
+    return f"(?:{re.escape(MASK)}|{_QUOTED_NAME})".join(pieces)
 
 
 def failures_by_span(

@@ -83,6 +83,24 @@ def test_causes_stay_apart_and_free_text_does_not(server, client, project):
         assert client.spans.count(project, group["filter"]) == group["count"]
 
 
+def test_free_text_without_quotation_marks_stays_one_group(server, client, project):
+    words = ["".join(letters) for letters in permutations("wxyz")]
+    templates = ("No weather (today) for {}", "cannot open /home/{}/a.pdf", "Order {} is closed")
+    messages = [template.format(word) for template in templates for word in words]
+    messages += ["No weather (today) for Oslo"] * 9 + ["No weather (today) for New York"]
+    causes = [f"{opening} {word}" for opening in ("Tool error:", "Failed to") for word in words]
+    server.send(request(project, *(span(error=text) for text in (*messages, *causes))))
+    groups = client.spans.failures(project, limit=100)["groups"]
+    assert {group["error_pattern"]: group["count"] for group in groups} == {
+        "No weather (today) for <*>": len(words) + 1,
+        "No weather (today) for Oslo": 9,
+        "cannot open /home/<*>/a.pdf": len(words),
+        "Order <*> is closed": len(words),
+    } | dict.fromkeys(causes, 1)
+    for group in groups[:5]:
+        assert client.spans.count(project, group["filter"]) == group["count"]
+
+
 @pytest.mark.parametrize("sound_per_hour", [0, 30])
 def test_trends_are_the_same_in_every_range(server, client, project, sound_per_hour):
     def hourly(name, rate, since, until=0, **fields):
