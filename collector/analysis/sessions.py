@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from collector.analysis.paging import Int64, ResultPage, after, cursor_at
-from collector.analysis.selection import columns
+from collector.analysis.selection import Selection, columns
 from collector.analysis.traces import TraceSummary, summaries
 from collector.analysis.usage import total_usage
 from collector.contract.reports import TokenUsage
 from collector.errors import NotFoundError
 from collector.query.language.parse import all_of, expr
+from collector.query.language.tree import Node
 from collector.query.select import Order, Query
 from collector.store.finder import SpanFinder
+
+MAX_MATCHING_TRACES = 100_000
 
 
 @dataclass(frozen=True)
@@ -51,15 +54,22 @@ def session_page(
     cursor: str | None = None,
     search: str = "",
     ascending: bool = False,
+    with_span: Node | None = None,
 ) -> ResultPage[Session]:
-    """By start time, the newest first unless `ascending`. `search` is a part of the session id."""
+    """By start time, the newest first unless `ascending`.
+
+    `search` is a part of the session id. `with_span` must hold for a span that names the session.
+    """
     finder.project(project)
     keys = columns(start="min(start_time)", session_id="session_id")
     order_by = [Order(key, descending=not ascending) for key in keys.values()]
     where = all_of(
         expr("session_id is not None"), expr("part in session_id", part=search) if search else None
     )
-    having = after(order_by, cursor, tuple[Int64, str])
+    having = all_of(
+        after(order_by, cursor, tuple[Int64, str]),
+        with_span and expr("count(matches) > 0", matches=with_span),
+    )
     query = Query(project, where, keys, False, ["session_id"], having, order_by, limit + 1)
     found = finder.select(query).to_pylist()
     ids = [row["session_id"] for row in found[:limit]]
@@ -67,6 +77,21 @@ def session_page(
     return ResultPage(
         _sessions(finder, project, ids, session_members(finder, project, ids)), next_cursor
     )
+
+
+def in_matching_traces(finder: SpanFinder, selection: Selection) -> tuple[Node | None, bool]:
+    """A `with_span` for the selection, and whether older matches were left out.
+
+    It goes by trace, since often only a turn's root names the session.
+    """
+    where, _ = selection.resolve(finder)
+    if not selection.where.strip():
+        return where, False
+    newest = [Order(expr("max(start_time)"), descending=True)]
+    keys, limit = columns("trace_id"), MAX_MATCHING_TRACES + 1
+    query = Query(selection.project, where, keys, group_by=list(keys), order_by=newest, limit=limit)
+    ids = finder.select(query)["trace_id"].to_pylist()
+    return expr("trace_id in ids", ids=ids[:MAX_MATCHING_TRACES]), len(ids) == limit
 
 
 def get_session(finder: SpanFinder, session_id: str, project: str | None = None) -> Session:

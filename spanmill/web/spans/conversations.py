@@ -8,11 +8,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from collector.analysis.selection import literal
-from collector.analysis.sessions import get_session, session_page, session_turns
+from collector.analysis.sessions import get_session, in_matching_traces, session_page, session_turns
 from collector.analysis.steps import turn_steps
 from curation.services import Services
 from spanmill.web.rendering import page_router, render
-from spanmill.web.spans.scope import PROJECT, ProjectName
+from spanmill.web.spans.filter_box import filter_values, redirect_for
+from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName
 from spanmill.web.spans.span_signals import signals_by
 
 _PAGE_SIZE = 30
@@ -23,18 +24,29 @@ def router(services: Services) -> APIRouter:
 
     @routes.get(f"{PROJECT}/conversations")
     def conversations(
-        request: Request, project: ProjectName, search: str = "", after: str = ""
+        request: Request,
+        project: ProjectName,
+        asked: AskedRange,
+        where: str = "",
+        search: str = "",
+        after: str = "",
     ) -> Response:
-        found = session_page(finder, project, _PAGE_SIZE, after, search)
+        time_range = asked.resolve(finder, project)
+        values = filter_values(finder, project, where, time_range) | {"search": search}
+        if values["problem"]:
+            elsewhere = redirect_for(request, finder, project, where)
+            return elsewhere or render(request, "spans/conversations.html", **values)
+        matching, truncated = in_matching_traces(finder, time_range.selection(project, where))
+        found = session_page(finder, project, _PAGE_SIZE, after, search, with_span=matching)
         trace_ids = [trace.trace_id for session in found.items for trace in session.traces]
         firsts = [session.traces[0] for session in found.items]
         openings = session_turns(finder, replace(found.items[0], traces=firsts)) if firsts else []
         return render(
             request,
             "spans/conversations.html",
-            project=project,
+            **values,
             sessions=found,
-            search=search,
+            truncated=truncated,
             openings={turn.trace.trace_id: turn.question or turn.input for turn in openings},
             signals=signals_by("trace_id", services, project, trace_ids),
         )

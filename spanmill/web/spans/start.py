@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from collector.analysis.overview import last_span_times, project_overview
 from collector.analysis.projects import is_of_experiment
+from collector.analysis.selection import Selection, literal
 from collector.analysis.stats import span_stats
 from collector.api.addressing import Repeated
 from collector.api.wire import Json, epoch_ns
@@ -21,6 +22,7 @@ from spanmill.web import formats
 from spanmill.web.charts import Chart, Series
 from spanmill.web.links import project_url
 from spanmill.web.rendering import page_router, render
+from spanmill.web.spans.filter_box import filter_values, redirect_for
 from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName, TimeRange
 
 _DAY = 86_400 * 10**9
@@ -62,10 +64,14 @@ def router(finder: SpanFinder, tally: Tally) -> APIRouter:
         request: Request,
         project: ProjectName,
         asked: AskedRange,
+        where: str = "",
         by: str = "",
         then: str = "",
         score: str = "",
     ) -> Response:
+        values = filter_values(finder, project, where, asked.resolve(finder, project))
+        if values["problem"] and (elsewhere := redirect_for(request, finder, project, where)):
+            return elsewhere
         catalog = finder.catalog(project)
         return render(
             request,
@@ -75,30 +81,40 @@ def router(finder: SpanFinder, tally: Tally) -> APIRouter:
             score=score,
             suggestions=_split_suggestions(catalog),
             annotation_names=sorted(catalog.annotation_names),
-            project=finder.project(project).name,
-            time_range=asked.resolve(finder, project),
+            **values,
         )
 
     @routes.get(f"{PROJECT}/charts")
-    def charts(request: Request, project: ProjectName, asked: AskedRange) -> Response:
+    def charts(
+        request: Request, project: ProjectName, asked: AskedRange, where: str = ""
+    ) -> Response:
         time_range = asked.resolve(finder, project)
-        found = project_overview(finder, time_range.selection(project), 48)
-        drawn = _charts(project, found)
+        found = project_overview(finder, time_range.selection(project, where), 48)
+        untimed = Selection(project, where)
         return render(
             request,
             "spans/charts.html",
             project=project,
-            charts=drawn,
+            where=where,
+            charts=_charts(untimed, found),
+            signal_filters={
+                name: untimed.as_filter(f"{literal(name)} in signals") for name in found["signals"]
+            },
             time_range=time_range,
             **found,
         )
 
     @routes.get(f"{PROJECT}/stats")
     def stats(
-        request: Request, project: ProjectName, asked: AskedRange, by: Repeated, score: Repeated
+        request: Request,
+        project: ProjectName,
+        asked: AskedRange,
+        by: Repeated,
+        score: Repeated,
+        where: str = "",
     ) -> Response:
         time_range = asked.resolve(finder, project)
-        chosen = time_range.selection(project)
+        chosen = time_range.selection(project, where)
         return render(
             request,
             "spans/stats.html",
@@ -106,7 +122,7 @@ def router(finder: SpanFinder, tally: Tally) -> APIRouter:
             by=by,
             scores=score,
             time_range=time_range,
-            range_suffix=f" and {chosen.as_filter()}",
+            range_suffix=f" and {time_range.selection(project).as_filter()}",
             **span_stats(finder, chosen, by, score),
         )
 
@@ -121,7 +137,7 @@ def _split_suggestions(catalog: Catalog) -> list[str]:
     return list(dict.fromkeys([*usual, *resource, *sorted(plain)]))[:200]
 
 
-def _charts(project: str, overview: Overview) -> dict[str, Chart]:
+def _charts(selection: Selection, overview: Overview) -> dict[str, Chart]:
     timeline = overview["timeline"]
     first, width = (
         epoch_ns(datetime.fromisoformat(timeline["start_time"])),
@@ -138,8 +154,9 @@ def _charts(project: str, overview: Overview) -> dict[str, Chart]:
     def series(name: str, tone: str, read: Callable[[SpanTotals], float | None]) -> Series:
         return Series(name, list(map(read, overview["series"])), tone)
 
-    def links(page: str, **query: str) -> list[str]:
-        return [project_url(project, page, **query, **window) for window in slices]
+    def links(page: str, *conditions: str, **query: str) -> list[str]:
+        query["where"] = selection.as_filter(*conditions)
+        return [project_url(selection.project, page, **query, **window) for window in slices]
 
     volume = [
         series("Spans", "accent", lambda totals: totals["spans"]),
@@ -156,7 +173,7 @@ def _charts(project: str, overview: Overview) -> dict[str, Chart]:
         series("p99", "warning", lambda totals: totals["p99_ms"]),
     ]
     cost = [series("Cost", "teal", lambda totals: totals["cost"])]
-    spans, slowest = links("spans"), links("spans", where="parent_id is None", sort="slowest")
+    spans, slowest = links("spans"), links("spans", "parent_id is None", sort="slowest")
     return {
         "volume": Chart("Volume", "bars", labels, volume, formats.compact, spans, headings),
         "errors": Chart(

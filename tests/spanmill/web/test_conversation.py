@@ -40,6 +40,27 @@ def test_a_conversation_reads_turn_by_turn(page, server, project):
     expect(page.get_by_role("row").last).to_contain_text("a/b Hello 2")
 
 
+def test_the_list_keeps_to_the_filter_and_the_time_range(page, server, project):
+    def opening(session, **options):
+        return span("turn", "AGENT", {"session.id": session, "input.value": "Hi"}, **options)
+
+    long_ago, lately = opening("long", at=-3 * 86_400), opening("long")
+    old = opening("old", at=-2 * 86_400)
+    steps = [tool(long_ago, "lost parcel", at=-3 * 86_400), tool(old, "found", at=-2 * 86_400)]
+    server.send(request(project, long_ago, lately, old, *steps))
+    for query, listed in {
+        "range=all": ["old", "long"],
+        "range=24h": ["long"],
+        "range=all&where=span_kind == 'TOOL'": ["old", "long"],
+        "range=all&where=lost parcel": ["long"],
+        "range=24h&where=lost parcel": [],
+    }.items():
+        page.goto(f"/projects/{project}/conversations?{query}")
+        expect(page.locator(".sessions .row-link")).to_have_text(listed)
+    page.goto(f"/projects/{project}/conversations?where=name ==")
+    expect(page.get_by_text("The filter has a mistake")).to_be_visible()
+
+
 def test_a_crashed_turn_shows_its_error_and_steps_and_no_answer(page, server, project):
     root = turn("Where is it?", error=KeyError("sku"), ms=3000)
     call = span("plan", "LLM", {"input.value": "Go", "output.value": "Let me look."}, parent=root)

@@ -40,6 +40,19 @@ def test_a_split_leads_to_the_spans_of_each_row(page, server, project):
     expect(page.locator("#matched")).to_have_text("1 span")
 
 
+def test_the_overview_and_its_links_keep_to_the_filter(page, server, project):
+    calls = [span(name, "LLM", CALL, error="boom") for name in ("kept", "kept", "other")]
+    server.send(request(project, *calls))
+    page.goto(f"/projects/{project}/overview?by=span_kind&where=name == 'kept'")
+    expect(page.locator(".overview .stats dd").first).to_have_text("2")
+    expect(page.locator(".split td").nth(1)).to_have_text("2")
+    page.locator(".signal-counts a").click()
+    expect(page.locator(".failures code")).to_have_text(["kept"])
+    page.go_back()
+    page.locator(".split .row-link").click()
+    expect(page.locator("#matched")).to_have_text("2 spans")
+
+
 def test_an_unknown_price_is_not_shown_as_free(page, server, project):
     server.send(request(project, span("call", "LLM", CALL | {"llm.model_name": "home-made"})))
     page.goto(f"/projects/{project}/overview")
