@@ -5,12 +5,12 @@ from typing import Any
 
 from collector.conventions.facts import Facts, SentSpan
 from collector.conventions.genai import read_content_attributes
-from collector.model.chat.message import Message
+from collector.model.chat.message import ROLE_NAMES, Message
 from collector.model.chat.parts import result_text
 from collector.model.chat.reading import read_messages, text_or_parts
 from collector.model.lenient import as_name, as_object, decoded, first
 
-_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_ROLES = {f"gen_ai.{role}.message": role for role in ROLE_NAMES}
 _CHOICE = "gen_ai.choice"
 
 

@@ -91,6 +91,15 @@ def test_the_messages_reach_the_span_and_its_filters(send, style, first):
     assert names(send.store, "p", expr("'friday' in llm.output_messages")) == ["chat"]
 
 
+def test_an_event_may_be_named_after_any_role(send):
+    call = span("chat", attributes=CHAT)
+    roles = ["developer", "user", "function"]
+    send.logs(*(log_record(call, {"content": role}, f"gen_ai.{role}.message") for role in roles))
+    send.spans(call)
+    read = [(each.role, each.text) for each in ModelCall(send.stored(call).attributes).messages]
+    assert read == [("developer", "developer"), ("user", "user"), ("tool", "function")]
+
+
 def test_the_order_of_arrival_changes_nothing_in_the_span(tmp_path):
     odd = {"bytes": b"\xff", "nan": [math.inf, {"a": None}], "big": 2**62, "empty": "", "f": 0.1}
     link = {"trace_id": b"t" * 16, "span_id": b"s" * 8, "attributes": key_values(odd), "flags": 3}
