@@ -1,6 +1,6 @@
-"""Makes the new version of stored spans that have got log records."""
+"""Makes the new version of stored spans that have got log records, or are being upgraded."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -17,6 +17,11 @@ from collector.otlp.messages import RawSpan
 def as_events(events: Sequence[bytes]) -> bytes:
     serialized: bytes = RawSpan(events=events).SerializeToString()
     return serialized
+
+
+def decoded_again(rows: pa.Table) -> pa.Table:
+    """The spans with what today's conventions derive, in place of what was derived before."""
+    return with_log_records(rows, defaultdict(list), Counter())
 
 
 def with_log_records(

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from collector.disk import sync_file, sync_folder
 from collector.errors import ConflictError, InvalidInputError
+from collector.otlp.format_2 import upgrade_spans
 from collector.store.duckdb.format_2 import upgrade_duckdb
 from curation.database import damaged_file
 from curation.format_2 import upgrade_curation
@@ -28,7 +29,7 @@ _FIRST_START = "first-start"
 
 
 def _to_format_2(folder: Path) -> None:
-    upgrade_duckdb(folder / SPANS_FILE)
+    upgrade_duckdb(folder / SPANS_FILE, upgrade_spans)
     if (folder / CURATION_FILE).exists():
         upgrade_curation(folder / CURATION_FILE)
 

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from collector.errors import InvalidInputError
+from collector.otlp.format_2 import upgrade_spans
 from collector.query.prices import Prices
 from collector.store.clickhouse.address import parse_address
 from collector.store.duckdb.store import DuckDbStore
@@ -30,7 +31,9 @@ def open_clickhouse(settings: Settings) -> "ClickHouseStore":
     from collector.store.clickhouse.store import ClickHouseStore
 
     prices, limits = Prices(settings.prices), _limits(settings)
-    store = ClickHouseStore(address, prices, limits, may_upgrade=settings.role == "all")
+    store = ClickHouseStore(
+        address, prices, limits, upgrade_spans if settings.role == "all" else None
+    )
     log.info("Spans are kept by %s.", address)
     return store
 

@@ -14,7 +14,6 @@ from collector.store.annotations import Annotations, annotations_from_format_1
 from collector.store.clickhouse.servers import Servers
 from collector.store.clickhouse.tables import BY_UPDATE, create_statements, span_columns
 from collector.store.finder import arrivals_in_chunks
-from collector.store.format_2 import upgrade_spans
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +21,10 @@ _STEP_SPANS = 200_000
 
 
 def upgrade_clickhouse(
-    servers: Servers, restore_spans: Callable[[pa.Table], None], annotations: Annotations
+    servers: Servers,
+    upgrade_spans: Callable[[pa.Table], pa.Table],
+    restore_spans: Callable[[pa.Table], None],
+    annotations: Annotations,
 ) -> None:
     log.info("Upgrading the tables of %s. Every span is rewritten once.", servers.address)
     _change_tables(servers)

@@ -1,6 +1,6 @@
 """`SpanStore` on ClickHouse. Any number of processes may write spans, and one does the rest."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pyarrow as pa
@@ -39,8 +39,9 @@ class ClickHouseStore(BaseStore):
         address: Address,
         prices: Prices,
         limits: QueryLimits | None = None,
-        may_upgrade: bool = True,
+        upgrade_spans: Callable[[pa.Table], pa.Table] | None = None,
     ) -> None:
+        """Without `upgrade_spans`, a database of an older schema is refused."""
         self.servers = Servers(address, limits or QueryLimits())
         self._database, self._prices = address.database, prices
         self._catalog = SharedCatalog(self.servers)
@@ -48,13 +49,15 @@ class ClickHouseStore(BaseStore):
         self._watermark = Watermark(self.servers)
         super().__init__(ClickHouseKeyedTables(self.servers, self._catalog))
         if self.servers.schema_version < SCHEMA_VERSION:
-            if not may_upgrade:
+            if not upgrade_spans:
                 self.close()
                 raise ConflictError(
                     f"The database {address.database} is from an older Spanmill. Start the node "
                     "with the role `all` first, which upgrades it."
                 )
-            upgrade_clickhouse(self.servers, self.restore_spans, self.annotation_table)
+            upgrade_clickhouse(
+                self.servers, upgrade_spans, self.restore_spans, self.annotation_table
+            )
         self.annotation_table.load()
 
     def accept(self, spans: pa.Table) -> None:

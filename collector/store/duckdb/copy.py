@@ -13,7 +13,7 @@ from collector.store.duckdb.database import Database
 from collector.store.duckdb.files import remove_database
 from collector.store.duckdb.sparse import waiting_logs_in_steps
 from collector.store.duckdb.statements import delete_arrivals
-from collector.store.duckdb.tables import insertable
+from collector.store.duckdb.tables import insertable, selectable
 from collector.store.finder import arrivals_in_chunks
 from collector.store.keyed_tables import KEYED_TABLES, WAITING_LOGS
 from collector.store.limits import QueryLimits
@@ -57,11 +57,12 @@ class Copy:
 
     def add_spans(self, until: int, convert: Callable[[pa.Table], pa.Table] | None = None) -> None:
         """Those not yet copied, up to an arrival. The catalog is made anew from them."""
+        ids = selectable("spans", only=("trace_id", "span_id", "parent_id"))
+        columns = f"* REPLACE ({ids})" if convert else "*"
+        sql = f"SELECT {columns} FROM spans WHERE arrival > ? AND arrival <= ?"
         while end := self._source.read(_END_OF_STEP, [self._copied, until])[0][0].as_py():
             self._check_room()
-            spans = self._source.read(
-                "FROM spans WHERE arrival > ? AND arrival <= ?", [self._copied, end]
-            )
+            spans = self._source.read(sql, [self._copied, end])
             self._insert(convert(spans) if convert else spans)
             self._copied = end
 

@@ -3,6 +3,7 @@
 import logging
 import struct
 import zlib
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from collector.store.duckdb.database import Database
 from collector.store.duckdb.files import compacted, inboxes_of, remove_database
 from collector.store.duckdb.recovery import open_with_recovery
 from collector.store.duckdb.store import DuckDbStore
-from collector.store.format_2 import upgrade_spans
 from collector.store.limits import QueryLimits
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _RECORD_HEAD = struct.Struct("<II")
 """In the old inbox, the length and the checksum of the Arrow stream that follows."""
 
 
-def upgrade_duckdb(path: Path) -> None:
+def upgrade_duckdb(path: Path, upgrade_spans: Callable[[pa.Table], pa.Table]) -> None:
     """The caller works on a copy of the data folder, so this need not be atomic."""
     if not path.exists():
         return

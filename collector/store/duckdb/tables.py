@@ -1,5 +1,7 @@
 """DuckDB's tables. None has a key or an index, whose upkeep on random ids grows with the table."""
 
+from collections.abc import Container
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -60,8 +62,8 @@ def insertable(table: str, rows: pa.Table) -> pa.Table:
     return pa.table(columns)
 
 
-def selectable(table: str) -> str:
-    """The SQL for the table's columns, with ids as hex text."""
+def selectable(table: str, only: Container[str] | None = None) -> str:
+    """The SQL for the table's columns, or `only` some, with ids as hex text."""
     hex_text = {
         Hint.TRACE_ID: "replace({0}::VARCHAR, '-', '') AS {0}",
         Hint.SPAN_ID: "printf('%016x', {0}) AS {0}",
@@ -69,6 +71,7 @@ def selectable(table: str) -> str:
     return ", ".join(
         hex_text[column.hint].format(name) if column.hint in hex_text else name
         for name, column in columns_of(_ROWS[table]).items()
+        if only is None or name in only
     )
 
 

@@ -9,7 +9,7 @@ from collector.model.chat.turn import TURN_KINDS, read_turn
 from collector.model.span import spans_from
 from collector.otlp.decode import decode
 from collector.otlp.envelope import parse_envelope
-from collector.store.format_2 import upgrade_spans
+from collector.otlp.format_2 import upgrade_spans
 from tests.collector.model.test_chat import langchain
 from tests.support.otlp import request, span
 

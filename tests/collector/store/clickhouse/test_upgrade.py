@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from collector.errors import ConflictError
+from collector.otlp.format_2 import upgrade_spans
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.store.clickhouse.address import parse_address
@@ -41,7 +42,8 @@ def definitions(servers):
 
 def test_the_spans_keep_their_arrivals_and_the_tables_equal_new_ones(old, tmp_path):
     arrivals = old.read(f"SELECT arrival FROM {old.database}.spans ORDER BY start_time")[0]
-    with closing(STORES["chdb"](tmp_path)) as store, closing(STORES["chdb"](tmp_path / "n")) as new:
+    upgraded = ClickHouseStore(old.address, Prices({}), upgrade_spans=upgrade_spans)
+    with closing(upgraded) as store, closing(STORES["chdb"](tmp_path / "n")) as new:
         rows = store.select(Query("shop", whole_rows=True)).sort_by("start_time")
         assert rows.select(SENT.column_names).to_pylist() == SENT.to_pylist()
         assert rows["arrival"].to_pylist() == rows["updated_at"].to_pylist() == arrivals.to_pylist()
@@ -53,7 +55,7 @@ def test_the_spans_keep_their_arrivals_and_the_tables_equal_new_ones(old, tmp_pa
 
 def test_a_collector_does_not_upgrade_and_nobody_opens_a_newer_schema(old):
     with pytest.raises(ConflictError, match="role `all` first"):
-        ClickHouseStore(old.address, Prices({}), may_upgrade=False)
+        ClickHouseStore(old.address, Prices({}))
     old.run(f"ALTER TABLE {old.database}.shared MODIFY COMMENT '99'")
     with pytest.raises(ConflictError, match="schema version 99"):
         ClickHouseStore(old.address, Prices({}))
