@@ -32,7 +32,8 @@ def router(services: Services) -> APIRouter:
         after: str = "",
     ) -> Response:
         time_range = asked.resolve(finder, project)
-        values = filter_values(finder, project, where, time_range) | {"search": search}
+        values = filter_values(finder, project, where, time_range)
+        values["search"] = search
         if values["problem"]:
             elsewhere = redirect_for(request, finder, project, where)
             return elsewhere or render(request, "spans/conversations.html", **values)
