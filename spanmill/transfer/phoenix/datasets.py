@@ -14,6 +14,8 @@ from spanmill.transfer.formats.base import Record
 from spanmill.transfer.phoenix.migration import Migration, conflict
 
 _ORIGIN = re.compile(r"\(Phoenix version \S+ of \S+\)$")
+RENAMED_SPLITS = {"reviewed": "phoenix-reviewed"}
+"""Spanmill keeps this name for the examples that need no review."""
 
 
 @dataclass
@@ -45,7 +47,7 @@ def copy_dataset(migration: Migration, dataset: Record) -> CopiedDataset:
         raise conflict("Spanmill has another dataset of that name. Rename it, and run this again.")
     copied = CopiedDataset(existing["id"] if existing else "", {})
     done = max((n + 1 for n, v in enumerate(versions) if _origin(v) in by_origin), default=0)
-    splits, latest = _Splits(migration, path), ""
+    splits, latest = _Splits(migration, path, name), ""
     for number, version in enumerate(versions):
         migration.progress(f"Versions of {name}", number, len(versions))
         if number < done:
@@ -108,12 +110,17 @@ def _origin(version: Record) -> str:
 class _Splits:
     """Phoenix does not version splits, so each example's are asked for only once."""
 
-    def __init__(self, migration: Migration, path: str) -> None:
+    def __init__(self, migration: Migration, path: str, dataset: str) -> None:
         self._migration = migration
         listed = migration.phoenix.optional(f"{path}/splits")
         if listed is None:
             migration.problems["This Phoenix cannot list splits. Upgrade it to copy them."] = 1
         self._names = [split["name"] for split in listed or ()]
+        migration.notes += [
+            f"The name of the split {name!r} of {dataset!r}, which is built in here. It is {new!r}."
+            for name, new in RENAMED_SPLITS.items()
+            if name in self._names
+        ]
         self._known: set[str] = set()
         self._by_example: dict[str, set[str]] = defaultdict(set)
 
@@ -124,7 +131,7 @@ class _Splits:
             if not self._known.issuperset(ids) and (version or not self._known):
                 for name in self._names:
                     for example in examples_of(self._migration, dataset_id, version, name):
-                        self._by_example[node_id(example)].add(name)
+                        self._by_example[node_id(example)].add(RENAMED_SPLITS.get(name, name))
                 asked = examples if version else examples_of(self._migration, dataset_id, None)
                 self._known.update(map(node_id, asked))
         return [sorted(self._by_example[example_id]) for example_id in ids]

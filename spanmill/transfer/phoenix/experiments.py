@@ -2,7 +2,13 @@
 
 from spanmill.client.connection import segment
 from spanmill.transfer.formats.base import Record
-from spanmill.transfer.phoenix.datasets import CopiedDataset, example_key, examples_of, node_id
+from spanmill.transfer.phoenix.datasets import (
+    RENAMED_SPLITS,
+    CopiedDataset,
+    example_key,
+    examples_of,
+    node_id,
+)
 from spanmill.transfer.phoenix.migration import Migration, conflict
 
 _ORIGIN = "phoenix_experiment_id"
@@ -54,7 +60,9 @@ def _splits(migration: Migration, experiment: Record) -> list[str]:
     version = experiment["dataset_id"], experiment["dataset_version_id"]
     members = {node_id(e) for name in names for e in examples_of(migration, *version, name)}
     runs = phoenix.pages(f"/v1/experiments/{segment(experiment['id'])}/runs", limit=1000)
-    return names if all(run["dataset_example_id"] in members for run in runs) else []
+    if any(run["dataset_example_id"] not in members for run in runs):
+        return []
+    return [RENAMED_SPLITS.get(name, name) for name in names]
 
 
 def _copy_runs(migration: Migration, experiment: Record, copy: Record) -> None:

@@ -71,8 +71,7 @@ def copy_project(migration: Migration, bookmarks: Bookmarks, project: Record, na
         # Start over to try again what was refused, or if Spanmill has lost spans since.
         if not mark or mark.had_problems or migration.client.spans.count(name) < mark.stored_spans:
             mark = bookmarks.by_project[name] = Bookmark()
-        counted = migration.phoenix.nodes("Project", [project["id"]], "recordCount")
-        total = counted[0]["recordCount"] if counted else None
+        total = span_count(migration, project)
         try:
             while not mark.is_done:
                 migration.progress(f"Spans of {project['name']}", mark.spans, total)
@@ -84,6 +83,11 @@ def copy_project(migration: Migration, bookmarks: Bookmarks, project: Record, na
             migration.count("spans", max(total or 0, mark.spans), mark.stored_spans)
             migration.count("annotations", len(mark.annotations), sum(mark.annotations.values()))
         migration.count("projects", in_spanmill=1)
+
+
+def span_count(migration: Migration, project: Record) -> int | None:
+    counted = migration.phoenix.nodes("Project", [project["id"]], "recordCount")
+    return counted[0]["recordCount"] if counted else None
 
 
 def _create(migration: Migration, name: str, description: str | None) -> None:

@@ -1,6 +1,7 @@
 """The order of a migration, and its report."""
 
 import hashlib
+from collections import Counter
 from pathlib import Path
 from typing import TypedDict
 
@@ -10,7 +11,7 @@ from spanmill.transfer.formats.base import Record
 from spanmill.transfer.phoenix.datasets import copy_dataset
 from spanmill.transfer.phoenix.experiments import copy_experiments
 from spanmill.transfer.phoenix.migration import Migration
-from spanmill.transfer.phoenix.projects import Bookmarks, copy_project
+from spanmill.transfer.phoenix.projects import Bookmarks, copy_project, span_count
 from spanmill.transfer.phoenix.prompts import copy_prompt
 from spanmill.transfer.phoenix.source import PhoenixError
 
@@ -54,7 +55,8 @@ def _copy_all(migration: Migration, bookmarks: Bookmarks) -> None:
     migration.user_names = {user["id"]: user["username"] for user in users}
     datasets = list(phoenix.pages("/v1/datasets", limit=100))[::-1]
     experiments = {dataset["id"]: _experiments(migration, dataset) for dataset in datasets}
-    of_experiments = {each.get("project_name") for some in experiments.values() for each in some}
+    uses = Counter(each.get("project_name") for some in experiments.values() for each in some)
+    of_experiments = {name for name, count in uses.items() if count == 1}
     for project in projects:
         if project["name"] not in of_experiments:
             copy_project(migration, bookmarks, project, project["name"])
@@ -66,10 +68,14 @@ def _copy_all(migration: Migration, bookmarks: Bookmarks) -> None:
             copied = copy_dataset(migration, dataset)
             migration.count("datasets", in_spanmill=1)
             renamed |= copy_experiments(migration, dataset, copied, experiments[dataset["id"]])
-    # An experiment's spans belong in the project that Spanmill named for its copy.
-    for project in projects:
-        if (name := project["name"]) in of_experiments:
-            copy_project(migration, bookmarks, project, renamed.get(name) or name)
+    # An experiment's spans belong in the project that Spanmill named for its copy. Until it has
+    # one they wait, or a later run would store them a second time.
+    for project in (each for each in projects if each["name"] in of_experiments):
+        if name := renamed.get(project["name"]):
+            copy_project(migration, bookmarks, project, name)
+        else:
+            migration.count("projects", in_phoenix=1)
+            migration.count("spans", in_phoenix=span_count(migration, project) or 0)
 
     existing = {prompt["name"] for prompt in migration.client.connection.pages("/v1/prompts")}
     for prompt in list(phoenix.pages("/v1/prompts"))[::-1]:

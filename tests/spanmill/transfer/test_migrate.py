@@ -137,3 +137,20 @@ def test_a_version_without_examples_does_not_stop_its_dataset(recorded, start_se
     assert report["problems"] == [
         "Experiment 'one' of 'cases': Its version of the dataset was not copied."
     ]
+
+
+def test_names_that_are_taken_cost_nothing_and_double_nothing(recorded, start_server, monkeypatch):
+    for key, (status, text) in list(REPLIES.items()):
+        renamed = key.replace("split=test", "split=reviewed")
+        monkeypatch.setitem(REPLIES, renamed, (status, text.replace('"test"', '"reviewed"')))
+    server = start_server()
+    client = spanmill.Client(server.url)
+    server.http.post("/v1/datasets", json={"name": "cases"}).raise_for_status()
+    assert json.loads(migrate(recorded, server).stdout)["counts"]["spans"]["phoenix"] == 42
+
+    client.datasets.delete("cases")
+    report = json.loads(migrate(recorded, server).stdout)
+    assert report["counts"] == {k: {"phoenix": n, "spanmill": n} for k, n in COUNTS.items()}
+    assert sum(project["spans"] for project in client.spans.projects()) == COUNTS["spans"]
+    assert next(iter(client.datasets.examples("cases")))["splits"] == ["phoenix-reviewed"]
+    assert "'phoenix-reviewed'" in report["not_carried"][0]
