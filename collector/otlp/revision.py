@@ -10,7 +10,7 @@ from collector.otlp.decode import DecodeFewerError, decode
 from collector.otlp.encode import encode_event, encode_span
 from collector.otlp.envelope import Envelope, Source
 from collector.otlp.limits import MAX_LOG_BYTES, MAX_LOG_RECORDS
-from collector.otlp.log_records import event_of, time_of
+from collector.otlp.log_records import event_of, time_of, weight_of
 from collector.otlp.messages import RawSpan
 
 
@@ -45,14 +45,14 @@ def _with_logs(span: Span, logs: list[bytes], dropped: int) -> tuple[bytes, int,
     events = list(map(encode_event, span.events))
     first_record = len(events) - span.log_records
     own, joined = events[:first_record], events[first_record:]
-    had, room = Counter(joined), MAX_LOG_BYTES - sum(map(len, joined))
+    had, room = Counter(joined), MAX_LOG_BYTES - sum(map(weight_of, joined))
     added: list[bytes] = []
     for record in logs:
         if joined and had[written := encode_event(event_of(record))]:
             had[written] -= 1  # a resend
-        elif len(joined) + len(added) < MAX_LOG_RECORDS and len(record) <= room:
+        elif len(joined) + len(added) < MAX_LOG_RECORDS and weight_of(record) <= room:
             added.append(record)
-            room -= len(record)
+            room -= weight_of(record)
         else:
             dropped += 1
     records = sorted(joined + added, key=time_of)

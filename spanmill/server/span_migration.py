@@ -42,9 +42,9 @@ def migrate_spans(settings: Settings, on_progress: Callable[[int, int], None]) -
         source = stack.enter_context(closing(open_duckdb(settings, folder)))
         target = stack.enter_context(closing(open_clickhouse(settings)))
         database = stack.enter_context(closing(Database(folder.curation_file)))
-        from collector.store.clickhouse.migration import Migration
+        from collector.store.clickhouse.migration import SpanMigration
 
-        migration = Migration(source, target)
+        migration = SpanMigration(source, target)
         migration.wait_for_clock()
         total, done, copied = SpanFinder(source, lambda _: {}).count(None), 0, 0
         on_progress(done, total)

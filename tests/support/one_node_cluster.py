@@ -16,7 +16,7 @@ from collector.query.language.parse import expr
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.store.clickhouse.address import Address
-from collector.store.clickhouse.migration import Migration
+from collector.store.clickhouse.migration import SpanMigration
 from collector.store.clickhouse.servers import Servers
 from collector.store.clickhouse.store import ClickHouseStore
 from collector.store.duckdb.store import DuckDbStore
@@ -50,7 +50,7 @@ def run_without_keeper(servers, sql, parameters=None, run=Servers.run):
 def check(folder, address):
     Servers.run = run_without_keeper
     store, plain = ClickHouseStore(address, Prices({})), DuckDbStore(folder / "plain", Prices({}))
-    project, migration = shop(plain), Migration(plain, store)
+    project, migration = shop(plain), SpanMigration(plain, store)
     assert sum(step.copied for step in migration.copy_spans()) == 8
     migration.copy_annotations()
     for text in VALUES:

@@ -64,7 +64,7 @@ _QUICK_S, _UPKEEP_S = 60, 6 * 3600
 _REFUSED_SIGN_IN = ("AUTHENTICATION_FAILED", "REQUIRED_PASSWORD", "ACCESS_DENIED")
 
 
-class Connection:
+class ClickHouseConnection:
     """Safe to call from any thread. Every table is named with its database."""
 
     def __init__(self, address: Address, limits: QueryLimits) -> None:

@@ -35,7 +35,9 @@ def upgrade_clickhouse(
     if servers.read(f"EXISTS TABLE {old}")[0][0].as_py():
         rows = servers.scan(f"SELECT * EXCEPT first_at, created_at FROM {old}")
         annotations.adopt(annotations_from_format_1(rows))
-        servers.run(f"DROP TABLE {old} {servers.on_cluster} SYNC")
+        # A dropped table's files stay for some minutes, where a compaction would not reach them.
+        for statement in ("TRUNCATE", "DROP"):
+            servers.run(f"{statement} TABLE {old} {servers.on_cluster}")
     servers.run(f"ALTER TABLE {servers.database}.shared {servers.on_cluster} MODIFY COMMENT '2'")
 
 
@@ -53,7 +55,7 @@ def _change_tables(servers: Servers) -> None:
     ):
         servers.run(f"ALTER TABLE {database}.spans {on_cluster} {change}")
     for distributed in ("new_spans", "migrated_spans"):
-        servers.run(f"DROP TABLE IF EXISTS {database}.{distributed} {on_cluster} SYNC")
+        servers.run(f"DROP TABLE IF EXISTS {database}.{distributed} {on_cluster}")
     for statement in create_statements(database, servers.cluster):
         servers.run(statement)
 

@@ -33,7 +33,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Migration:
+class SpanMigration:
     source: SpanStore
     target: ClickHouseStore
 

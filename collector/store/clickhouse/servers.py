@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from collector.errors import ConflictError, InvalidInputError
 from collector.query.sql.clickhouse_dialect import rows_sql
 from collector.store.clickhouse.address import Address
-from collector.store.clickhouse.connection import Connection
+from collector.store.clickhouse.connection import ClickHouseConnection
 from collector.store.clickhouse.tables import (
     MOST_NODES,
     NODE_MACRO,
@@ -17,7 +17,7 @@ from collector.store.clickhouse.tables import (
 from collector.store.limits import QueryLimits
 
 
-class Servers(Connection):
+class Servers(ClickHouseConnection):
     """Reads and writes on all servers. A write waits for every replica, so a read may ask any.
 
     A majority would not do: `select_sequential_consistency`, which makes up for it, allows only

@@ -9,7 +9,7 @@ import pyarrow as pa
 from collector.disk import room_beside
 from collector.errors import UnavailableError
 from collector.store.duckdb.arrow import insert
-from collector.store.duckdb.database import Database
+from collector.store.duckdb.database import SpanDatabase
 from collector.store.duckdb.files import remove_database
 from collector.store.duckdb.sparse import waiting_logs_in_steps
 from collector.store.duckdb.statements import delete_arrivals
@@ -39,7 +39,7 @@ class Copy:
     No span may be deleted meanwhile. Unless the block ends well, the new file is removed.
     """
 
-    def __init__(self, source: Database, path: Path) -> None:
+    def __init__(self, source: SpanDatabase, path: Path) -> None:
         self._source, self._path = source, path
         self._names = Names()
         self._copied = 0
@@ -47,7 +47,7 @@ class Copy:
     def __enter__(self) -> Self:
         self._check_room()
         remove_database(self._path)
-        self._target = Database(self._path, QueryLimits())
+        self._target = SpanDatabase(self._path, QueryLimits())
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:

@@ -36,7 +36,7 @@ _LOG_SIZE = "64MB"
 _PATIENCE_S = 300
 
 
-class Database:
+class SpanDatabase:
     """One writer at a time, and any number of readers that neither wait for it nor hold it up.
 
     After a failed checkpoint DuckDB refuses all work. The next use then opens the file again,

@@ -14,7 +14,7 @@ from collector.model.schema import SPANS
 from collector.query.prices import Prices
 from collector.store.annotations import annotations_from_format_1
 from collector.store.duckdb.copy import Copy
-from collector.store.duckdb.database import Database
+from collector.store.duckdb.database import SpanDatabase
 from collector.store.duckdb.files import compacted, inboxes_of, remove_database
 from collector.store.duckdb.recovery import open_with_recovery
 from collector.store.duckdb.store import DuckDbStore
@@ -40,7 +40,7 @@ def upgrade_duckdb(path: Path, upgrade_spans: Callable[[pa.Table], pa.Table]) ->
     with duckdb.connect(path) as connection:
         annotations = connection.sql("FROM annotations").to_arrow_table()
         connection.execute("DROP TABLE annotations")
-    with closing(Database(path, QueryLimits())) as old, Copy(old, compacted(path)) as copy:
+    with closing(SpanDatabase(path, QueryLimits())) as old, Copy(old, compacted(path)) as copy:
         copy.add_spans(2**63 - 1, upgrade_spans)
         copy.add_other_tables()
         copy.finish()

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from collector.store.duckdb.arrow import Connection, registered
-from collector.store.duckdb.database import Database
+from collector.store.duckdb.database import SpanDatabase
 from collector.store.duckdb.tables import insertable
 from collector.store.keyed_tables import ANNOTATIONS, stamped_schema, wanted_values
 
@@ -16,7 +16,7 @@ StampedWrite = Callable[[int, Callable[[Connection, int], None]], None]
 
 class DuckDbKeyedTables:
     def __init__(
-        self, database: Database, write: StampedWrite, on_write: Callable[[str, pa.Table], None]
+        self, database: SpanDatabase, write: StampedWrite, on_write: Callable[[str, pa.Table], None]
     ) -> None:
         self._database, self._write, self._on_write = database, write, on_write
 

@@ -8,7 +8,7 @@ turned off, and the few rows that hold on to a row group are moved to their tabl
 import pyarrow as pa
 
 from collector.store.duckdb.arrow import registered
-from collector.store.duckdb.database import ROW_GROUP_SPANS, Database
+from collector.store.duckdb.database import ROW_GROUP_SPANS, SpanDatabase
 from collector.store.finder import arrivals_in_chunks
 from collector.store.keyed_tables import KEYED_TABLES, WAITING_LOGS
 from collector.store.side_tables import SIDE_TABLES
@@ -40,7 +40,7 @@ _SMALL_GROUPS_AND_ROWS_SINCE = f"""
 """
 
 
-def move_stragglers(database: Database) -> None:
+def move_stragglers(database: SpanDatabase) -> None:
     """Move the rows of thin row groups to the end of the table. They keep their `arrival`."""
     for arrivals in arrivals_in_chunks(database.read(_IN_THIN_BLOCKS))[:_MOST_CHUNKS]:
         bounds = [int(arrivals.min()), int(arrivals.max())]
@@ -51,7 +51,7 @@ def move_stragglers(database: Database) -> None:
             writer.from_arrow(spans).insert_into("spans")
 
 
-def gather_small_groups(database: Database) -> None:
+def gather_small_groups(database: SpanDatabase) -> None:
     """Merge the row groups that checkpoints start, which take 256 KB even for one annotation."""
     for table in ("catalog_names", *KEYED_TABLES, *SIDE_TABLES):
         with database.write() as writer:
@@ -65,14 +65,14 @@ def gather_small_groups(database: Database) -> None:
                 writer.execute("CHECKPOINT")
 
 
-def waiting_logs_in_steps(database: Database) -> list[str]:
+def waiting_logs_in_steps(database: SpanDatabase) -> list[str]:
     """FROM clauses that together cover the waiting log records, each of little memory."""
     size = database.read(f"SELECT coalesce(sum(size), 0)::BIGINT FROM {WAITING_LOGS}")[0][0].as_py()
     steps = 1 + size // _STEP_BYTES
     return [f"FROM {WAITING_LOGS} WHERE id % {steps} = {step}" for step in range(steps)]
 
 
-def move_waiting_logs(database: Database) -> None:
+def move_waiting_logs(database: SpanDatabase) -> None:
     """Rewrite the table once it is mostly deleted rows, whose room a few lost spans would hold."""
     sql = f"SELECT max(rowid) - min(rowid) > 4 * count(*) + {_FEW_ROWS} FROM {WAITING_LOGS}"
     if database.read(sql)[0][0].as_py():

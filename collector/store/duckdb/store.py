@@ -22,7 +22,7 @@ from collector.query.sql.duckdb import duckdb_statement
 from collector.store.base import BaseStore
 from collector.store.duckdb.arrow import Connection, insert, registered
 from collector.store.duckdb.copy import Copy
-from collector.store.duckdb.database import Database
+from collector.store.duckdb.database import SpanDatabase
 from collector.store.duckdb.files import compacted, remove_damaged_copies, remove_database
 from collector.store.duckdb.inbox import Inbox
 from collector.store.duckdb.keyed import DuckDbKeyedTables
@@ -260,7 +260,7 @@ class DuckDbStore(BaseStore):
                     yield connection
             self._tidy(move_stragglers, gather_small_groups)
 
-    def _tidy(self, *steps: Callable[[Database], None]) -> None:
+    def _tidy(self, *steps: Callable[[SpanDatabase], None]) -> None:
         """Free unused room. The caller's own write is done, so a failure here is only logged."""
         if gather_small_groups in steps:
             self._tidied_at = time.monotonic()

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from collector.store.duckdb.arrow import Connection, insert
-from collector.store.duckdb.database import Database
+from collector.store.duckdb.database import SpanDatabase
 from collector.store.duckdb.id_index import IdIndex
 from collector.store.duckdb.recent import RecentSpans
 from collector.store.duckdb.statements import copies_of, delete_arrivals
@@ -28,7 +28,7 @@ class Writer:
     def __init__(self, path: Path, limits: QueryLimits, not_before: int) -> None:
         self.watermark = max(time.time_ns(), not_before)
         self.projects: dict[str, str | None] = {}
-        self.database = Database(path, limits, self._load)
+        self.database = SpanDatabase(path, limits, self._load)
         self.index = IdIndex(self.database.read)
         self.index.refresh(self.watermark)
 

@@ -24,7 +24,7 @@ EVERYTHING = Query(None, whole_rows=True, order_by=[Order(expr("arrival"))])
 @pytest.fixture
 def move(tmp_path):
     with closing(STORES["duckdb"](tmp_path)) as source, closing(STORES["chdb"](tmp_path)) as target:
-        yield migration.Migration(source, target)
+        yield migration.SpanMigration(source, target)
 
 
 def test_a_dismissal_is_copied(move):

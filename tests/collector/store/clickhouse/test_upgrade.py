@@ -10,7 +10,7 @@ from collector.otlp.format_2 import upgrade_spans
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.store.clickhouse.address import parse_address
-from collector.store.clickhouse.connection import Connection
+from collector.store.clickhouse.connection import ClickHouseConnection
 from collector.store.clickhouse.store import ClickHouseStore
 from collector.store.limits import QueryLimits
 from tests.collector.store.test_contract import batch
@@ -25,7 +25,7 @@ SENT = batch("shop", span("a", "LLM", CALL), span("b", at=1, error=KeyError(7)))
 @pytest.fixture
 def old(tmp_path):
     address = parse_address(f"chdb://{engine()[0]}?database={database_for(tmp_path)}")
-    with closing(Connection(address, QueryLimits())) as connection:
+    with closing(ClickHouseConnection(address, QueryLimits())) as connection:
         for statement in (HERE / "1.clickhouse.sql").read_text().splitlines()[1:]:
             connection.run(statement.replace("spanmill", address.database))
         columns = connection.read(f"SELECT * EXCEPT arrival FROM {address.database}.spans")
