@@ -16,6 +16,7 @@ def check_unchanged(db: sqlite3.Connection, base: Version | None, ids: Iterable[
     """
     if base is None:
         return
+    ids = list(ids)
     rows = db.execute(
         f"""SELECT example_id, max(iif(until = {OPEN}, since, until)) AS changed_in FROM {REVISIONS}
             WHERE dataset_id = :dataset AND example_id IN {each("ids")}
@@ -27,7 +28,7 @@ def check_unchanged(db: sqlite3.Connection, base: Version | None, ids: Iterable[
     stale = [i for i, now in heads(db, base.dataset_id, changed_in).items() if now != then.get(i)]
     if stale:
         last = find_version(db, base.dataset_id, f"v{max(changed_in[i] for i in stale)}")
-        what = "the example" if len(stale) == 1 else f"{len(stale):,} of the examples"
+        what = "the example" if len(ids) == 1 else f"{len(stale):,} of the examples"
         raise ConflictError(
             f"Nothing was saved: {what} changed after v{base.number}, which you saw. "
             f"The last change is v{last.number}, {last.description!r}"

@@ -98,25 +98,42 @@ class ReviewEntries:
             {"ids": listed(example_ids), "number": number},
         )
 
-    def withdraw(self, example_ids: Iterable[int], reviewer: str | None) -> int:
-        """Delete a reviewer's open opinions. Returns how many there were."""
-        return self._db.execute(
-            f"""DELETE FROM review_entries AS e
+    def supersede(self, example_ids: Iterable[int], reviewer: str | None) -> None:
+        """A reviewer's open opinions no longer count. They stay on record, with their text."""
+        self._db.execute(
+            f"""UPDATE review_entries AS e SET is_opinion = 0
                 WHERE example_id IN {each("ids")} AND reviewer = :reviewer AND {_IS_OPEN}""",
             {"ids": listed(example_ids), "reviewer": reviewer},
-        ).rowcount
+        )
+
+    def withdraw(self, example_id: int, reviewer: str | None) -> bool:
+        """Take back a reviewer's open opinion. Returns whether there was one."""
+        found = self._db.execute(
+            f"""SELECT id FROM review_entries AS e
+                WHERE example_id = ? AND reviewer = ? AND {_IS_OPEN}""",
+            [example_id, reviewer],
+        ).fetchone()
+        if found:
+            self._take_back("id = ?", found["id"])
+        return found is not None
 
     def undo(self, number: int) -> None:
         """Take back the decisions that made a version, and open the opinions that it settled."""
-        made = "dataset_id = :dataset AND made_version = :number"
-        for statement in (
-            f"DELETE FROM review_entries WHERE {made} AND note IS NULL",
-            f"""UPDATE review_entries SET decision = NULL, output = NULL, is_opinion = 0,
-                made_version = NULL, settled_in = NULL WHERE {made}""",
+        self._take_back("dataset_id = ? AND made_version = ?", self._dataset_id, number)
+        self._db.execute(
             """UPDATE review_entries SET settled_in = NULL
-               WHERE dataset_id = :dataset AND is_opinion AND settled_in = :number""",
-        ):
-            self._db.execute(statement, {"dataset": self._dataset_id, "number": number})
+               WHERE dataset_id = ? AND is_opinion AND settled_in = ?""",
+            [self._dataset_id, number],
+        )
+
+    def _take_back(self, condition: str, *values: int) -> None:
+        """Delete decisions, but keep the notes that came with them."""
+        self._db.execute(f"DELETE FROM review_entries WHERE {condition} AND note IS NULL", values)
+        self._db.execute(
+            f"""UPDATE review_entries SET decision = NULL, output = NULL, is_opinion = 0,
+                made_version = NULL, settled_in = NULL WHERE {condition}""",
+            values,
+        )
 
     def _rounds(self, condition: str) -> Iterator[tuple[int, list[Opinion]]]:
         """Opinions, grouped by their example and by the version that settled them."""

@@ -56,7 +56,9 @@ class Reviews:
             share, open_opinions = entries.share(), entries.open_opinions()
             decided: dict[int, bool] = {}  # whether by a second opinion
             held_back, awaiting, disputed = [], 0, 0
-            for example_id, head in self._datasets.edits.load(dataset_id, examples, by).items():
+            heads = self._datasets.edits.load(dataset_id, examples, by)
+            is_bulk = isinstance(examples, ExampleSelection) or len(heads) > 1
+            for example_id, head in heads.items():
                 given = open_opinions.get(example_id, [])
                 others = [opinion for opinion in given if opinion.reviewer != by.author]
                 is_waiting = not head.removal and head.content.review == "needs_review"
@@ -69,6 +71,8 @@ class Reviews:
                             "disagree on the example. Read their opinions, then overrule them."
                         )
                     disputed += 1
+                elif is_bulk and given and not (others or overrule or kind == "reopen"):
+                    awaiting += 1  # The reviewer's own look at this one example counts for more.
                 elif is_opinion and not (others and others[0].decision.agrees_with(decision)):
                     held_back.append(example_id)
                     disputed, awaiting = disputed + bool(others), awaiting + (not others)
@@ -82,7 +86,7 @@ class Reviews:
             change = writer.commit(decision.description, by.author)
             changed = writer.written.keys() | writer.closed.keys()
             number = change.version.number if changed else None
-            entries.withdraw(held_back, by.author)
+            entries.supersede(held_back, by.author)
             entries.add(NewEntry(i, by.author, decision, note, True) for i in held_back)
             entries.add(
                 NewEntry(i, by.author, decision, note, is_opinion, number)
@@ -102,8 +106,8 @@ class Reviews:
     def withdraw(self, dataset_id: int, example: Ref, reviewer: str | None) -> None:
         """Take back an opinion on an example that is not decided yet."""
         with self._database.write() as db:
-            ids = example_ids(db, dataset_id, [example])
-            if not ReviewEntries(db, dataset_id).withdraw(ids, reviewer):
+            [example_id] = example_ids(db, dataset_id, [example])
+            if not ReviewEntries(db, dataset_id).withdraw(example_id, reviewer):
                 raise ConflictError("You have no open opinion on it. It may be decided by now.")
 
     def add_note(self, dataset_id: int, example: Ref, note: str, reviewer: str | None) -> None:

@@ -29,6 +29,7 @@ from curation.datasets.upload.rows import ParsedUpload, UploadRow, rows_in_words
 
 _SPAN_ID = re.compile(r"(?:0x)?([0-9a-f]{16})")
 _TOTAL = re.compile(r"\s*(?:grand )?totals?:?\s*", re.IGNORECASE)
+_BRACKETED_WORD = re.compile(r"\s*\[\w")
 _LONGEST_BLANK_INPUT = 2_000
 _ABSENT = object()
 _REVIEW_STATES: dict[str, ReviewState] = {state: state for state in get_args(ReviewState)}
@@ -199,7 +200,10 @@ def _cell_value(section: str, cell: str, field: ColumnTarget) -> Any:
     value = parsed_cell(cell) if is_structure or field.cells == "json" else cell
     if field.cells == "json" and not cell.strip():
         return _ABSENT
-    if field.cells == "json" and is_structure and value is cell:
+    # Where people type a question or an answer, it may well start like `[1] See the policy`.
+    takes_prose = section != "metadata" and field.path in ((), ("messages",))
+    is_prose = takes_prose and _BRACKETED_WORD.match(cell)
+    if field.cells == "json" and is_structure and value is cell and not is_prose:
         raise InvalidInputError(f"The JSON in the column {field.column!r} is not valid.")
     if field.path == ("messages",) and section != "metadata" and not isinstance(value, list):
         typed = value if isinstance(value, str) else cell
@@ -236,9 +240,9 @@ def _splits(value: Any) -> list[str]:
 
 
 def _span_id(value: Any) -> str | None:
-    """None for a blank, and for another tool's id, such as a UUID."""
+    """None for a blank, for all zeros, and for another tool's id, such as a UUID."""
     matched = _SPAN_ID.fullmatch(str(value).strip().lower())
-    return matched[1] if matched else None
+    return matched[1] if matched and int(matched[1], 16) else None
 
 
 def review_state(text: str) -> ReviewState | None:

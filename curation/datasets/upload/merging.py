@@ -17,6 +17,9 @@ from curation.datasets.upload.rows import ParsedUpload, UploadRow, rows_in_words
 from curation.datasets.versions import VersionWriter
 
 _LISTED_CLASHES = 10
+_OUTDATED = "Changes made in the dataset since the export are kept"
+_OVERWRITTEN = "The file's output replaces one that was reviewed"
+_NOT_CLEARED = "An upload never takes a label away, so reopen or edit the example instead"
 
 
 class UploadMerge:
@@ -31,7 +34,8 @@ class UploadMerge:
         self.skipped = 0
         """Rows that are left out because their example is rejected."""
         self.notes: list[str] = []
-        self._outdated: list[int] = []
+        self._noted: dict[str, list[int]] = {}
+        """By what there is to say about them, the numbers of rows."""
         self._clashes: list[str] = []
 
     def plan(self, upload: ParsedUpload, links: Mapping[str, Link]) -> None:
@@ -70,12 +74,19 @@ class UploadMerge:
         if head.removal != "deleted":  # Only a person's deletion outweighs an old export.
             head = Head(head.content, None)
         result = _merged((exported or head).content, row, self._replace_all)
+        if exported and _clears_label(exported.content, row.content):
+            self._note(_NOT_CLEARED, row)
         if exported and Head(exported.content, None) != head:
             try:
-                result = self._rebased(exported.content, result, head)
-                self._outdated.append(row.number)
+                edited, result = result, self._rebased(exported.content, result, head)
+                if _unsigned(result) != _unsigned(edited):
+                    self._note(_OUTDATED, row)
             except ClashError as clash:
-                self._clashes.append(f"row {row.number}: {clash}")
+                reviewer = head.content.reviewed_by
+                by = f", {head.content.review} by {reviewer}" if reviewer else ""
+                self._clashes.append(f"row {row.number}: {clash}{by}")
+        elif not exported and _overwrites_review(head.content, result):
+            self._note(_OVERWRITTEN, row)
         return result if isinstance(result, str) else signed(head.content, result, self._author)
 
     def _rebased(
@@ -92,6 +103,9 @@ class UploadMerge:
             raise ClashError("the review")
         return edited
 
+    def _note(self, remark: str, row: UploadRow) -> None:
+        self._noted.setdefault(remark, []).append(row.number)
+
     def _refuse_clashes(self) -> None:
         if self._clashes:
             listed = "; ".join(self._clashes[:_LISTED_CLASHES])
@@ -105,17 +119,28 @@ class UploadMerge:
 
     def _add_notes(self, upload: ParsedUpload, matcher: RowMatcher) -> None:
         self.notes += upload.notes
-        if self._outdated:
-            self.notes.append(
-                "Changes made in the dataset since the export are kept: "
-                f"{rows_in_words(self._outdated)}."
-            )
+        self.notes += [f"{remark}: {rows_in_words(rows)}." for remark, rows in self._noted.items()]
         if matcher.look_alikes and not (upload.match_on or self._replace_all):
             self.notes.append(
                 f"Added beside an example with the same input: "
                 f"{rows_in_words(matcher.look_alikes)}. "
                 "To update examples instead, name the column to match rows by."
             )
+
+
+def _clears_label(exported: Content, edited: Content) -> bool:
+    is_reopened = edited.review == "needs_review" and edited.output == exported.output
+    is_blanked = is_blank(edited.output) and edited.review != "rejected"
+    return (is_blanked or is_reopened) and not is_blank(exported.output)
+
+
+def _overwrites_review(old: Content, new: Content | Removal) -> bool:
+    is_reviewed = old.review in ("accepted", "corrected") and not is_blank(old.output)
+    return is_reviewed and not isinstance(new, str) and new.output_json != old.output_json
+
+
+def _unsigned(result: Content | Removal) -> Content | Removal:
+    return result if isinstance(result, str) else replace(result, reviewed_by=None)
 
 
 def _as_new(content: Content, author: str | None) -> Content:

@@ -65,6 +65,19 @@ def test_only_cells_changed_since_the_export_apply(client, name, sheet, upload, 
     assert upload(*sheet.values(), action=action)["version_id"] == done["version_id"]
 
 
+def test_labels_that_a_file_replaces_or_cannot_clear_are_reported(client, name, sheet, upload):
+    client.datasets.review(name, "correct", "a", output={"a": "corrected"})
+    put(sheet, "a", "exported_from", "")
+    put(sheet, "b", "output.a", "")
+    put(sheet, "c", "output.a", "typed")
+    assert upload(*sheet.values())["notes"] == [
+        "The file's output replaces one that was reviewed: 1 row (2).",
+        "An upload never takes a label away, so reopen or edit the example instead: 1 row (3).",
+    ]
+    assert held(client, name, "output") == [{"a": "old"}, {"a": "old"}, {"a": "typed"}]
+    assert upload(sheet["id"], sheet["c"])["notes"] == []
+
+
 def test_an_old_export_brings_back_what_a_replacing_upload_removed(client, name, sheet, upload):
     client.datasets.review(name, "correct", "a", output={"a": "corrected"})
     upload(["input"], ["wrong file"], action="update")
@@ -74,10 +87,11 @@ def test_an_old_export_brings_back_what_a_replacing_upload_removed(client, name,
 
 @pytest.mark.parametrize(("column", "text"), [("output.a", "typed"), ("review", "rejected")])
 def test_a_real_clash_is_reported_and_nothing_is_saved(client, name, sheet, upload, column, text):
-    client.datasets.review(name, "correct", "a", output={"a": "corrected"})
+    client.datasets.review(name, "correct", "a", output={"a": "corrected"}, reviewer="Ann")
     put(sheet, "a", column, text)
     put(sheet, "b", "output.a", "typed")
-    with pytest.raises(RequestError, match=r"\(row 2: (output.a|the review)\)") as refusal:
+    clash = r"\(row 2: (output.a|the review), corrected by Ann\)"
+    with pytest.raises(RequestError, match=clash) as refusal:
         upload(*sheet.values())
     assert (refusal.value.status, held(client, name, "output")[1]) == (409, {"a": "old"})
     put(sheet, "a", "exported_from", "")
@@ -86,7 +100,7 @@ def test_a_real_clash_is_reported_and_nothing_is_saved(client, name, sheet, uplo
 
 
 @pytest.mark.parametrize("other", [{}, reply("Monday.")])
-@pytest.mark.parametrize("answer", ["Friday.", "42"])
+@pytest.mark.parametrize("answer", ["Friday.", "42", "[1] See the policy"])
 def test_a_plain_answer_to_a_chat_becomes_an_assistant_message(client, name, upload, other, answer):
     chats = [
         {"id": k, "input": {"messages": ASKED}, "output": o}

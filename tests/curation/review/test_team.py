@@ -158,6 +158,27 @@ def test_equal_opinions_decide_and_can_be_taken_back(client, project, decide, st
     assert datasets.agreement(project)["awaiting_second_opinion"] == 0
 
 
+def test_a_waiting_correction_outlasts_its_authors_later_decisions(client, project, decide):
+    def said(key):
+        entries = client.datasets.review_entries(project, key, "Ann")
+        return [(entry["output"], entry["note"], entry["is_open"]) for entry in entries]
+
+    client.datasets.set_second_opinions(project, 1)
+    decide("Ann", "correct", "a", "careful", note="See the policy")
+    done = client.datasets.review_pending(project, "accept", reviewer="Ann")
+    assert done["num_awaiting_second_opinion"] == 4
+    assert said("a") == [({"a": "careful"}, "See the policy", True)]
+
+    decide("Ann", "correct", "a", "from another tab")
+    assert said("a") == [
+        ({"a": "careful"}, "See the policy", False),
+        ({"a": "from another tab"}, None, True),
+    ]
+    decide("Ann", "reject", "b", note="A duplicate")
+    client.datasets.withdraw_opinion(project, "b", "Ann")
+    assert said("b")[-1] == (None, "A duplicate", False)
+
+
 def test_the_command_gives_agreement_and_kappa(server, client, project, decide):
     client.datasets.set_second_opinions(project, 1)
     for name, decisions in (("Ann", "aarr"), ("Bob", "aaar")):
