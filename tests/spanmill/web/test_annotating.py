@@ -44,6 +44,21 @@ def test_annotating_again_keeps_your_own_fields_and_a_colleagues_annotation(open
     expect(ann.get_by_label("Explanation")).to_have_value("")
 
 
+def test_an_older_tab_erases_nothing_and_a_click_beside_the_draft_is_harmless(open_tab, address):
+    first, older = open_tab("Ann"), open_tab("Ann")
+    for tab in (first, older):
+        tab.goto(address)
+    annotate(first, label="bad", explanation="Wrong date")
+    older.get_by_role("button", name="Annotate").click()
+    older.keyboard.type("un")
+    older.get_by_role("heading", name="agent").last.click()
+    older.keyboard.type("usual")
+    older.get_by_role("button", name="Save").click()
+    expect(older.locator("#annotate [role=alert]")).to_contain_text("to “bad, Wrong date”")
+    older.get_by_role("button", name="Save").click()
+    expect(listed(older)).to_have_text(["quality unusual Wrong date Ann"])
+
+
 def test_a_draft_outlasts_a_change_of_tab_or_span(open_tab, address):
     tab = open_tab()
     tab.goto(address)

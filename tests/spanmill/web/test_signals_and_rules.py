@@ -43,12 +43,17 @@ def test_buttons_act_on_the_rule_that_was_saved_and_its_counts_are_live(
     expect(page.get_by_text("The rule is running")).to_have_count(0)
 
     page.get_by_role("button", name="Edit", exact=True).click()
+    dialog.get_by_label("Filter").fill("name == 'cancelled'")
+    dialog.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Edit", exact=True).click()
+    client.rules.update(f"b-{project}", cap=50)
     dialog.get_by_label("Name").fill(f"c {project}&")
     dialog.get_by_label("Project", exact=True).fill(project)
     dialog.get_by_role("button", name="Save").click()
     expect(page.get_by_role("heading", name=f"c {project}&")).to_be_visible()
     server.send(request(project, span("new", "CHAIN", {"input.value": "Hi"})))
     expect(page.get_by_role("link", name=f"c {project}&")).to_contain_text("1 added")
+    expect(page.locator("#rules")).to_contain_text("up to 50 examples")
     page.get_by_role("button", name="Pause").click()
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     statuses = [rule["status"] for rule in client.rules.list() if rule["dataset"] == project]

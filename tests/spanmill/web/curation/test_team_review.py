@@ -146,6 +146,34 @@ def test_typing_ahead_on_a_slow_network_decides_nothing_and_loses_nothing(review
     assert labels() == {"t0": (reply("wrong 0"), "Ann")}
 
 
+def test_text_for_the_next_example_is_never_saved_on_one_in_conflict(
+    reviewer, client, project, labels
+):
+    ann = reviewer("Ann")
+    showing(ann, "ticket 0")
+    client.datasets.review(project, "correct", "t0", output=reply("Bob's"), reviewer="Bob")
+    with slow_network(ann):
+        ann.keyboard.type("ac" + SENTENCE)
+    ann.get_by_role("button", name="Replace it with mine").click()
+    showing(ann, "ticket 1")
+    expect(ann.get_by_label("Reply")).to_have_value(SENTENCE)
+    assert labels() == {"t0": (reply("wrong 0"), "Ann")}
+
+
+def test_a_note_typed_ahead_is_kept_and_a_stray_sentence_decides_nothing(reviewer, labels):
+    ann = reviewer("Ann")
+    with slow_network(ann):
+        ann.keyboard.type("an" + SENTENCE)
+    expect(ann.get_by_label("Note", exact=True)).to_have_value(SENTENCE)
+    ann.keyboard.press("Enter")
+    showing(ann, "Saved the note")
+    ann.clock.set_fixed_time(0)  # However slow the machine is, there is no pause.
+    ann.keyboard.type("Sorry, 2 are urgent")
+    showing(ann, "first press C")
+    showing(ann, "1 of 3 reviewed")
+    assert labels() == {"t0": (reply("wrong 0"), "Ann")}
+
+
 def test_second_opinions_are_unseen_and_a_disagreement_is_decided(reviewer, labels):
     ann = reviewer("Ann")
     ann.get_by_role("button", name="Second opinions").click()
@@ -205,6 +233,9 @@ def test_accepting_all_takes_only_what_was_shown(page, add_waiting, project, lab
     page.goto(f"/datasets/{project}?review=needs_review&search=ticket")
     expect(page.get_by_role("cell", name="wrong 1")).to_be_visible()
     add_waiting(2)
+    page.get_by_role("searchbox").fill("ticket 1")
+    expect(page.get_by_role("button", name="Accept all that match")).to_be_disabled()
+    page.get_by_role("searchbox").fill("ticket")
     page.get_by_role("button", name="Accept all that match").click()
     expect(page.locator("#confirmation")).to_contain_text("Accept 2 examples?")
     page.locator("#confirmation").get_by_role("button", name="Accept").click()
@@ -257,6 +288,10 @@ def test_an_upload_is_previewed_and_deletes_only_when_asked(page, client, projec
     page.goto(f"/datasets/{project}")
     page.keyboard.press("u")
     dialog = page.locator("#upload")
+    dialog.get_by_label("Examples that are here already").select_option("update")
+    dialog.get_by_role("button", name="Cancel").click()
+    page.keyboard.press("u")
+    expect(dialog.get_by_label("Examples that are here already")).to_have_value("append")
     dialog.locator("[type=file]").set_input_files(
         {"name": "a.csv", "mimeType": "text/csv", "buffer": text}
     )

@@ -2,12 +2,13 @@
 //
 //   data-method, data-path  The call. `{name}` in the path takes that field out of the body.
 //   data-body               JSON, to which a form adds its fields.
+//   data-changes-only       It adds only the changed ones, so that a colleague's other changes stay.
 //   data-confirm, data-verb A question to ask first, and the word on its button.
 //   data-done, data-then    What to say, and where. `{id}` and `{name}` are those of the reply.
 
 import { api, parseJson } from "../api.js";
 import { knowAuthor } from "../author.js";
-import { $$, attempt, confirmed, go, on, onSubmit } from "../ui.js";
+import { $, $$, attempt, confirmed, go, on, onSubmit } from "../ui.js";
 import { reportOf } from "./changes.js";
 import { names } from "./fields.js";
 
@@ -16,6 +17,8 @@ function valueOf(field) {
   if (field.type === "number") return field.value ? field.value / (field.dataset.per ?? 1) : null;
   return "list" in field.dataset ? names(field.value) : field.value;
 }
+
+const isChanged = (field) => (field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue);
 
 async function call(control, fields = []) {
   const { method, path, body, confirm, verb, done, then } = control.dataset;
@@ -40,7 +43,17 @@ async function call(control, fields = []) {
 }
 
 on("click", "button[data-method]", (button) => attempt(button, () => call(button)));
-onSubmit("form[data-method]", (_, form) => call(form, form.elements));
+onSubmit("form[data-method]", (_, form) => call(form, [...form.elements].filter((field) => !("changesOnly" in form.dataset) || isChanged(field))));
+
+// What was typed and then cancelled must not be saved with the next change.
+document.addEventListener("close", ({ target }) => {
+  for (const form of $$("form[data-method]", target)) {
+    form.reset();
+    // Some choices show or hide other fields.
+    for (const select of $$("select", form)) select.dispatchEvent(new Event("change", { bubbles: true }));
+    $("[role=alert]", form)?.replaceChildren();
+  }
+}, true);
 
 on("click", "[data-fill]", ({ dataset }) => {
   const form = document.getElementById(dataset.open).querySelector("form");

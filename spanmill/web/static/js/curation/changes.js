@@ -16,8 +16,9 @@ export function changesInWords(data) {
 /** `done` says what was asked for, with `{examples}` for how many it changed. */
 export function reportOf(data, done) {
   const changed = data.num_created_examples + data.num_updated_examples + data.num_deleted_examples;
+  const isOpinion = data.num_awaiting_second_opinion || data.num_disputed;
   return [
-    changed ? done.replace("{examples}", plural(changed, "example")) : "Nothing changed",
+    changed ? done.replace("{examples}", plural(changed, "example")) : !isOpinion && "Nothing changed",
     data.num_awaiting_second_opinion && `Waiting for a second opinion: ${plural(data.num_awaiting_second_opinion, "example")}`,
     data.num_disputed && `Disputed: ${plural(data.num_disputed, "example")}`,
   ].filter(Boolean).join(". ");

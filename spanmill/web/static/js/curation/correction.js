@@ -54,6 +54,12 @@ export function openCorrection(typed = "") {
   $("#correction .primary").scrollIntoView({ block: "nearest" });
 }
 
+export function openNote(typed) {
+  noteBox().focus();
+  noteBox().value += typed;
+  keepDraft();
+}
+
 export function correctedOutput() {
   const output = jsonIn(jsonBox(), "The output");
   const texts = $$("[data-text-at]:enabled");

@@ -3,20 +3,17 @@
 import { api, fragment, parseJson } from "../api.js";
 import { knowAuthor } from "../author.js";
 import { $, attempt, on, onSubmit, toast } from "../ui.js";
-import { closeCorrection, correctedOutput, draftBox, isCorrecting, markSaved, noteText, openCorrection, restoreDraft } from "./correction.js";
+import { closeCorrection, correctedOutput, isCorrecting, markSaved, noteText, openCorrection, restoreDraft } from "./correction.js";
+import { guardLetters, isTypingAhead, takeTypedAhead } from "./typing.js";
 
 const DONE = { accept: "Accepted", correct: "Corrected", reject: "Rejected" };
-const COMMANDS = "acrujkn";
-const PAUSE_MS = 1000;
 const LEASE_RENEWAL_MS = 60_000;
 
 const shown = () => $("#review").dataset;
-const typeAhead = $("#type-ahead");
 const storageKey = `decisions ${shown().api}`;
 const decisions = JSON.parse(sessionStorage.getItem(storageKey) ?? "[]");
 let busy = false;
 let refused = null; // The decision that met a colleague's, until the reviewer chooses between them.
-let typingUntil = 0;
 let leasedAt = Date.now();
 
 function settle(message = "") {
@@ -38,20 +35,18 @@ async function show(address, message) {
   const page = await fragment(address);
   for (const id of ["review", "dataset-tabs"]) $(`#${id}`).replaceWith(page.getElementById(id));
   [refused, leasedAt] = [null, Date.now()];
-  if (typeAhead.hidden) $("#review").focus();
+  if (!isTypingAhead()) $("#review").focus();
   arrive(message);
 }
 
-/** One step at a time. Text that is typed ahead meanwhile becomes the next correction. */
+/** One step at a time. If it fails or meets a conflict, text that was typed ahead waits on. */
 async function step(work) {
   if (busy) return;
+  const before = $("#review");
   busy = true;
   await attempt($("#dataset-tabs"), work);
   busy = false;
-  if (typeAhead.hidden || !$("#correction")) return;
-  const box = $("textarea", typeAhead);
-  openCorrection(box.value);
-  [box.value, typeAhead.hidden] = ["", true];
+  if ($("#review") !== before && !refused) takeTypedAhead();
 }
 
 function outcome(decision, data, madeVersion) {
@@ -127,47 +122,21 @@ on("click", "[data-step]", (link, event) => {
   event.preventDefault();
   step(() => leaveFor(link.href));
 });
-onSubmit("#note", () =>
-  step(async () => {
+onSubmit("#note", () => {
+  // Drawing the example anew would pass off a colleague's newer decision as seen.
+  if (isCorrecting()) return toast("The note will be saved with your correction");
+  return step(async () => {
     await saveNote();
-    // Drawing the example anew would pass off a colleague's newer decision as seen.
-    if (isCorrecting()) toast("Saved the note");
-    else await show(shown().here, "Saved the note");
-  }),
-);
+    await show(shown().here, "Saved the note");
+  });
+});
 onSubmit("#correction", () => {
   const output = correctedOutput();
   if (refused) return $("#use-mine").focus();
   return step(() => decide("correct", output));
 });
 
-// Letters are commands only while an example is on show and nothing is being written.
-addEventListener("keydown", (event) => {
-  const { key, target } = event;
-  const isLetter = key.length === 1 && !event.ctrlKey && !event.metaKey && !event.altKey;
-  if (!isLetter || $("dialog[open]")) return;
-  const isTyping = target.matches("textarea, input, select");
-  if (busy && !target.closest("#type-ahead")) {
-    // Whatever is on show is about to be replaced.
-    event.preventDefault();
-    if (key === "c" && Date.now() > typingUntil) typeAhead.hidden = false;
-    if (!typeAhead.hidden) $("textarea", typeAhead).focus();
-    else if (!COMMANDS.includes(key)) typingUntil = Date.now() + PAUSE_MS;
-    return;
-  }
-  if (isTyping || (key === " " && target.matches("button, summary"))) return;
-  const box = typeAhead.hidden ? draftBox() : $("textarea", typeAhead);
-  if (box) {
-    event.stopPropagation();
-    box.focus();
-  } else if (Date.now() < typingUntil) {
-    event.preventDefault();
-    typingUntil = Date.now() + PAUSE_MS;
-  } else if (refused || (event.repeat && "aru".includes(key))) {
-    // A key that is held down must not decide on examples that nobody saw.
-    event.preventDefault();
-  }
-}, true);
+guardLetters(() => busy);
 
 // Working on an example keeps it from being handed to a colleague.
 for (const type of ["input", "pointermove", "wheel"]) {

@@ -108,6 +108,13 @@ on("input", "#upload-form", (_, { target }) => {
   update(false);
 });
 
+$("#upload").addEventListener("close", () => {
+  form.reset();
+  [columns, $("#upload-columns").hidden, $("#upload-options").hidden] = [[], true, true];
+  setPreview(null);
+  update(false);
+});
+
 onSubmit("#upload-form", async () => {
   if (!preview) return update(true);
   const [body, { num_deleted_examples: deleted, base_version: seen }] = [uploadFields(), preview];
