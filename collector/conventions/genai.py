@@ -10,8 +10,9 @@ from typing import Any
 from collector.conventions import langsmith
 from collector.conventions.bodies import read_call
 from collector.conventions.facts import Facts, Kind, SentSpan, TokenCounts
+from collector.model.chat.bodies import finish_reason_in
 from collector.model.chat.reading import read_instructions, read_messages
-from collector.model.lenient import as_count, as_list, as_name, as_names, first
+from collector.model.lenient import as_count, as_list, as_name, as_names, decoded, first
 
 # Beside the standard operations are those that libraries have made up.
 _OPERATIONS: dict[str | None, Kind] = {
@@ -39,6 +40,10 @@ _OPERATIONS: dict[str | None, Kind] = {
     "guardrail_check": "GUARDRAIL",
 }
 _TOOL_ARGUMENTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.input", "gen_ai.tool.args")
+_FINISH_KEYS = (
+    *("gen_ai.response.finish_reasons", "gen_ai.response.finish_reason"),
+    "anthropic.message.stop_reason",
+)
 # The attributes that hold a name or an id, with the field that each fills. The later one wins.
 _NAMES = {
     "gen_ai.request.model": "request_model",
@@ -76,9 +81,10 @@ def read(span: SentSpan) -> Facts:
     parameters = span.under("gen_ai.request.")
     parameters.pop("model", None)
     facts.parameters = parameters or facts.parameters
-    sent = first(attributes, "gen_ai.response.finish_reasons", "gen_ai.response.finish_reason")
-    if sent and (reasons := as_names(sent)):
+    if (sent := first(attributes, *_FINISH_KEYS)) and (reasons := as_names(sent)):
         facts.finish_reason = reasons[0]
+    elif sent := attributes.get("gen_ai.output.messages"):  # A streamed call has it only there.
+        facts.finish_reason = finish_reason_in(decoded(sent))
     return facts
 
 

@@ -47,6 +47,7 @@ def read(span: SentSpan) -> Facts:
     facts.metadata = _metadata(span, "trace") | _metadata(span, "observation") or None
     if facts.metadata:
         facts.provider = as_name(facts.metadata.get("ls_provider"))
+        facts.finish_reason = facts.finish_reason or as_name(facts.metadata.get("finish_reason"))
     if kind == "TOOL":
         facts.tool_name = as_name(span.attributes.get("gen_ai.tool.name")) or span.name
     return facts

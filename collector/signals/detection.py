@@ -46,6 +46,7 @@ class Detection:
         self._found: dict[tuple[SpanKey, str], Finding] = {}
         self._stored: dict[tuple[SpanKey, str], Signal] = {}
         self._cleared: set[tuple[SpanKey, str]] = set()
+        self._repeats: set[tuple[SpanKey, str]] = set()
         self._tool_uses: dict[int, ToolUse] = {}
         self._histories: dict[int, _History] = {}
 
@@ -60,6 +61,7 @@ class Detection:
         self._read_annotations(traces)
         for trace in traces:
             self._check_trace(trace)
+            self._note_repeats(trace)
         self._store.signals.replace(
             self._project,
             by_id,
@@ -102,6 +104,16 @@ class Detection:
                         None if answer is None else _guarded(signal.name, signal.in_answer, answer)
                     )
                     self._note(step, signal.name, found)
+
+    def _note_repeats(self, trace: TraceOutline) -> None:
+        """A signal that a call shares with the call inside it began at the inner one."""
+        for outer, inner in trace.wrapped_calls:
+            for name in (signal.name for signal in self._built_ins if signal.in_span):
+                if self._has(outer, name) and self._has(inner, name):
+                    self._repeats.add(place := (outer.span_key, name))
+                    if place not in self._found:
+                        old = self._stored[place]
+                        self._found[place] = Finding(old.evidence, old.pattern)
 
     def _note(self, step: SpanOutline, name: str, finding: Finding | None) -> None:
         place = step.span_key, name
@@ -181,7 +193,8 @@ class Detection:
     def _signal(self, span: SpanKey, name: str, finding: Finding) -> Signal:
         evidence, pattern, related = finding
         link = (related.trace_id, related.span_id) if related else (None, None)
-        return Signal(self._project, *span, name, evidence, pattern, True, *link)
+        is_origin = (span, name) not in self._repeats
+        return Signal(self._project, *span, name, evidence, pattern, is_origin, *link)
 
 
 def _located(steps: Iterable[SpanOutline]) -> pa.Table:

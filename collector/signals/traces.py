@@ -85,6 +85,13 @@ class TraceOutline:
         names = {step.span_id: step.name for step in tools}
         return [step for step in tools if names.get(step.parent_id or "") != step.name]
 
+    @property
+    def wrapped_calls(self) -> list[tuple[SpanOutline, SpanOutline]]:
+        """Each model or tool call with one of its kind inside, as when two libraries trace it."""
+        calls = {step.span_id: step for step in self.steps if step.span_kind in ("LLM", "TOOL")}
+        pairs = ((calls.get(inner.parent_id or ""), inner) for inner in calls.values())
+        return [(a, b) for a, b in pairs if a and a is not b and a.span_kind == b.span_kind]
+
     @cached_property
     def model_calls(self) -> list[SpanOutline]:
         return [step for step in self.steps if step.span_kind == "LLM"]

@@ -11,7 +11,9 @@ from collector.signals.spans import CheckedSpan
 from collector.signals.traces import ToolUse, TraceOutline
 
 LOOP_RUNS = 3
-_POLLS = re.compile("poll|wait|sleep|status|progress|next|scroll|random|roll", re.IGNORECASE)
+_POLLS = re.compile(
+    "poll|wait|sleep|status|progress|next|scroll|random|(?<![a-z])roll", re.IGNORECASE
+)
 _LONGEST_PARSED = 10_000
 
 
@@ -42,9 +44,10 @@ def _in_call(span: CheckedSpan) -> Finding | None:
         return None
     earlier = [call for said in span.call.current_turn for call in said.tool_calls or ()]
     made = [call.function for call in (*earlier, *calls)]
-    if len(made) < LOOP_RUNS or any(_POLLS.search(function.name) for function in made):
+    if len(made) < LOOP_RUNS:
         return None
-    loops = _loops([tool_use(function.name, function.arguments, None) for function in made])
+    # The last result is not known yet, so each counts as a new one, and polling as progress.
+    loops = _loops([tool_use(call.name, call.arguments, place) for place, call in enumerate(made)])
     return next((finding for place, finding in loops.items() if place >= len(earlier)), None)
 
 

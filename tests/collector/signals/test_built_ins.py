@@ -44,6 +44,30 @@ def test_one_cause_gives_one_signal(watch):
     assert watch.names(*(made for _, made in cases)) == [{name} - {None} for name, _ in cases]
 
 
+def test_the_finish_reason_is_read_wherever_a_library_puts_it(watch):
+    chat = {"gen_ai.operation.name": "chat"}
+    streamed = [{"role": "assistant", "parts": [], "finish_reason": "length"}]
+    cases = [
+        chat | {"gen_ai.output.messages": json.dumps(streamed)},
+        chat | {"anthropic.message.stop_reason": "max_tokens"},
+        {
+            "langfuse.observation.type": "generation",
+            "langfuse.observation.metadata.finish_reason": '"length"',
+        },
+    ]
+    assert watch.names(*(span("chat", None, sent) for sent in cases)) == [{"truncated"}] * 3
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_call_that_two_libraries_trace_counts_once(watch, step):
+    outer = model_call("It is", finish="length")
+    inner = model_call("It is", finish="length", parent=outer)
+    for made in (outer, inner)[::step]:
+        found = watch.send(made)
+    origins = {signal.span_id: signal.origin for signal in found}
+    assert origins == {outer.span_id.hex(): False, inner.span_id.hex(): True}
+
+
 def test_bad_tool_call(watch):
     calls = {
         "fits": ("find", '{"id": "7"}'),
