@@ -240,9 +240,9 @@ def _splits(value: Any) -> list[str]:
 
 
 def _span_id(value: Any) -> str | None:
-    """None for a blank, for all zeros, and for another tool's id, such as a UUID."""
+    """None for a blank, and for another tool's id, such as a UUID."""
     matched = _SPAN_ID.fullmatch(str(value).strip().lower())
-    return matched[1] if matched and int(matched[1], 16) else None
+    return matched[1] if matched else None
 
 
 def review_state(text: str) -> ReviewState | None:
