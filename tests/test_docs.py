@@ -1,5 +1,6 @@
 """The docs and the sample configuration keep up with the product."""
 
+import inspect
 import re
 import shlex
 from typing import get_args, get_origin
@@ -53,6 +54,17 @@ def test_the_reference_is_up_to_date():
 def test_every_command_is_explained_beyond_the_reference():
     text = "".join(page.read_text() for page in PAGES if page != REFERENCE)
     assert [name for name in COMMANDS if f"spanmill {name}" not in text] == []
+
+
+def test_no_page_help_text_or_demo_names_a_model_that_its_sdk_calls_deprecated():
+    from anthropic.resources.messages.messages import DEPRECATED_MODELS
+    from openai.types.shared import chat_model
+
+    notice = inspect.getsource(chat_model).partition("Deprecated values:")[2]
+    deprecated = {*re.findall(r'"([\w.-]+)"', notice), *DEPRECATED_MODELS}
+    assert "gpt-4o-mini" in deprecated
+    texts = [SAMPLE, *(path.read_text() for path in (*PAGES, *ROOT.glob("spanmill/**/*.py")))]
+    assert deprecated.isdisjoint(re.findall(r"\w[\w.-]*\w", " ".join(texts)))
 
 
 def unknown_words(text):

@@ -16,7 +16,7 @@ from spanmill.demo.tickets import POLICIES, PROMPTS, Ticket, pick_desk
 
 Message = dict[str, Any]
 
-ROUTER_MODEL = "gpt-4o-mini"
+ROUTER_MODEL = "gpt-6-luna"
 _WRITER_MODEL = "claude-haiku-4-5"
 _TOOL = {
     "type": "function",
