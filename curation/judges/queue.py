@@ -58,7 +58,7 @@ class JudgeQueue:
             db.executemany("DELETE FROM judge_queue WHERE id = ?", [(span.id,) for span in spans])
 
     def postpone(self, span: QueuedSpan, refused: bool) -> None:
-        """A provider's trouble is waited out. A span that is `refused` again and again is not."""
+        """Wait out a provider's trouble. A `refused` span is tried again at once, a few times."""
         with self._database.write() as db:
             db.execute(
                 """UPDATE judge_queue SET attempts = attempts + 1, refusals = refusals + :refused,
@@ -66,7 +66,7 @@ class JudgeQueue:
                            THEN :now + min(:first << min(attempts, 20), :longest) END
                    WHERE id = :id""",
                 {"id": span.id, "refused": refused, "most": MOST_REFUSALS, "now": time.time()}
-                | {"first": _FIRST_RETRY_S, "longest": _LONGEST_RETRY_S},
+                | {"first": 0 if refused else _FIRST_RETRY_S, "longest": _LONGEST_RETRY_S},
             )
 
     def retry_all(self) -> None:

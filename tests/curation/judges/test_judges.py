@@ -1,5 +1,6 @@
 import json
 import time
+from contextlib import closing
 
 import pytest
 from phoenix.client import Client
@@ -12,13 +13,21 @@ from curation.judges.cases import fitted
 from spanmill import RequestError
 from tests.support import otlp
 from tests.support.model_api import ModelApi
+from tests.support.receiver import Receiver
 from tests.support.server import Server
 from tests.support.stores import SERVERS_STORE, STORES
 
 CONFIG = """
 playground.max_retries = 0
 prices.critic = {input = 1000, output = 0}
-retention = {every_seconds = 0.2, projects.brief.max_days = 1}
+retention = {every_seconds = 0.2, projects.brief.max_mib = 0.01}
+
+[[judges]]
+name = "declared"
+project = "shop"
+criteria = "It is right."
+provider = "openai"
+model = "critic"
 """
 CALL_COST = 0.03
 CRITIC = {"criteria": "It is right.", "provider": "openai", "model": "critic"}
@@ -43,7 +52,7 @@ def servers():
     by_store = {}
     yield by_store
     for started in by_store.values():
-        started.stop()
+        started.kill()
 
 
 @pytest.fixture
@@ -59,7 +68,8 @@ def mill(server, api):
     with spanmill.Client(server.url) as client:
         yield client
         for judge in client.judges.list():
-            client.judges.delete(judge["name"])
+            if not judge["from_config"]:
+                client.judges.delete(judge["name"])
 
 
 def turn(answer, question="Where is my parcel?", **options):
@@ -92,12 +102,21 @@ def count(mill, project, where):
 
 
 @ON_EACH_STORE
-def test_a_failing_verdict_is_a_signal_and_stored_spans_wait_to_be_asked(mill, server, project):
-    send(server, project, "old and wrong")
+def test_a_failing_verdict_reaches_groups_alerts_rules_and_review(mill, server, project):
+    ruled, failed = f"{project}-ruled", "'right' in signals"
     mill.judges.create("right", project=project, **CRITIC)
-    mill.rules.create(project, f"{project}-ruled", project=project, where="'right' in signals")
-    _, wrong = send(server, project, "fine", "wrong")
-    judge = mill.judges.wait("right")
+    mill.rules.create(project, ruled, project=project, where=failed)
+    with closing(Receiver()) as news, closing(Receiver()) as counts:
+        mill.alerts.create(project, news.url, project=project, on="new-failure")
+        mill.alerts.create(ruled, counts.url, project=project, on="count", where=failed, above=0)
+        spans = [turn(text, at=time.time() - otlp.EPOCH / 1e9 - 5) for text in ("fine", "wrong")]
+        server.send(otlp.request(project, *spans))
+        new, counted = news.next(), counts.next()
+    [incident] = new.json["data"]["incidents"]
+    assert (incident["signal"], counted.json["data"]["incidents"][0]["value"]) == ("right", 1)
+    assert b"It said" not in new.body
+
+    judge, wrong = mill.judges.wait("right"), spans[1].span_id.hex()
     assert (judge["total"]["passed"], judge["total"]["failed"]) == (1, 1)
     assert judge["today"]["cost"] == pytest.approx(2 * CALL_COST)
     [verdict] = mill.judges.verdicts("right", "fail")
@@ -111,9 +130,20 @@ def test_a_failing_verdict_is_a_signal_and_stored_spans_wait_to_be_asked(mill, s
     assert count(mill, project, "'bad_feedback' in signals") == 0
     assert mill.promotions.run(project, project=project)["needs_review"] == 1
     assert until(lambda: mill.rules.get(project)["added"]) == 1
+    [example] = mill.datasets.examples(ruled)
+    assert (example["source"]["span_id"], example["review"]) == (wrong, "needs_review")
+    assert "It said wrong" in server.http.get(f"/datasets/{ruled}/review").text
 
+
+@ON_EACH_STORE
+def test_stored_spans_wait_to_be_asked(mill, server, project):
+    send(server, project, "old and wrong")
+    mill.judges.create("right", project=project, **CRITIC)
+    send(server, project, "fine", "wrong")
+    assert mill.judges.wait("right")["total"]["calls"] == 2
     mill.judges.update("right", backfill=True)
     assert mill.judges.wait("right")["total"]["calls"] == 3
+    assert count(mill, project, "'right' in signals") == 2
     mill.judges.update("right", criteria="All is well.", model="lenient", backfill=True)
     assert mill.judges.wait("right")["total"]["calls"] == 6
     assert count(mill, project, "'right' in signals") == 0
@@ -186,7 +216,7 @@ def test_a_dry_run_shows_verdicts_and_cost_and_stores_nothing(mill, server, proj
     assert [verdict["label"] for verdict in preview["verdicts"]] == ["pass", "fail"] * 2 + ["pass"]
     assert (preview["matches_per_day"], preview["calls_per_day"]) == (40, 33)
     assert preview["backfill_cost"] == pytest.approx(40 * CALL_COST)
-    assert (mill.judges.list(), count(mill, project, "len(signals) > 0")) == ([], 0)
+    assert (mill.judges.list(project), count(mill, project, "len(signals) > 0")) == ([], 0)
 
 
 @ON_EACH_STORE
@@ -229,26 +259,21 @@ def test_a_check_asks_what_unknown_labels_mean(mill, server, project):
 
 @ON_EACH_STORE
 def test_a_verdict_spares_no_trace_from_retention(mill, server):
-    mill.judges.create("right", project="brief", **CRITIC)
-    almost_a_day_ago = (time.time_ns() - otlp.EPOCH) / 1e9 - 86_400 + 5
-    judged, labelled = (turn("wrong", at=almost_a_day_ago) for _ in range(2))
-    server.send(otlp.request("brief", judged, labelled))
-    label(server, [labelled.span_id.hex()], ["fail"])
+    mill.judges.create("right", project="brief", where="name == 'turn'", **CRITIC)
+    _, labelled = send(server, "brief", "wrong", "wrong")
+    label(server, [labelled], ["fail"])
     assert mill.judges.wait("right")["total"]["failed"] == 2
+    server.send(otlp.request("brief", otlp.span("bulk", "TOOL", {"input.value": "x" * 20_000})))
     until(lambda: count(mill, "brief", "") < 2)
-    assert count(mill, "brief", f"span_id == '{labelled.span_id.hex()}'") == 1
+    assert count(mill, "brief", f"span_id == '{labelled}'") == 1
 
 
-def test_a_declared_judge_pays_for_no_verdict_twice_across_a_crash(start_server, api):
-    config = '[[judges]]\nname = "right"\nproject = "shop"\n' + "".join(
-        f'{name} = "{value}"\n' for name, value in CRITIC.items()
-    )
-    server = start_server(config=config, env=api.environment)
+def test_a_declared_judge_pays_for_no_verdict_twice_across_a_crash(server, api):
     judged = send(server, "shop", "fine", "wrong")
     with spanmill.Client(server.url) as mill:
-        mill.judges.wait("right")
+        mill.judges.wait("declared")
         with pytest.raises(RequestError, match="declared in the configuration"):
-            mill.judges.delete("right")
+            mill.judges.delete("declared")
     api.fault = "held"
     send(server, "shop", "in flight")
     until(lambda: len(api.requests) == 3)
@@ -256,7 +281,7 @@ def test_a_declared_judge_pays_for_no_verdict_twice_across_a_crash(start_server,
     api.fault = None
     server.start()
     with spanmill.Client(server.url) as mill:
-        assert mill.judges.wait("right")["total"]["calls"] == 3
+        assert mill.judges.wait("declared")["total"]["calls"] == 3
     assert len(api.requests) == 4
     found = Client(base_url=server.url).spans.get_span_annotations(
         span_ids=judged, project_identifier="shop"
