@@ -201,7 +201,7 @@ def test_saving_moves_no_tag_unasked_and_a_reload_shows_what_was_saved(
     expect(page.locator("#restored")).to_be_hidden()
 
 
-def test_unsaved_edits_outlast_another_prompt_and_the_sign_in(page, client, project):
+def test_unsaved_edits_outlast_another_prompt(page, client, project):
     for name in "ab":
         messages = [{"role": "user", "content": name}]
         chat = {"provider": "openai", "model": "echo", "messages": messages}
@@ -213,14 +213,34 @@ def test_unsaved_edits_outlast_another_prompt_and_the_sign_in(page, client, proj
     expect(page.get_by_label("The user message")).to_have_value("b")
     page.go_back()
     expect(page.get_by_label("The user message")).to_have_value("precious")
-
-    page.expected_statuses.add(401)
-    page.route("**/replays", lambda route: route.fulfill(status=401, json={"detail": "header"}))
-    page.locator("#run").click()
-    expect(page.locator("#reply")).to_contain_text("Your sign-in has ended")
-    expect(page.get_by_role("link", name="Sign in")).to_be_visible()
     page.get_by_role("button", name="Discard them").click()
     expect(page.get_by_label("The user message")).to_have_value("a")
+
+
+def test_unsaved_edits_outlast_the_sign_in(page, start_server, model_api):
+    def sign_in(tab, key):
+        tab.get_by_label("API key").fill(key)
+        tab.get_by_role("button", name="Sign in").click()
+        expect(tab.get_by_label("API key")).to_be_hidden()
+
+    admin_key = "a-long-enough-configured-key"
+    config = f"access = {{require_keys = true, admin_key = '{admin_key}'}}"
+    guarded = start_server(config=config, env=model_api.environment)
+    with spanmill.Client(guarded.url, api_key=admin_key) as admin:
+        page.goto(f"{guarded.url}/playground")
+        sign_in(page, admin.admin.create_key("writer", ["write"]))
+        page.get_by_label("Model", exact=True).fill("shout")
+        page.get_by_label("The user message").fill("precious")
+        admin.admin.revoke_key("writer")
+    page.expected_statuses.add(401)
+    page.locator("#run").click()
+    expect(page.locator("#reply")).to_contain_text("Your sign-in has ended")
+    with page.expect_popup() as opened:
+        page.get_by_role("link", name="Sign in").click()
+    sign_in(opened.value, admin_key)
+    page.locator("#run").click()
+    expect(page.locator("#reply .conversation")).to_contain_text("PRECIOUS")
+    expect(page.get_by_text("You are signed out")).to_be_hidden()
 
 
 def test_a_run_survives_a_failed_poll_and_its_prompt(page, client, model_api, project):
