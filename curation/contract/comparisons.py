@@ -73,6 +73,8 @@ class EvaluatorResult(TypedDict):
     baseline: ScoreSummary
     candidate: ScoreSummary
     """If there are pairs, both means are over those, so that they differ by `difference`."""
+    is_partial: bool
+    """The pairs leave out some of a side's results, so the means are not the experiments' own."""
     pairs: int
     """Examples with a result on both sides. The fields below are about these."""
     improved: int
@@ -168,6 +170,11 @@ class ComparisonSummary(TypedDict):
     by: str | None
     passed: bool | None
     """None when no gate was asked for."""
+    scores: list[dict[str, ScoreSummary]]
+    """Each experiment's own, over all of its examples, by evaluator. The baseline's come first."""
+    means_apart: bool
+    """There are several candidates and a partial result. A report then lists `scores` apart, and
+    leaves out the means of partial results, so that an experiment has only one mean."""
 
 
 class Comparison(ComparisonSummary):

@@ -216,6 +216,11 @@ class Scores:
         return self.table.per_example(self.scored) > 0
 
     @cached_property
+    def result_count(self) -> int:
+        """How many examples have a label or a score, be it that of a crash."""
+        return int((self.scored_examples | ~np.isnan(self.of_examples)).sum())
+
+    @cached_property
     def label_sets(self) -> list[set[str]]:
         """For each example, the labels that its runs got."""
         sets: list[set[str]] = [set() for _ in self.table.example_ids]

@@ -45,7 +45,7 @@ from curation.experiments.comparison.scores import (
     mean_of,
     scales_of,
 )
-from curation.experiments.comparison.verdicts import Pairing, overall
+from curation.experiments.comparison.verdicts import Pairing, overall, own_scores
 from curation.experiments.model import EvaluatedRun, Meaning, StoredExperiment
 from curation.experiments.runs import RunStore
 from curation.experiments.usage import usage_by_trace
@@ -147,10 +147,16 @@ class Comparisons:
             )
             reports.append(CandidateResult(candidate, findings, flaky))
         checks = [check["passed"] for report in reports for check in report.findings["checks"]]
-        passed = all(checks) if checks else None
-        return ComparisonResult(
-            ComparisonSummary(alpha=alpha, tests=tests, by=by, passed=passed), reports
+        is_partial = any(s.is_partial for pairing in pairings for s in pairing.evaluators.values())
+        summary = ComparisonSummary(
+            alpha=alpha,
+            tests=tests,
+            by=by,
+            passed=all(checks) if checks else None,
+            scores=own_scores(pairings, scales),
+            means_apart=is_partial and len(pairings) > 1,
         )
+        return ComparisonResult(summary, reports)
 
     def examples(
         self, setup: ComparisonSetup, show: Show = "all", offset: int = 0, limit: int = 50
@@ -166,12 +172,12 @@ class Comparisons:
         for detail in self._runs.details(runs):
             details[detail.run.experiment_id, detail.run.example_id].append(detail)
         stored = self._runs.examples(setup.baseline.id, ids)
-        own_scores = {name: Scores(whole, scale) for name, scale in scales.items()}
+        baseline_scores = {name: Scores(whole, scale) for name, scale in scales.items()}
         rows = []
         for id_ in filter(stored.__contains__, ids):
             place = int(np.searchsorted(whole.example_ids, id_))
             baseline = examples.baseline_runs(
-                own_scores, place, details[setup.baseline.id, id_], show
+                baseline_scores, place, details[setup.baseline.id, id_], show
             )
             candidates = [
                 examples.candidate_runs(pairing, id_, details[candidate.id, id_], show, baseline)

@@ -1,12 +1,13 @@
 """One evaluator's verdict on a candidate."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from curation.contract.comparisons import EvaluatorResult, Verdict
+from curation.contract.experiments import ScoreSummary
 from curation.experiments.comparison import statistics
 from curation.experiments.comparison.scores import (
     Flags,
@@ -20,11 +21,13 @@ from curation.experiments.comparison.scores import (
 
 
 class PairedScores:
-    """One evaluator on two tables with the same examples."""
+    """One evaluator on the examples that two experiments share."""
 
-    def __init__(self, scale: Scale, baseline: RunTable, candidate: RunTable) -> None:
+    def __init__(self, scale: Scale, pairing: "Pairing") -> None:
         self.scale = scale
-        self.baseline, self.candidate = Scores(baseline, scale), Scores(candidate, scale)
+        self._wholes = pairing.whole_baseline, pairing.whole_candidate
+        self.baseline = Scores(pairing.baseline, scale)
+        self.candidate = Scores(pairing.candidate, scale)
         self.deltas = statistics.differences(self.baseline.of_examples, self.candidate.of_examples)
         self.gains = np.nan_to_num(self.deltas) * scale.direction / scale.width
         self.paired = ~np.isnan(self.deltas)
@@ -40,6 +43,12 @@ class PairedScores:
         """Examples where the baseline has a result, and some run of the candidate has none."""
         unscored = self.candidate.table.per_example(self.candidate.unscored) > 0
         return unscored & self.baseline.scored_examples
+
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether either experiment has a result that is in no pair."""
+        pairs = int(self.paired.sum())
+        return any(Scores(whole, self.scale).result_count > pairs for whole in self._wholes)
 
     def result(self, alpha: float, tests: int, within: Flags | None = None) -> EvaluatorResult:
         """`tests` is how many tests share `alpha`."""
@@ -57,6 +66,7 @@ class PairedScores:
             crash_score=None if self.scale.kind == "label" else self.scale.worst,
             baseline=self.baseline.summary(within, averaged),
             candidate=self.candidate.summary(within, averaged),
+            is_partial=self.is_partial,
             pairs=pairs,
             improved=improved,
             regressed=regressed,
@@ -132,7 +142,7 @@ class Pairing:
         self.baseline, self.candidate = baseline.only(example_ids), candidate.only(example_ids)
         self.ran_in_both = self.baseline.ran & self.candidate.ran
         self.evaluators = {
-            name: PairedScores(scales[name], self.baseline, self.candidate)
+            name: PairedScores(scales[name], self)
             for name in evaluator_names((baseline, candidate))
             if name in scales
         }
@@ -145,6 +155,14 @@ class Pairing:
         self, alpha: float, tests: int, within: Flags | None = None
     ) -> list[EvaluatorResult]:
         return [scores.result(alpha, tests, within) for scores in self.evaluators.values()]
+
+
+def own_scores(
+    pairings: Sequence[Pairing], scales: Mapping[str, Scale]
+) -> list[dict[str, ScoreSummary]]:
+    """Of the baseline and then each candidate, over all of its examples."""
+    tables = [pairings[0].whole_baseline, *(pairing.whole_candidate for pairing in pairings)]
+    return [{name: Scores(t, scale).summary() for name, scale in scales.items()} for t in tables]
 
 
 def overall(results: list[EvaluatorResult]) -> Verdict:

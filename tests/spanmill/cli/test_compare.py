@@ -28,6 +28,15 @@ def test_exit_codes(server, suite, project):
         assert refused.returncode == 2 and reason in refused.stderr
 
 
+def test_an_experiment_has_one_mean_when_candidates_cover_different_examples(server, suite):
+    old, whole = suite.experiment("old", right=[1, 0] + [1] * 6), suite.experiment(right=[1] * 8)
+    suite.upload([{"n": 0}, {"n": 1}])
+    small = suite.experiment("small", right=[1, 1])
+    said = " ".join(server.cli("compare", old, whole, small).stdout.split())
+    for row in ("old 8 0.875", "small 2 1.000", "0.875 1.000 +0.125", "- - +0.500"):
+        assert f"right {row}" in said
+
+
 def test_users_text_stays_text_in_every_format(server, project, tmp_path):
     suite, name = (
         Suite(server, project, 8, metadata=[{"k": HOSTILE}] * 8),

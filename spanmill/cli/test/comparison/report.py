@@ -66,6 +66,8 @@ def number(value: float | None, sign: str = "") -> str:
 def blocks(
     comparison: Comparison, examples: Sequence[ComparedExample], show: str
 ) -> Iterator[Block]:
+    if comparison["means_apart"]:
+        yield from _own_means(comparison)
     for candidate in comparison["candidates"]:
         names = (
             quoted(side["label"]) for side in (candidate["experiment"], comparison["baseline"])
@@ -76,7 +78,10 @@ def blocks(
         if groups := candidate["groups"]:
             yield HeadingBlock(("By ", quoted(comparison["by"])))
             rows = [
-                [quoted(group["name"]) if group["name"] is not None else "(none)", *_row(result)]
+                [
+                    "(none)" if group["name"] is None else quoted(group["name"]),
+                    *_row(comparison, result),
+                ]
                 for group in groups
                 for result in group["evaluators"]
             ]
@@ -90,10 +95,21 @@ def blocks(
     yield from _gate(comparison)
 
 
+def _own_means(comparison: Comparison) -> Iterator[Block]:
+    experiments = [comparison["baseline"], *(c["experiment"] for c in comparison["candidates"])]
+    rows: list[list[TableCell]] = [
+        [quoted(name), quoted(one["label"]), one["example_count"], mean_with_gaps(own[name])]
+        for name in comparison["scores"][0]
+        for one, own in zip(experiments, comparison["scores"], strict=True)
+    ]
+    yield HeadingBlock(("Means, each over its experiment's own examples",), 2)
+    yield TableBlock(["Evaluator", "Experiment", "Examples", "Mean"], rows)
+
+
 def _verdicts(comparison: Comparison, candidate: CandidateReport) -> Iterator[Block]:
     results = candidate["evaluators"]
     if results:
-        yield TableBlock(_headers(comparison), [_row(result) for result in results])
+        yield TableBlock(_headers(comparison), [_row(comparison, result) for result in results])
     left_out = candidate["left_out"]
     reasons = {
         "not run by both": candidate["not_run"],
@@ -128,12 +144,13 @@ def _headers(comparison: Comparison) -> list[str]:
     return ["Evaluator", "Baseline", "Candidate", "Change", interval, "+/-/=", "Verdict"]
 
 
-def _row(result: EvaluatorResult) -> list[TableCell]:
+def _row(comparison: Comparison, result: EvaluatorResult) -> list[TableCell]:
     limits = result["low"], result["high"]
+    has_means = not (comparison["means_apart"] and result["is_partial"])
     return [
         (quoted(result["name"]), " (lower is better)" * result["lower_is_better"]),
-        mean(result["baseline"]),
-        mean(result["candidate"]),
+        mean(result["baseline"]) if has_means else "-",
+        mean(result["candidate"]) if has_means else "-",
         number(result["difference"], "+"),
         "-" if None in limits else " to ".join(number(limit, "+") for limit in limits),
         f"{result['improved']}/{result['regressed']}/{result['unchanged']}",
@@ -149,7 +166,8 @@ def mean(summary: ScoreSummary) -> str:
 
 def mean_with_gaps(summary: ScoreSummary) -> str:
     missing = summary["missing"] + summary["not_a_number"]
-    return mean(summary) + (f" ({missing:,} missing)" if missing else "")
+    text = mean(summary) + (f" ({missing:,} missing)" if missing else "")
+    return Quoted(text) if summary["labels"] else text
 
 
 def _gaps(side: Side, result: EvaluatorResult) -> str | None:

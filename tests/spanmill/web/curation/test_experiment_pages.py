@@ -77,6 +77,22 @@ def test_the_printed_address_shows_one_experiment_and_offers_the_baseline(
     expect(page.get_by_role("heading", name="new is worse than old")).to_be_visible()
 
 
+def test_candidates_that_cover_different_examples_leave_each_experiment_one_mean(page, suite):
+    suite.experiment("old", right=[1] * 6 + [0] * 24)
+    suite.experiment("whole", right=[1] * 15 + [0] * 15)
+    suite.experiment("cancelled", ["ok"] * 9 + [ABSENT] * 21, right=[1] * 30)
+    means = {"old": "0.2", "whole": "0.5", "cancelled": "1 (21 missing)"}
+    for order, figures in (
+        (("old", "whole", "cancelled"), ["0.2", "0.5", "+0.3", "On 9 examples", "+0.333"]),
+        (("cancelled", "old", "whole"), ["On 9 examples", "−0.333", "On 9 examples", "0"]),
+    ):
+        page.goto(f"/datasets/{suite.id}/compare?experimentId=" + "&experimentId=".join(order))
+        own = page.get_by_role("region", name="Means").locator("[data-label=right]")
+        expect(own).to_have_text([means[name] for name in order])
+        shown = ".verdict td:is([colspan], [data-label=Baseline], [data-label=Candidate], :has(b))"
+        expect(page.locator(shown)).to_have_text(figures)
+
+
 def test_odd_results_are_shown_and_never_dropped(page, server, project):
     suite = Suite(server, project, 3)
     suite.experiment("a", [None, "", {"n": 2**53 + 1}], score=[1, 0.5, 0], tone=["calm"] * 3)
