@@ -141,7 +141,9 @@ def _wording(text: str) -> str:
     folded = unicodedata.normalize("NFKC", text).casefold()
     masked = _SIGN_AS_WORD.sub(lambda sign: f" {unicodedata.name(sign[0])} ", folded)
     masked = _WORD_WITH_DIGIT.sub(_without_id, _EMAIL.sub(" 0 ", masked))
-    return _NUMBERS.sub("0", single_spaced(masked.translate(_PUNCTUATION)))
+    words = _NUMBERS.sub("0", single_spaced(masked.translate(_PUNCTUATION)))
+    indentation = _indentation(text)  # It has meaning in code and YAML.
+    return words + indentation if indentation.strip("\n") else words
 
 
 def _without_id(word: re.Match[str]) -> str:

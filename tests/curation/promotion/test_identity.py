@@ -147,6 +147,8 @@ def test_near_duplicates_merge_unless_their_words_or_failures_differ(bench):
         ("Book non-refundable-2024", "Book fully-refundable-2024", False),
         ("A 5-star hotel", "A 5-room hotel", False),
         ("Turn on 2FA", "Turn on IPv6", False),
+        ("x: 1\n  y: 2", "x: 1\ny: 2", False),
+        ("Hello,\nmy order 5", "hello my order 6", True),
         ("Explain C#", "Explain C", False),
         ("Is x != 1", "Is x = 1", False),
         ("What is 2+2", "What is 2*2", False),
