@@ -10,9 +10,15 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from curation.datasets.feedback import save_unreviewed, unreviewed, with_feedback
+from curation.datasets.feedback import (
+    CALLS_MARK,
+    save_unreviewed,
+    unreviewed,
+    with_feedback,
+    with_late_calls,
+)
 from curation.datasets.identity import EqualInputs, failure_of, near_key
-from curation.datasets.link_index import LinkIndex
+from curation.datasets.link_index import LinkIndex, new_marks
 from curation.datasets.links import is_same_span
 from curation.datasets.model import Content, Link, Version
 from curation.datasets.near_keys import NearKeys
@@ -245,6 +251,16 @@ class Admitter:
         # A conversation goes on. Its marks hold the hash of each input that it has had so far.
         if link.role == "session" and is_unlabelled and old.input_hash in (seen or ""):
             self._set_content(example_id, replace(new, key=old.key, splits=old.splits), candidate)
+            return
+        is_late_call = [mark.startswith(CALLS_MARK) for mark in new_marks(link.marks or "", seen)]
+        if (
+            any(is_late_call)
+            and is_unlabelled
+            and old.key == new.key == f"{link.role}-{link.span_id}"
+        ):
+            old = with_late_calls(old, new)
+            self._set_content(example_id, old, candidate)
+        elif all(is_late_call):
             return
         merged = with_feedback(old, new, is_unreviewed, candidate.is_label)
         if (merged.review, merged.output_json) != (old.review, old.output_json):

@@ -14,6 +14,8 @@ from curation.datasets.revisions import each, listed
 
 REVIEW_REASONS = "review_reasons"
 """The metadata key that says why an example needs review."""
+CALLS_MARK = "calls="
+"""On a trajectory's link, it comes before the number of calls that had arrived."""
 
 _ANNOTATIONS = ("annotations", "trace_annotations", "session_annotations")
 _MOST_OF_A_KIND = 20
@@ -69,6 +71,18 @@ def with_feedback(old: Content, new: Content, is_unreviewed: bool, is_label: boo
         output_json, review = "{}", "needs_review"
     metadata_json = old.metadata_json if metadata == known else json_text(metadata)
     return replace(old, review=review, output_json=output_json, metadata_json=metadata_json)
+
+
+def with_late_calls(old: Content, new: Content) -> Content:
+    """A trajectory that nobody has labelled, now that more of its own spans have arrived."""
+    known, news = old.metadata, new.metadata
+    seen = news.get(OBSERVED_OUTPUT, new.output)
+    metadata = news | known | {"tool_results": news.get("tool_results", [])}
+    if old.review is None:
+        old = replace(old, output_json=json_text(seen))
+    elif news.get("signals") or not known.get("signals"):  # Else a duplicate's failure is shown.
+        metadata[OBSERVED_OUTPUT] = seen
+    return replace(old, metadata_json=json_text(metadata))
 
 
 def _merged(known: dict[str, Any], news: Mapping[str, Any]) -> dict[str, Any]:

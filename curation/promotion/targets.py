@@ -10,6 +10,7 @@ from collector.query.language.tree import Node
 from collector.query.select import Query
 from collector.store.interface import SpanStore
 from collector.store.side_tables import SpanKey
+from curation.datasets.feedback import CALLS_MARK
 from curation.datasets.model import Link, Role
 from curation.promotion.findings import Findings, findings_of
 from curation.promotion.outline import NarrowSpan, Outline, select_steps
@@ -29,6 +30,8 @@ class PromotionTarget(msgspec.Struct, gc=False):
     turns: Sequence["PromotionTarget"] = ()
     """Of a conversation, in order. `step` is the root of the one at which it is cut."""
     session_id: str | None = None
+    calls: Sequence[NarrowSpan] = ()
+    """Of a trajectory, its model calls and tool calls in order of time."""
 
     @property
     def first(self) -> NarrowSpan:
@@ -39,6 +42,8 @@ class PromotionTarget(msgspec.Struct, gc=False):
         marks = self.findings.marks if self.findings else ""
         if self.turns:
             marks = f"{marks} turns={len(self.turns)} cut={self.step.span_id}".lstrip()
+        if self.calls:
+            marks = f"{marks} {CALLS_MARK}{len(self.calls)}".lstrip()
         return _link_to(self.first, plan, plan.recipe.unit, marks)
 
     def further_links(self, plan: Plan) -> tuple[Link, ...]:
@@ -84,6 +89,8 @@ def find_targets(
         items = _roots(store, project, items)
     if plan.recipe.unit == "session":
         items = _conversations(store, project, items)
+    elif plan.recipe.unit == "trajectory":
+        _note_calls(store, project, items)
     return Targets(items, len(matches))
 
 
@@ -114,6 +121,24 @@ def _roots(
         if root := outline.root_of(match.step):
             roots.setdefault(root.key, PromotionTarget(root, 0, match.group)).matches += 1
     return sorted(roots.values(), key=_in_time)
+
+
+def _note_calls(store: SpanStore, project: str, roots: Sequence[PromotionTarget]) -> None:
+    outline = Outline(store, project, {root.step.trace_id for root in roots})
+    calls: dict[int, list[NarrowSpan]] = {}
+    for step in outline.steps.values():
+        root = outline.root_of(step) if step.span_kind in ("LLM", "TOOL") else None
+        if root and not _repeats(step, outline.parent_of(step)):
+            calls.setdefault(root.arrival, []).append(step)
+    for target in roots:
+        target.calls = calls.get(target.step.arrival, ())
+
+
+def _repeats(step: NarrowSpan, parent: NarrowSpan | None) -> bool:
+    """Two instrumentations may each record one call, the one inside the other."""
+    if parent is None or parent.span_kind != step.span_kind:
+        return False
+    return step.span_kind == "LLM" or step.name.split()[-1:] == parent.name.split()[-1:]
 
 
 def _conversations(

@@ -9,7 +9,7 @@ from collector.model.span import spans_from
 from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
-from curation.promotion.outline import NarrowSpan, Outline
+from curation.promotion.outline import NarrowSpan
 from curation.promotion.plan import Plan
 from curation.promotion.reading import Mapped, fetch, mapped_batches
 from curation.promotion.targets import PromotionTarget
@@ -26,14 +26,13 @@ def unit_batches(
         yield from mapped_batches(finder, plan, targets)
         return
     unit = plan.recipe.unit
-    steps = _steps_by_root(finder, plan, targets) if unit == "trajectory" else {}
     for batch in map(list, mapped_batches(finder, plan, targets)):
         if unit == "session":
             _read_conversations(finder, plan, batch)
         else:
             _fill_bare_roots(finder, plan, [item for item in batch if not item.input])
         if unit == "trajectory":
-            _read_trajectories(finder, plan, batch, steps)
+            _read_trajectories(finder, plan, batch)
         yield batch
 
 
@@ -65,12 +64,14 @@ def _read_conversations(finder: SpanFinder, plan: Plan, batch: Sequence[Mapped])
         item.facts |= {"turn": cut, "turns": len(steps)}
 
 
-def _read_trajectories(
-    finder: SpanFinder, plan: Plan, batch: Sequence[Mapped], steps: dict[int, list[NarrowSpan]]
-) -> None:
+def _read_trajectories(finder: SpanFinder, plan: Plan, batch: Sequence[Mapped]) -> None:
     roots = [item.target.step for item in batch]
     trajectories = {root.arrival: Trajectory() for root in roots}
-    wanted = {s.arrival: (s, trajectories[r.arrival]) for r in roots for s in steps[r.arrival]}
+    wanted = {
+        call.arrival: (call, trajectories[item.target.step.arrival])
+        for item in batch
+        for call in item.target.calls
+    }
     for rows in fetch(finder, plan.recipe.project, [step for step, _ in wanted.values()], {}):
         for span in spans_from(rows):
             wanted[span.arrival][1].add(span)
@@ -83,26 +84,6 @@ def _read_trajectories(
         is_read = answer is not None or trajectory.calls
         item.output = {"tool_calls": trajectory.tool_calls(), "answer": answer} if is_read else {}
         item.facts |= {"unit": "trajectory", **trajectory.facts()}
-
-
-def _steps_by_root(
-    finder: SpanFinder, plan: Plan, targets: Sequence[PromotionTarget]
-) -> dict[int, list[NarrowSpan]]:
-    """By the arrival of each root, its model calls and tool calls in order of time."""
-    outline = Outline(finder, plan.recipe.project, {t.step.trace_id for t in targets})
-    found: dict[int, list[NarrowSpan]] = {target.step.arrival: [] for target in targets}
-    for step in outline.steps.values():
-        root = outline.root_of(step) if step.span_kind in ("LLM", "TOOL") else None
-        if root and root.arrival in found and not _repeats(step, outline.parent_of(step)):
-            found[root.arrival].append(step)
-    return found
-
-
-def _repeats(step: NarrowSpan, parent: NarrowSpan | None) -> bool:
-    """Two instrumentations may each record one call, the one inside the other."""
-    if parent is None or parent.span_kind != step.span_kind:
-        return False
-    return step.span_kind == "LLM" or step.name.split()[-1:] == parent.name.split()[-1:]
 
 
 def _turns(

@@ -102,6 +102,7 @@ def _kinds_read_by(plan: Plan) -> frozenset[ChangeKind]:
     read: dict[ChangeKind, object] = {
         "spans": True,
         "annotations": plan.filter.reads_annotations or plan.output.labels,
-        "signals": plan.filter.reads_signals,
+        # A signal moves the turn at which a conversation is cut.
+        "signals": plan.filter.reads_signals or plan.recipe.unit == "session",
     }
     return frozenset(kind for kind, is_read in read.items() if is_read)

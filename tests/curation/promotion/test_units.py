@@ -81,6 +81,47 @@ def test_a_failed_trajectory_is_reviewed_and_its_results_are_masked(bench):
     assert bench.examples()[0]["output"]["tool_calls"] == [{"name": "sign_in", "arguments": {}}]
 
 
+def test_a_trajectory_takes_its_late_calls_until_someone_labels_it(bench):
+    def names():
+        [example] = bench.examples()
+        calls, results = example["output"]["tool_calls"], example["metadata"]["tool_results"]
+        assert len(calls) == len(results)
+        return [call["name"] for call in calls]
+
+    root, twin = turn(None, 0, "Book it", "Done."), turn(None, 10, "Book it", "Done.")
+    bench.send(root, twin, tool(root, 1, "find", {}, "found"))
+    bench.promote(unit="trajectory")
+    bench.send(tool(root, 2, "book", {}, "ok"), tool(twin, 11, "other", {}, "ok"))
+    assert bench.promote(unit="trajectory")["updated"] == 1
+    assert names() == ["find", "book"]
+    assert bench.promote(unit="trajectory")["updated"] == 0
+
+    bench.send(tool(root, 3, "pay", {}, "no", error="declined"))
+    bench.promote(unit="trajectory")
+    [example] = bench.examples()
+    assert (example["review"], example["output"]) == ("needs_review", {})
+    bench.client.datasets.review(bench.name, "accept", example["id"])
+    bench.send(tool(root, 4, "mail", {}, "ok"))
+    bench.promote(unit="trajectory")
+    assert names() == ["find", "book", "pay"]
+
+
+def test_a_rule_cuts_a_conversation_at_a_turn_that_is_marked_bad_later(bench):
+    turns = [turn("s", n, f"Question {'abc'[n]}", f"Answer {'abc'[n]}") for n in range(3)]
+    bench.send(*turns)
+    rules = bench.client.rules
+    rules.create(bench.name, bench.name, project=bench.name, unit="session", backfill=True)
+    rules.wait(bench.name)
+    where = "input.value == 'Question b'"
+    bench.client.spans.annotate_where(bench.name, where, "user_feedback", label="thumbs_down")
+    bench.client.spans.count(bench.name, "'bad_feedback' in signals")
+    rules.wait(bench.name)
+    rules.delete(bench.name)
+    [example] = bench.examples()
+    assert said(example) == ["Question a", "Answer a", "Question b"]
+    assert example["metadata"]["observed_output"]["messages"][0]["content"] == "Answer b"
+
+
 def test_a_conversation_is_cut_at_its_first_failure_and_links_every_turn(bench):
     turns = [
         turn("s", 10 * n, q, a)
