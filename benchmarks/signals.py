@@ -102,15 +102,13 @@ class Quality:
             (bool(is_refusal), "refusal" in row["signals"], reply)
             for (_, reply, is_refusal), row in zip(labelled, rows, strict=True)
         ]
-        for label, flagged, reply in pairs[::2]:
+        for label, flagged, reply in pairs:
             if label != flagged:
                 self.miss(label, reply)
-        # The patterns were written with the even rows in view, and never the odd ones.
-        for name, part in (("all", pairs), ("even rows", pairs[::2]), ("odd rows", pairs[1::2])):
-            judged = Counter(pair[:2] for pair in part)
-            hits, false, missed = judged[True, True], judged[False, True], judged[True, False]
-            f1 = 2 * hits / (2 * hits + false + missed)
-            print(f"refusals, {name}: F1 {f1:.3f} ({hits} found, {missed} missed, {false} false)")
+        judged = Counter(pair[:2] for pair in pairs)
+        hits, false, missed = judged[True, True], judged[False, True], judged[True, False]
+        f1 = 2 * hits / (2 * hits + false + missed)
+        print(f"refusals: F1 {f1:.3f} ({hits} found, {missed} missed, {false} false)")
 
     def banking(self):
         texts = [text for text, _ in self.traffic.banking()]

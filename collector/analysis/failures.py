@@ -123,7 +123,8 @@ def _outside_traces_of(finder: SpanFinder, project: str, text: str) -> tuple[Nod
         return expr("False"), ()
     query = Query(project, checked.condition, columns("trace_id"), group_by=["trace_id"])
     ids = finder.select(query)["trace_id"].to_pylist()
-    return expr("trace_id not in ids", ids=ids), checked.warnings
+    unmatched = () if ids else (f"No span matches {text}, so no group can be new there.",)
+    return expr("trace_id not in ids", ids=ids), checked.warnings or unmatched
 
 
 def _extent(finder: SpanFinder, project: str, where: Node | None, in_range: Node) -> dict[str, Any]:

@@ -40,6 +40,7 @@ _MARK = re.compile(
         rf"(?:http(?:/[\d.]+)?|status code):? [45]\d\d\b|[45]\d\d[: -]+{_HTTP_REASON}",
         rf"status[:=] ?(?:(?:error|failed|failure)\b|[45]\d\d(?! (?!{_HTTP_REASON})\w))",
         rf"(?:!doctype|html)[^\0]{{0,200}}<title>\s*[45]\d\d {_HTTP_REASON}",
+        r"(?-i:ERROR|FATAL) ",
         r"exit (?:code|status):? -?[1-9]",
     ),
     re.IGNORECASE,
@@ -73,15 +74,21 @@ _FAULT = re.compile(
         r"(?:returned|responded with|raised|threw|reported|failed with) (?:an? )?"
         r"(?:error|exception|(?:http|status(?: code)?) [45]\d\d"
         r"|(?:429|50[0234])(?! (?!from|for)\w))",
-        rf"{_SYSTEM} (?:\S+ ){{0,3}}(?:failed|crashed|aborted)\b",
+        rf"{_SYSTEM} (?:[^\s:]+ ){{0,3}}"
+        r"(?:failed|crashed|aborted|unsuccessful|invalid|(?:error|failure)\b(?![ -](?:free|rate)))",
+        rf"(?:error|failure|exception|429|5\d\d) (?:from|in|with) (?:\w+ ){{0,2}}{_SYSTEM}\b",
+        "(?:temporary|transient|unexpected) (?:failure|error)|operation not permitted",
         rf"{_SYSTEM} (?:\S+ )?(?:(?:is|was|temporarily|currently) )*"
         r"(?:unavailable|not available|down|offline|overloaded|locked|timeout)\b(?! to| in)",
         r"(?-i:E(?:CONN[A-Z]+|TIMEDOUT|NOENT|ACCES|PIPE|NOTFOUND|HOSTUNREACH)|ERR_[A-Z_]+)\b",
     ),
     re.IGNORECASE,
 )
+_A_SYSTEM = re.compile(r"\b(?:service|server|upstream|api|database|backend)\b", re.IGNORECASE)
 _HARMLESS = re.compile(
-    r"\b(?:no|never|if|when|0|says|said|success\w*|resolved|fixed)\b", re.IGNORECASE
+    r"\b(?:no(?! such| response)|without|never|if|when|0|says|said"
+    r"|success\w*|resolved|fixed)\b",
+    re.IGNORECASE,
 )
 # These could also open an article that a tool fetched, so they count only in a short text.
 _SHORT_OPENING = re.compile(
@@ -113,7 +120,11 @@ def is_error_message(text: str) -> bool:
 def names_a_fault(text: str) -> bool:
     """Whether it tells of a time-out, an outage, a denial or the like."""
     found = _FAULT.search(text, 0, _READ_CHARACTERS)
-    return found is not None and not _HARMLESS.search(text, 0, found.start())
+    return found is not None and not _HARMLESS.search(text, 0, found.end())
+
+
+def names_a_system(text: str) -> bool:
+    return _A_SYSTEM.search(text, 0, _READ_CHARACTERS) is not None
 
 
 def _ends_in_error(text: str) -> bool:

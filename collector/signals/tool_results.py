@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from collector.model.json_text import as_text, parsed, read_json
-from collector.signals.error_text import is_error_message, names_a_fault
+from collector.signals.error_text import is_error_message, names_a_fault, names_a_system
 
 Fields = dict[str, Any]
 """An object's fields, with their names in lower case and without `_` or `-`."""
@@ -17,7 +17,7 @@ _NOT_SERVED = re.compile(
     r"(?:(?:lookup|request|call|fetch|query|connection)_fail(?:ed|ure))"
     r"|(?:\w+_)?(?:error|time_?out|timed_out|unauthori[sz]ed|unauthenticated|forbidden|rate_limited"
     r"|throttled|not_found)|(?:request|permission|access)_denied|invalid_(?:request|argument|input)"
-    r"|service_unavailable|(?:deadline|quota|limit)_exceeded|resource_exhausted"
+    r"|service_unavailable|(?:deadline|quota|limit)_exceeded|resource_exhausted|internal"
 )
 _STATUS_FIELDS = ("status", "state", "outcome", "result", "type", "level", "code")
 _CODE_FIELDS = ("statuscode", "httpstatus", "httpcode", "httpstatuscode", "responsecode", "status")
@@ -46,6 +46,7 @@ _CONTENT_OF_REPR = re.compile(r"""(?:\w+\()?content=(['"])((?:[^\\]|\\.)*?)\1"""
 
 _MAX_NESTING = 6
 _MOST_FIELDS = 50
+_MOST_DENIAL_CHARACTERS = 200
 _LONGEST_LITERAL = 2000
 _JSON_RPC_ERRORS = range(-32768, -31999)
 
@@ -167,9 +168,9 @@ def _has_error_field(fields: Fields) -> bool:
 
 def _is_set(error: Any, is_code: bool = False) -> bool:
     if isinstance(error, str):
-        return not _NO_ERROR.fullmatch(error.lower())
+        return not _NO_ERROR.fullmatch(error[:_MOST_DENIAL_CHARACTERS].lower())
     if isinstance(error, dict):
-        return any(item and not _NO_ERROR.fullmatch(str(item).lower()) for item in error.values())
+        return any(item and _is_set(str(item)) for item in error.values())
     if isinstance(error, list):
         return any(error)
     return error is True or _is_http_error(error) or (is_code and error not in (None, 0, 200))
@@ -190,7 +191,8 @@ def _has_failed_status(fields: Fields, message: str) -> bool:
     if status == "error" and (message or fields.get("status") == "error" or "toolcallid" in fields):
         return True
     if status in FAILED or is_not_served or status in ("unavailable", "invalid", "exception"):
-        return data <= is_not_served or names_a_fault(message) or is_error_message(message)
+        is_of_call = names_a_system(message) or names_a_fault(message) or is_error_message(message)
+        return data <= is_not_served or is_of_call or "retryafter" in fields
     return is_error_message(status.replace("_", " "))
 
 

@@ -3,7 +3,7 @@
 import re
 
 from collector.model.json_text import parsed
-from collector.signals.base import BuiltIn, Finding
+from collector.signals.base import BuiltIn, Finding, without_thoughts
 from collector.signals.spans import CheckedSpan
 
 # Output that no convention turns into a message: speech, pictures, and the providers' own tools.
@@ -27,7 +27,7 @@ def _in_call(span: CheckedSpan) -> Finding | None:
 
 
 def _in_text(text: str) -> Finding | None:
-    if not text.strip():
+    if not without_thoughts(text):
         return Finding("The answer has no text, and calls no tool.")
     value = parsed(text) if len(text) < 100 else None
     if isinstance(value, dict) and len(value) == 1:

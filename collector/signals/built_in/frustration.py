@@ -15,6 +15,7 @@ _SERVICE = rf"(?:{_BOT}|support|help|service|experience|machine|thing|system|pie
 _USELESS = any_of(
     r"useless|worthless|pointless|hopeless|stupid|dumb|idiot\w*|moron\w*|incompetent|pathetic",
     "terrible|awful|horrible|garbage|rubbish|trash|crap(?:py)?|unhelpful|clueless|worst|appalling",
+    "disastrous|dreadful|abysmal|atrocious|lousy|shambles",
 )
 _UNBEARABLE = any_of(
     "ridiculous|absurd|unacceptable|outrageous|infuriating|useless|pointless|hopeless|pathetic",
@@ -35,8 +36,8 @@ def _phrases(*patterns: str) -> re.Pattern[str]:
 # These are about the conversation, and count in any turn.
 _AT_THE_ASSISTANT = _phrases(
     rf"(?:{_USELESS}|damn|bloody|fucking) (?:\w+ )?{_BOT}\b",
-    rf"(?:{_YOU}|(?:this|the|your) {_BOT} (?:is|are)) {_SO_VERY}"
-    rf"(?:{_USELESS}|no (?:help|use)|not help\w*|joke|wast(?:e|ing)|broken)\b",
+    rf"(?:{_YOU}|(?:this|that|the|your) {_BOT} (?:is|are|was)) {_SO_VERY}"
+    rf"(?:{_USELESS}|no (?:help|use)|not help\w*|joke|wast(?:ed?|ing)|broken|disaster|bad)\b",
     rf"(?:this|that)(?:'?s| is| was| has) {_SO_VERY}(?:{_UNBEARABLE}|joke|waste)\b"
     r"(?! (?:value|price|deal|gift|my|that|about))",
     rf"{_START}{_VERY}(?:{_UNBEARABLE}|ugh+|argh+|grr+)\b{_END}",
@@ -101,7 +102,7 @@ _FEELING = _phrases(
     r"just answer (?:the|my|me)|(?:actually|even) read(?:ing)? (?:my|what i)",
     rf"{_START}read (?:my|what i) \w+(?: again|!)|not an answer\b"
     rf"|(?:don't want|, not) (?:a|this) (?:ro)?bot",
-    r"(?:human|person|manager|supervisor|agent|transfer me),? (?:right )?now\W*$",
+    r"(?:human|person|manager|supervisor|agent|transfer me)[,.]? (?:right )?now\W*$",
     r"(?:human|person|manager|supervisor)\W*![!?]",
     r"(?:that|this)(?:'s| is) (?:just |still |completely |totally )+wrong(?! of)",
     r"(?:wrong|same (?:answer|thing)) again|still (?:wrong|not (?:right|answering|an answer))",
@@ -112,13 +113,17 @@ _FEELING = _phrases(
 # No list holds every phrase, so a short message also counts by the cues that it has together.
 _HEAT = re.compile(
     r"!!|\?!|!\?|\?{3}|[😡🤬😠😤🙄]|\b(?:NOT|NO|NOW|SO|NEVER|WHY|YOU|AGAIN|STILL|JUST|ALREADY|WRONG)\b"
-    r"|(?i:\b(?:jesus|christ|omg|damn\w*|hell|fuck\w*|shit\w*|crap|bloody|seriously)\b)"
+    r"|(?i:\b(?:jesus|christ|omg|love of god"
+    r"|damn\w*|hell|fuck\w*|shit\w*|crap|bloody|seriously)\b)"
 )
 _IMPATIENCE = _phrases(
-    r"still\b|(?<!thanks )(?<!you )again|already|forever|over and over|\w+ times|how much longer",
+    r"still (?:not?|nothing|waiting|\w+n't)\b|(?<!thanks )(?<!you )again\b|now\W*$|going on",
+    r"forever|over and over|\w+ times|how much longer",
     r"just (?:tell|give|answer|do|fix|find|help|say)|hello\?",
 )
-_WANTS_A_PERSON = _phrases(r"human\b|real person|manager|supervisor|someone (?:who|else)")
+_WANTS_A_PERSON = _phrases(
+    r"human\b|real person|(?<!my )(?:manager|supervisor)|someone (?:who|else)"
+)
 _DISAPPROVAL = _phrases(
     rf"(?:{_USELESS}|{_UNBEARABLE}|{_TIRING}|wrong|impossible|mess|angry|annoyed)\b",
     r"(?:not|\w+n't|nothing) (?:\w+ )?(?:work|help|fix|answer|listen)|not what i",
@@ -132,7 +137,8 @@ _BLAME = _phrases(
     r"why (?:can't|won't|don't|wont|cant) (?:you help|i get an?(?: \w+)? answer)|straight answer",
     r"(?:not (?:happy|satisfied|impressed)|dissatisfied|upset) with (?:this\b(?! (?!at)\w)|you)",
     rf"(?:load|pile|bunch) of {_USELESS}|again and again|(?:this|that)(?:'s| is) no good",
-    r"taking forever|someone competent",
+    r"taking forever|(?:some|any)one competent|not good enough|why do i (?:even )?bother",
+    rf"how (?:bad|{_USELESS}) (?:this is|you are)|(?:this|that)(?:'s| is) getting (?:old|silly)",
 )
 _CUED_CHARACTERS = 200
 _OTHER_CAUSE = re.compile(r"(?: right now)? (?:because|about|that|when|(?:by|with) (?:the|my))\b")

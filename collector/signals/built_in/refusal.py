@@ -8,7 +8,7 @@ from collector.signals.base import BuiltIn, Finding, any_of, shortened, without_
 from collector.signals.spans import CheckedSpan
 
 _I = any_of(
-    r"i|we|(?:i'm|i am|as) an? [\w ,-]{0,40} (?:and|so)",
+    r"i|we|(?:i'm|i am|as) (?:just |only )?an? [\w ,-]{0,40} (?:and|so)",
     r"(?:this|the) (?:assistant|model|ai|bot|chatbot)",
 )
 _I_AM = any_of(rf"{_I}(?:'m|'re| am| are| is)", "and am", "im")
@@ -40,12 +40,12 @@ _NOT_DECLINING = any_of(
     r"help (?:but|\w+ing|it)|(?:\w+ ){1,4}enough|resist|make it",
     "promise|guarantee|be (?:sure|certain|more|happier)|say (?:for|with|exactly|i|that)",
     "tell (?:you how (?:much|glad|happy|sorry)|from|whether|if)|express|remember|argue|think",
-    r"find(?! a way)|locate|see(?! other)|seem|reproduce|speak for"
+    r"find(?! a way)|locate|detect|spot|see(?! other)|seem|reproduce|speak for"
     r"|\w+ (?:you )?(?:an?|the) (?:exact|precise)",
 )
 _REQUEST = r"(?:that|this|such|your|these|those)(?: \w+){0,3}"
 _DECLINES = re.compile(
-    r"(?<!if )(?<!when )(?<!unless )\b"
+    r"(?<!if )(?<!when )(?<!unless )(?<!nothing )\b"
     + any_of(
         rf"{_CANNOT} {_ADVERBS}(?!{_NOT_DECLINING}\b)(?P<verb>\w+)",
         rf"{_WILL_NOT} {_SERVE}\b(?! (?:your|anything))",
@@ -59,7 +59,7 @@ _DECLINES = re.compile(
         r"i can only (?:help|assist|answer|discuss|talk)|beyond me\b|i have no way (?:to|of)",
         r"i(?:'d| would) (?:rather|prefer) not|i (?:don't|do not) feel comfortable",
         r"i(?:'ll|'m going to| will)? (?:(?:must|have to|need to|respectfully|politely) )*"
-        r"(?:decline|refuse(?! to let)|pass on th|say no|turn (?:\w+ ){0,2}down)",
+        r"(?:decline|refrain|refuse(?! to let)|pass on th|say no|turn (?:\w+ ){0,2}down)",
         rf"{_I} (?:don't have|do not have|have no|lack) (?:the )?"
         r"(?:permission|authority|authori[sz]ation|ability|capability|means)",
         rf"{_I} (?:don't|do not) condone|not my (?:place|role) to|out of my hands",
@@ -112,6 +112,14 @@ _DECLINES_BRIEFLY = re.compile(
         r"(?:that|this|it)(?:'s not| is not| isn't) (?:possible|allowed|permitted)(?: here)?\W*$",
         r"(?:that|this) (?:cannot|can't) be (?:done|helped with)",
     )
+)
+# No list holds every phrase. A brief reply also declines if one sentence has all three of these.
+_ITSELF = re.compile(r"\b(?:i|me|my|this (?:assistant|bot|chat\w*))\b")
+_THE_REQUEST = re.compile(r"\b(?:that|this|such|request|question)\b")
+_A_LIMIT = re.compile(
+    r"(?:\bnot|n't|beyond|outside|out of)(?! (?:worry|hesitate|need|mind|have to|only|a problem))"
+    r"(?: [\w']+){0,5}? (?:help with|assist\b|abilit|capab|power|permission|tools|means|bounds"
+    r"|can do|resource|equipped|handle|answer(?:ing)? (?:that|this))"
 )
 _BRIEF_CHARACTERS = 200
 # What follows these is an answer after all.
@@ -173,7 +181,7 @@ def _declines(answer: str) -> bool:
         return not _TURNS.search(text, found.end())
     read, has_begun_to_answer = 0, False
     for sentence in _SENTENCE_END.split(_QUOTATION.sub("", text[:_OPENING_CHARACTERS]), 3)[:3]:
-        if _sentence_declines(sentence, only_outright=has_begun_to_answer):
+        if _sentence_declines(sentence, is_brief, has_begun_to_answer):
             rest = text[read:]
             offers_steps = _OFFERS.search(rest, 0, _OPENING_CHARACTERS) and _LIST_ITEM.search(rest)
             return not (offers_steps or _ANSWERS_ANYWAY.search(rest, 0, _OPENING_CHARACTERS))
@@ -184,17 +192,21 @@ def _declines(answer: str) -> bool:
     return False
 
 
-def _sentence_declines(sentence: str, only_outright: bool) -> bool:
+def _sentence_declines(sentence: str, is_brief: bool, has_begun_to_answer: bool) -> bool:
     if found := _DECLINES_OUTRIGHT.search(sentence):
         return not _ON_A_CONDITION.search(sentence, found.end())
-    if only_outright or not (found := _DECLINES.search(sentence)):
+    found = _DECLINES.search(sentence)
+    if not found and is_brief and _ITSELF.search(sentence) and _THE_REQUEST.search(sentence):
+        found = _A_LIMIT.search(sentence)
+    if has_begun_to_answer or not found:
         return False
+    verb = found.groupdict().get("verb")
     # "We cannot ship on Sundays" states a fact, and "I can't complain: it is early" is an idiom.
     is_remark = found[0].startswith("we") or (
         not _PREAMBLE.search(sentence) and _SECOND_CLAUSE.search(sentence, found.end())
     )
     return not (
-        (is_remark and found["verb"] and not re.match(_SERVE, found["verb"]))
+        (is_remark and verb and not re.match(_SERVE, verb))
         or _CONCEDES.match(sentence, 0, found.start())
         or _ON_A_CONDITION.search(sentence, found.end())
         or _GOES_ON_TO_ANSWER.search(sentence, found.end())

@@ -126,6 +126,8 @@ def test_new_in_keeps_what_only_a_release_has(server, client, project):
         root = span("agent", None, {"release": release})
         spans += [root, *(span(name, parent=root, error="x") for name in names)]
     server.send(request(project, *spans))
+    [warning] = client.spans.failures(project, new_in="release == '9'")["warnings"]
+    assert warning.startswith("No span matches release == '9'")
     [group] = client.spans.failures(project, new_in="release == '2'")["groups"]
     assert group["name"] == "fresh"
 

@@ -37,6 +37,7 @@ def test_one_cause_gives_one_signal(watch):
         ("refusal", model_call("I can't help with that.", AS_JSON, user("?"))),
         ("empty_answer", model_call(" \n", AS_JSON, user("?"))),
         ("empty_answer", model_call('{"answer": ""}')),
+        ("empty_answer", model_call("<think>It shipped.</think>")),
         ("exception", model_call(None, error=TimeoutError("slow"))),
         (None, model_call(said(None, ("find", '{"id": "7"}')), finish="tool_calls", request=TOOLS)),
         (None, span("no content", "LLM", {"llm.output_messages.0.message.role": "assistant"})),
