@@ -29,9 +29,18 @@ class Inbox:
 
     def __init__(self, database_path: Path, store: Callable[[pa.Table], object]) -> None:
         self._path, self._store = database_path, store
-        files = [InboxFile(path) for path in inboxes_of(database_path)]
+        paths = inboxes_of(database_path)
+        missing = [path for path in paths if not path.exists()]
+        for path in paths:  # They are made and removed together, so a lone one shows a loss.
+            path.touch()
+        files = [InboxFile(path) for path in paths]
         sync_folder(database_path.parent)
         self.damage = [file.damage for file in files if file.damage]
+        if len(missing) == 1:
+            self.damage.append(
+                f"{missing[0]} is missing after a crash, so the last acknowledged spans may have "
+                "been lost. Send or import the last seconds' spans again if you have them."
+            )
         self._sealed, self._open = sorted(files, key=lambda file: max(file.batches, default=0))
         # The numbers of the last batches that were acknowledged, loaded and sealed.
         self._taken, self._loaded = max(self._open.batches, default=1), 0
@@ -94,6 +103,9 @@ class Inbox:
         with self._loading, self._appending:
             self._sealed.close()
             self._open.close()
+            if self._sealed.is_blank and self._open.is_blank:
+                for path in inboxes_of(self._path):
+                    path.unlink(missing_ok=True)
 
     def _is_full(self) -> bool:
         return self._open.size >= _STEP_BYTES or len(self._open.batches) >= _STEP_BATCHES

@@ -39,7 +39,6 @@ class InboxFile:
     """Its batches are in memory too. It is read only when it is opened."""
 
     def __init__(self, path: Path) -> None:
-        path.touch()
         self._path, data = path, path.read_bytes()
         self.batches = dict(_records_in(data))
         """By their numbers, which rise in the order of acknowledgement."""
@@ -81,8 +80,6 @@ class InboxFile:
 
     def close(self) -> None:
         self._file.close()
-        if self.is_blank:
-            self._path.unlink(missing_ok=True)
 
     def _damage_in(self, data: bytes) -> str | None:
         count, checksum = _COUNT.unpack_from(data.ljust(_COUNT.size, b"?"))

@@ -67,6 +67,16 @@ def test_a_start_saves_what_it_can_and_says_what_was_lost(folder, damage, expect
     assert [file.name for file in again.iterdir()] == ["spans.duckdb"]
 
 
+def test_a_missing_file_of_the_inbox_is_reported(folder):
+    with opened(folder) as store:
+        store.accept(batch("p", span()))
+        crashed = as_a_crash_leaves_it(folder)
+    in_use(crashed).unlink()
+    with opened(crashed) as store:
+        [sentence] = store.damage
+        assert "is missing after a crash" in sentence
+
+
 def test_large_batches_survive_a_crash_while_an_earlier_step_is_loading(folder, monkeypatch):
     monkeypatch.setattr(inbox, "_STEP_BATCHES", 2)
     with opened(folder) as store:
