@@ -18,22 +18,20 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 _SHARED_OPTIONS = {"--url", "--json", "--help"}
 _LONGEST_DEFAULT = 40
 _RANGE = re.compile(r" ?\[[\d.<=]*x[<>][^];]*\]|; [\d.<=]*x[<>][^];]*")
+_DEFAULT = re.compile(r" ?\[(default: .*|required)\]$")
 _OPENING = """\
 # Commands and settings
 
-Look up a flag or a setting here. `spanmill COMMAND --help` adds details and an example. This page
-is generated: change the code, then run `python scripts/reference.py`.
-
-Commands that talk to a server also take `--url` and `--json`.
+Look up a flag or a setting here, or run `spanmill COMMAND --help`, which adds an example. An option
+is explained at the first command that has it, and only named after that. Commands that talk to a
+server also take `--url` and `--json`. `python scripts/reference.py` generates this page.
 """
 _SETTINGS = """\
 ## Settings
 
 Set these in the [configuration file](../config/spanmill.toml) or as variables:
-`limits.request_mib` is `SPANMILL_LIMITS__REQUEST_MIB`.
-
-| Setting | Default | Meaning |
-|---|---|---|"""
+`limits.request_mib` is `SPANMILL_LIMITS__REQUEST_MIB`. Each is shown with its default, if it has one.
+"""
 
 
 def commands(command: click.Command, path: str) -> Iterator[tuple[str, click.Command]]:
@@ -74,7 +72,8 @@ def _command(path: str, command: click.Command, explained: set[str]) -> Iterator
             flags = re.sub(r" (INTEGER|FLOAT)( RANGE)?$", " N", record[0].removesuffix(" TEXT"))
             about = _RANGE.sub("", " ".join(record[1].split()))
             if about and (line := f"  - `{flags}` {about}") not in explained:
-                explained.add(line)
+                # An `edit` command repeats the options of `create`, without their defaults.
+                explained |= {line, _DEFAULT.sub("", line)}
                 yield line
             else:
                 bare.append(f"`{max(option.opts, key=len)}`")
@@ -93,12 +92,12 @@ def _settings(model: type[BaseModel], prefix: str) -> Iterator[str]:
             yield from _settings(tables[0], prefix + step)
             continue
         default = (
-            "required"
+            " (required)"
             if field.is_required()
             else _shown(field.get_default(call_default_factory=True))
         )
         meaning = " ".join((field.description or about.get(name, "")).split())
-        yield f"| `{prefix}{name}` | {default} | {meaning.replace('|', '&#124;')} |"
+        yield f"- **`{prefix}{name}`**{default} {meaning}".rstrip()
 
 
 def _is_model(kind: Any) -> bool:
@@ -110,7 +109,7 @@ def _shown(default: Any) -> str:
     if value in (None, [], {}):
         return ""
     text = json.dumps(value)
-    return f"`{text}`" if len(text) <= _LONGEST_DEFAULT else "built in"
+    return f" (`{text}`)" if len(text) <= _LONGEST_DEFAULT else " (built in)"
 
 
 def _field_docstrings(model: type[BaseModel]) -> dict[str, str]:
