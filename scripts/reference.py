@@ -30,7 +30,7 @@ _SETTINGS = """\
 ## Settings
 
 Set these in the [configuration file](../config/spanmill.toml) or as variables:
-`limits.request_mib` is `SPANMILL_LIMITS__REQUEST_MIB`. Each is shown with its default, if it has one.
+`limits.request_mib` is `SPANMILL_LIMITS__REQUEST_MIB`. Defaults are in parentheses.
 """
 
 
