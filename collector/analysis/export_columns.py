@@ -34,11 +34,11 @@ class ExportColumns:
             self._signals[arrival].append(name)
         query = Query(project, all_of(where, expr("repeats_usage")), columns("arrival"))
         self._repeats = set(finder.select(query)["arrival"].to_pylist())
-        # Of several with one name the latest is kept, as in a selected column.
+        # Of several with one name a person's is kept, then the latest, as in a selected column.
         self._annotations: dict[tuple[Target, str], dict[str, Annotation]] = defaultdict(dict)
         for target in _PREFIXES:
             found = finder.annotations(project, target, None)
-            for annotation in sorted(found, key=lambda annotation: annotation.updated_at):
+            for annotation in sorted(found, key=lambda a: (a.annotator_kind == "HUMAN", a.updated_at)):
                 self._annotations[target, annotation.target_id][annotation.name] = annotation
 
     def cells(self, rows: pa.Table) -> dict[str, Cells]:

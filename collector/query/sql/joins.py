@@ -62,8 +62,12 @@ class Joins:
 
         def latest() -> str:
             related = self.tables.related(relation, node.which)
-            order = "updated_at" if relation.holds_annotations else "position"
-            by = f"{related.alias}.{'start_time' if relation.holds_spans else order}"
+            by = f"{related.alias}.{'start_time' if relation.holds_spans else 'position'}"
+            if relation.holds_annotations:
+                # A person's counts as later than any other, so that no judge hides it.
+                is_human = f"{related.alias}.annotator_kind = 'HUMAN'"
+                lead = self.dialect.render("if", is_human, str(2**61), "0")
+                by = f"{related.alias}.updated_at + {lead}"
             value = self.dialect.render("arg_max", self.sql(node.value, {0: related}), by)
             return _grouped(related, keys, value, "TRUE")
 

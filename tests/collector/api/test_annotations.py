@@ -136,6 +136,11 @@ def test_each_annotator_keeps_their_own_verdict(phoenix, client, fresh):
     found = [(each["author"], each["result"]["label"]) for each in stored(phoenix, fresh, "hours")]
     assert found == [(None, "judge's"), ("Bo", "Bo's"), ("Ann", "Ann's")]
 
+    where, label = f"span_id == '{span_id}'", "annotations['review'].label"
+    assert client.spans.query(fresh.project, where, select=[label])[label].tolist() == ["Ann's"]
+    exported = client.spans.query(fresh.project, where)
+    assert exported["annotations.review.label"].tolist() == ["Ann's"]
+
 
 def test_a_session_in_two_projects_is_annotated_in_the_one_that_is_named(server, client, fresh):
     other = f"{fresh.project}-other"

@@ -224,8 +224,8 @@ def test_precedence_does_not_depend_on_attribute_order(span_store, step):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("annotations['quality'].label", {"answer": "bad", "guess": "bad"}),
-        ("annotations['quality'].score", {"answer": 0.6, "guess": 0.1, "search": 0.5}),
+        ("annotations['quality'].label", {"answer": "good", "guess": "bad"}),
+        ("annotations['quality'].score", {"answer": 0.9, "guess": 0.1, "search": 0.5}),
         ("exception.type", {"tool.pay": "TimeoutError"}),
         ("n.big", {"stray": "9007199254740993"}),
         ("parent_span.metadata.plan", {"search": "gold", "answer": "gold", "plan": "free"}),
