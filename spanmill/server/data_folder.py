@@ -108,6 +108,11 @@ class DataFolder:
         names = _names_in(self.path)
         if _FORMAT_FILE not in names and _RESTORING in names:
             raise InvalidInputError(f"The restore to {self.path} did not end. Run it again.")
+        if _FORMAT_FILE not in names and CURATION_FILE in names:
+            raise InvalidInputError(
+                f"{self.path / _FORMAT_FILE} is missing. Put it back, or restore a backup. "
+                "It holds only a number: 1 if Spanmill 0.1 last used the folder, and 2 for 0.2."
+            )
         if _FORMAT_FILE not in names and names - {f"{_FORMAT_FILE}.new", _FIRST_START}:
             raise InvalidInputError(
                 f"{self.path} holds other files and is not a Spanmill data folder. "

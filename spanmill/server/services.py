@@ -79,7 +79,9 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         models = Models(settings.playground, ingest.export)
         playground = Playground(settings.playground, prompts, experiments, finder, models)
         stack.callback(playground.stop)
-        erasures = Erasures(finder, promoter)
+        erasures = Erasures(finder, promoter, folder.spans_file if settings.span_store else None)
+        for warning in erasures.warnings():
+            log.warning("%s", warning)
         finder.around_deletion = erasures.deleted_spans.deleting
         erasures.resume()
         followers = Followers(store, cursors, settings.follow)
@@ -136,10 +138,4 @@ def _open_span_store(
     store = stack.enter_context(closing(open_clickhouse(settings)))
     if not store.servers.address.folder:
         stack.enter_context(closing(KeyPublisher(keys, store)))
-    if folder.spans_file.exists():
-        log.warning(
-            "%s is not in use, so erasure does not reach it. Copy its spans over with "
-            "`spanmill migrate-spans`, then delete it.",
-            folder.spans_file,
-        )
     return store

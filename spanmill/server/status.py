@@ -63,7 +63,7 @@ def _follower_lags(node: FullNode) -> dict[str, float]:
 
 
 def _warnings(node: FullNode) -> list[str]:
-    warnings = [*node.store.damage, *node.database.damage]
+    warnings = [*node.store.damage, *node.database.damage, *node.erasures.warnings()]
     warnings += [
         f"The follower {follower.consumer.name!r} is failing: {follower.error}"
         for follower in node.followers.running()

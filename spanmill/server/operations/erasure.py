@@ -4,6 +4,7 @@ import logging
 import time
 from collections import Counter, defaultdict
 from contextlib import nullcontext
+from pathlib import Path
 
 import msgspec
 
@@ -38,7 +39,9 @@ CREATE TABLE IF NOT EXISTS erasures (
 class Erasures:
     """The work is in two databases, so its ids are written down first, to survive a crash."""
 
-    def __init__(self, finder: SpanFinder, promoter: Promoter) -> None:
+    def __init__(self, finder: SpanFinder, promoter: Promoter, unused_file: Path | None) -> None:
+        """`unused_file` is where the spans were before they moved to ClickHouse."""
+        self._unused_file = unused_file
         self._finder, self._store, self._promoter = finder, promoter.store, promoter
         self._lineage, self._database = Lineage(promoter.datasets), promoter.datasets.database
         self.mutex = JobMutex()
@@ -56,6 +59,7 @@ class Erasures:
             origins, matched = self._scopes.matched(project, chosen.condition, named)
             scope, gone = self._scopes.following(origins), self.deleted_spans.count_traces(project)
             result = _result(scope, matched)
+            result["warnings"] += self.warnings()
             if not (gone or any(result["counts"].values())):
                 self._finder.project(project)  # A mistyped name must not read as a clean project.
             if not scope.deleted_spans:
@@ -74,6 +78,14 @@ class Erasures:
             origins = Origins(example_ids={self._lineage.find_example(example, dataset)})
             result = _result(self._scopes.following(origins), 0)
             return self._carry_out("", origins, result) if confirm else result
+
+    def warnings(self) -> list[str]:
+        if not (self._unused_file and self._unused_file.exists()):
+            return []
+        return [
+            f"{self._unused_file} is not in use, so erasure and retention do not reach its spans. "
+            "Delete it once `spanmill migrate-spans` has copied them."
+        ]
 
     def records(self) -> list[ErasureRecord]:
         """Newest first."""

@@ -96,3 +96,9 @@ def test_a_server_keeps_its_spans_links_and_rules(start_server, tmp_path):
         bench.send(ticket("after", error="boom"))
         client.rules.wait("failed")
         assert [each["input"]["input"] for each in bench.examples()] == ["linked", "after"]
+
+        left_behind = old.data_dir / "spans.duckdb"
+        [warning] = client.admin.erase("shop", "status_code == 'ERROR'")["warnings"]
+        assert str(left_behind) in warning and client.admin.status()["warnings"] == [warning]
+        left_behind.unlink()
+        assert client.admin.erase("shop", "status_code == 'ERROR'")["warnings"] == []

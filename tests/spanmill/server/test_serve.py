@@ -57,6 +57,12 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} <= {"format", "lock"}
 
 
+def test_a_lost_format_file_is_named(tmp_path):
+    (tmp_path / "curation.sqlite").touch()
+    with pytest.raises(InvalidInputError, match="format is missing"):
+        DataFolder(tmp_path)
+
+
 def test_somebody_elses_folder_is_refused(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(InvalidInputError, match="holds other files"):
