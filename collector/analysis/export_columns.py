@@ -38,7 +38,9 @@ class ExportColumns:
         self._annotations: dict[tuple[Target, str], dict[str, Annotation]] = defaultdict(dict)
         for target in _PREFIXES:
             found = finder.annotations(project, target, None)
-            for annotation in sorted(found, key=lambda a: (a.annotator_kind == "HUMAN", a.updated_at)):
+            for annotation in sorted(
+                found, key=lambda a: (a.annotator_kind == "HUMAN", a.updated_at)
+            ):
                 self._annotations[target, annotation.target_id][annotation.name] = annotation
 
     def cells(self, rows: pa.Table) -> dict[str, Cells]:
