@@ -41,6 +41,12 @@ def read_events(events: Iterable[tuple[str | None, Mapping[str, Any]]]) -> Facts
             facts.finish_reason = facts.finish_reason or as_name(body.get("finish_reason"))
         elif any(key.startswith("gen_ai.") for key in attributes):
             facts.fill_from(read_content_attributes(attributes))
+    # With content capture off the events are still sent, without their text. That is no empty chat.
+    is_withheld = any(message.role == "user" for message in inputs) and not any(
+        message.content for message in inputs + outputs
+    )
+    if is_withheld:
+        inputs, outputs = [], [message for message in outputs if message.tool_calls]
     facts.input_messages = facts.input_messages or inputs or None
     facts.output_messages = facts.output_messages or outputs or None
     return facts

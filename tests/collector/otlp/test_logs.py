@@ -100,6 +100,17 @@ def test_an_event_may_be_named_after_any_role(send):
     assert read == [("developer", "developer"), ("user", "user"), ("tool", "function")]
 
 
+def test_events_sent_with_content_capture_off_are_no_empty_chat(send):
+    call = span("chat", attributes=CHAT)
+    choice = {"index": 0, "finish_reason": "length", "message": {"role": "assistant"}}
+    asked = log_record(call, name="gen_ai.user.message", attributes={"gen_ai.system": "openai"})
+    send.logs(asked, log_record(call, choice, "gen_ai.choice"))
+    send.spans(call)
+    stored = send.stored(call).attributes
+    assert not [key for key in stored if "messages" in key or key.endswith(".value")]
+    assert stored["llm.finish_reason"] == "length"
+
+
 def test_the_order_of_arrival_changes_nothing_in_the_span(tmp_path):
     odd = {"bytes": b"\xff", "nan": [math.inf, {"a": None}], "big": 2**62, "empty": "", "f": 0.1}
     link = {"trace_id": b"t" * 16, "span_id": b"s" * 8, "attributes": key_values(odd), "flags": 3}
