@@ -18,7 +18,7 @@ from curation.datasets.content import input_hash, is_blank, json_text
 from curation.datasets.feedback import REVIEW_REASONS, output_hash
 from curation.datasets.identity import callee
 from curation.datasets.model import OBSERVED_OUTPUT, Content
-from curation.promotion.mapping import is_truncated, own_metadata
+from curation.promotion.mapping import has_empty_user_message, is_truncated, own_metadata
 from curation.promotion.outline import error_of
 from curation.promotion.plan import Plan
 from curation.promotion.reading import Mapped
@@ -175,6 +175,7 @@ class _Drafter:
         """The output, the reasons not to trust it, and whether it is someone's answer."""
         fields, findings = self._plan.output, item.target.findings
         reasons = findings.review_reasons if findings else []
+        reasons = reasons + ["empty_message"] * has_empty_user_message(item.input)
         if not fields:
             is_read = not (is_blank(item.output) or facts.get("unknown_shape"))
             return item.output, reasons + ["no_output"] * (not is_read), False

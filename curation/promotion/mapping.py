@@ -101,6 +101,14 @@ def is_truncated(span: Span) -> bool:
     return False
 
 
+def has_empty_user_message(given: Record) -> bool:
+    """Some instrumentations lose a message's content when it is a list of parts."""
+    return any(
+        isinstance(message, dict) and message.get("role") == "user" and not message.get("content")
+        for message in as_list(given.get("messages"))
+    )
+
+
 def _model_call(span: Span, facts: Record) -> tuple[Record | None, Record, bool]:
     """The input, the output, and whether both are in a known shape. Adds to `facts`."""
     call = ModelCall(span.attributes)

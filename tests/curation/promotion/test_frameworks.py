@@ -135,6 +135,20 @@ def test_an_unknown_shape_goes_to_review(bench, made):
     assert "Friday." in str(given_output(example)) or "Reply" in str(given_output(example))
 
 
+def test_a_question_that_the_instrumentation_lost_goes_to_review(bench):
+    brief, reply = ([{"type": "text", "content": text}] for text in ("Be brief.", "Friday."))
+    sent = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.input.messages": json.dumps(
+            [{"role": "system", "parts": brief}, {"role": "user", "parts": []}]
+        ),
+        "gen_ai.output.messages": json.dumps([{"role": "assistant", "parts": reply}]),
+    }
+    example = bench.example_of(span("chat", attributes=sent))
+    assert (example["output"], given_output(example)) == ({}, REPLY)
+    assert example["metadata"]["review_reasons"] == ["empty_message"]
+
+
 def test_an_example_of_format_1_is_found_by_todays_input():
     db = sqlite3.connect(":memory:")
     db.execute("CREATE TABLE example_revisions (key, input_hash, input, metadata)")
