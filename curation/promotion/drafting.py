@@ -175,7 +175,7 @@ class _Drafter:
         """The output, the reasons not to trust it, and whether it is someone's answer."""
         fields, findings = self._plan.output, item.target.findings
         reasons = findings.review_reasons if findings else []
-        reasons = reasons + ["empty_message"] * has_empty_user_message(item.input)
+        reasons = reasons + ["empty_message"] * has_empty_user_message(item.input or {})
         if not fields:
             is_read = not (is_blank(item.output) or facts.get("unknown_shape"))
             return item.output, reasons + ["no_output"] * (not is_read), False
