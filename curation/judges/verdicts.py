@@ -74,8 +74,10 @@ def save_verdict(store: SpanStore, judge: JudgeDefinition, rubric: Rubric, grade
 
 
 def verdict_filter(name: str, label: JudgeLabel | None) -> str:
-    test = f"== {literal(label)}" if label else "is not None"
-    return f"annotations[{literal(name)}].label {test}"
+    """For the judge's own verdicts. People put their labels under the same name, to check it."""
+    annotation = f"annotations[{literal(name)}]"
+    own = f"{annotation}.identifier == {literal(JUDGE_IDENTIFIER)}"
+    return f"{annotation}.label == {literal(label)} and {own}" if label else own
 
 
 def newest_verdicts(

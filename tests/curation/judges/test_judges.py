@@ -139,11 +139,14 @@ def test_a_failing_verdict_reaches_groups_alerts_rules_and_review(mill, server, 
 def test_stored_spans_wait_to_be_asked(mill, server, project):
     send(server, project, "old and wrong")
     mill.judges.create("right", project=project, **CRITIC)
-    send(server, project, "fine", "wrong")
+    server.send(otlp.request(project, turn("wrong"), turn("fine", at=9)))
     assert mill.judges.wait("right")["total"]["calls"] == 2
     mill.judges.update("right", backfill=True)
     assert mill.judges.wait("right")["total"]["calls"] == 3
     assert count(mill, project, "'right' in signals") == 2
+    [passed] = mill.judges.verdicts("right", "pass")
+    label(server, [passed["span_id"]], ["fail"])
+    assert len(mill.judges.verdicts("right", "fail", limit=2)) == 2
     mill.judges.update("right", criteria="All is well.", model="lenient", backfill=True)
     assert mill.judges.wait("right")["total"]["calls"] == 6
     assert count(mill, project, "'right' in signals") == 0
