@@ -11,7 +11,6 @@ from curation.contract.playground import ChatEdits, SpanChat
 from curation.models.chat import Chat, checked_chat
 from curation.models.parameters import edited, recorded
 from curation.models.providers import Providers
-from curation.prompts.model import StoredPromptVersion
 from curation.prompts.templates import variables_turned_off
 
 
@@ -29,18 +28,6 @@ def apply_edits(base: Chat, edits: ChatEdits) -> Chat:
     given = {name: getattr(edits, name) for name in Chat.model_fields}
     given["parameters"] = edited(start.parameters, edits.parameters)
     return checked_chat(dict(start) | {k: v for k, v in given.items() if v is not None})
-
-
-def is_edited(prompt: StoredPromptVersion, chat: Chat) -> bool:
-    """Another provider or model is no edit: a run names those beside the prompt."""
-    saved = prompt.chat
-    return (saved.messages, saved.tools, saved.template_format, edited(saved.parameters, {})) != (
-        (chat.messages, chat.tools, chat.template_format, chat.parameters)
-    )
-
-
-def prompt_label(prompt: StoredPromptVersion, chat: Chat) -> str:
-    return f"{prompt.label} (edited)" if is_edited(prompt, chat) else prompt.label
 
 
 def recorded_call(span: Span, providers: Providers) -> RecordedCall:

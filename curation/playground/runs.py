@@ -21,7 +21,8 @@ from curation.models.client import ModelClient
 from curation.models.service import Models
 from curation.playground.job import RunJob
 from curation.playground.plan import RunPlan
-from curation.playground.replay_source import apply_edits, is_edited, prompt_label
+from curation.playground.replay_source import apply_edits
+from curation.playground.saved_form import is_edited, prompt_label
 from curation.playground.worker import RunWorker
 from curation.prompts.model import StoredPromptVersion
 
@@ -64,7 +65,7 @@ class DatasetRuns:
         options: DatasetRunRequest,
     ) -> RunProgress:
         """Check everything, make the experiment, and return while it runs."""
-        datasets = self.experiments.datasets
+        datasets, providers = self.experiments.datasets, self._models.providers
         pinned = datasets.version(datasets.get(dataset).id, version)
         self._check_examples(pinned, options.splits)
         chat = apply_edits(prompt.chat if prompt else Chat(), options)
@@ -72,7 +73,7 @@ class DatasetRuns:
         chat = chat.model_copy(update={"provider": client.provider.name})
         plan = RunPlan(
             chat=chat,
-            prompt=prompt_label(prompt, chat) if prompt else None,
+            prompt=prompt_label(prompt, chat, providers) if prompt else None,
             variables=options.variables,
             evaluators={n: _with_model(e, chat) for n, e in named(options.evaluators).items()},
             concurrency=options.concurrency,
@@ -80,10 +81,9 @@ class DatasetRuns:
         clients = self._clients(plan, {chat.provider: client})
         chunks = datasets.examples.stream(pinned, ExampleSelection(options.splits))
         notes = plan.check(itertools.chain.from_iterable(chunks), client)
-        about = {"provider": chat.provider, "model": chat.model, "parameters": chat.parameters}
-        source = (
-            {"prompt": prompt.label, "prompt_edited": is_edited(prompt, chat)} if prompt else {}
-        )
+        about = chat.model_dump(include={"provider", "model", "parameters"})
+        if prompt:
+            about |= {"prompt": prompt.label, "prompt_edited": is_edited(prompt, chat, providers)}
         with self._lock:
             self._check_room()
             with self._database.write() as db:
@@ -93,7 +93,7 @@ class DatasetRuns:
                     name=options.name,
                     description=options.description
                     or " on ".join(filter(None, (plan.prompt, chat.model))),
-                    metadata={**options.metadata, **source, **about},
+                    metadata={**options.metadata, **about},
                     splits=options.splits,
                     repetitions=options.repetitions,
                 )

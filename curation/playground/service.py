@@ -9,11 +9,11 @@ from collector.store.finder import SpanFinder
 from curation.contract.playground import ProviderInfo, ReplayEvent, ReplayRequest
 from curation.experiments.service import Experiments
 from curation.models.chat import Chat
-from curation.models.parameters import for_saving
 from curation.models.service import Models
 from curation.playground.replay import replay_events
-from curation.playground.replay_source import RecordedCall, apply_edits, prompt_label, recorded_call
+from curation.playground.replay_source import RecordedCall, apply_edits, recorded_call
 from curation.playground.runs import DatasetRuns
+from curation.playground.saved_form import as_saved, is_edited, prompt_label
 from curation.playground.settings import PlaygroundSettings
 from curation.prompts.examples import combine
 from curation.prompts.model import StoredPromptVersion
@@ -56,7 +56,8 @@ class Playground:
         client = self._models.connect(chat.provider)
         call = client.prepare(chat)
         call.notes[:0] = notes
-        metadata = {"prompt": prompt_label(prompt, template)} if prompt else {}
+        providers = self._models.providers
+        metadata = {"prompt": prompt_label(prompt, template, providers)} if prompt else {}
         if original := source.span if source else None:
             metadata |= {"replayed_span_id": original.span_id, "replayed_project": original.project}
         store_span = functools.partial(
@@ -69,14 +70,12 @@ class Playground:
     ) -> StoredPromptVersion:
         """As a prompt version, with the parameters under its provider's names. Needs no key."""
         provider = self._models.providers.get(chat.provider)
-        update = {"provider": provider.name, "parameters": for_saving(chat.parameters, provider)}
-        saved = chat.model_copy(update=update, deep=True)
-        for message in saved.messages:
-            if message.instructs and provider.api == "anthropic":
-                message.role = "system"  # It has no developer role.
         return self.prompts.save(
-            name, saved, provider.api.upper(), description, dict.fromkeys(tags)
+            name, as_saved(chat, provider), provider.api.upper(), description, dict.fromkeys(tags)
         )
+
+    def is_edited(self, prompt: StoredPromptVersion, chat: Chat) -> bool:
+        return is_edited(prompt, chat, self._models.providers)
 
     def stop(self) -> None:
         self.runs.stop()

@@ -15,7 +15,6 @@ from curation.api.dataset_wire import dataset_node_id, dataset_ref
 from curation.api.experiment_wire import number_in
 from curation.api.prompts import version_key
 from curation.models.chat import Chat, CheckedMessage
-from curation.playground.replay_source import is_edited
 from curation.prompts.templates import variables_in
 from curation.services import Services
 from spanmill.web.curation.diffs import marked, readable
@@ -59,7 +58,7 @@ def router(services: Services) -> APIRouter:
             "chat": chat.plain(),
             "providers": providers,
             "prompt": version and node_id("PromptVersion", version.id),
-            "edited": bool(plan and version and is_edited(version, chat)),
+            "edited": bool(plan and version and playground.is_edited(version, chat)),
             "source": source and {"span_id": source.span.span_id, "project": source.span.project},
             "variables": source.details["variables"] if source else {},
             "original": source.details["reply"] if source else [],

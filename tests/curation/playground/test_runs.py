@@ -155,6 +155,12 @@ def test_a_run_of_an_edited_prompt_is_not_listed_as_the_saved_version(mill, mode
         f"{project}@1{mark} on echo" for mark in ("", " (edited)", " (edited)")
     ]
 
+    # Saving for Anthropic adds a token limit, renames `stop` and changes the role.
+    chat |= {"provider": "anthropic", "parameters": {"stop": ["."]}}
+    chat["messages"][0]["role"] = "developer"
+    mill.prompts.save(project, chat)
+    assert mill.playground.run(project, project, chat=chat)["description"] == f"{project}@2 on echo"
+
 
 @pytest.mark.parametrize("provider", ["openai", "official", "anthropic"])
 def test_a_trajectory_is_replayed_with_its_recorded_results(mill, project, provider):
