@@ -14,9 +14,11 @@ def finetuning_line(example: Content, _: str) -> dict[str, Any] | None:
     """
     chat = ExampleConversation.of(example)
     reply = _teachable(chat.reply)
-    if not (chat.prompt and reply):
+    # OpenAI's format check counts a turn that says nothing as an error.
+    said = [m for m in chat.prompt if m.content or m.tool_calls or m.role == "tool"]
+    if not (said and reply):
         return None
-    earlier = [_plain(m) | ({"weight": 0} if m.role == "assistant" else {}) for m in chat.prompt]
+    earlier = [_plain(m) | ({"weight": 0} if m.role == "assistant" else {}) for m in said]
     line: dict[str, Any] = {"messages": [*earlier, *map(_plain, reply)]}
     return line | {"tools": chat.tools} if chat.tools else line
 

@@ -46,7 +46,7 @@ def exported(client, name):
 def test_fine_tuning_teaches_only_the_first_choice_of_the_last_turn(exported):
     history = [said("developer", "Be brief."), said("human", "Hi"), said("model", "Hello")]
     example = {
-        "input": {"messages": [*history, said("customer", "When?")]},
+        "input": {"messages": [*history, said("ai", ""), said("customer", "When?")]},
         "output": {"messages": [said("ai", "Friday."), said("ai", "Monday.")]},
     }
     assert exported("openai", example)[0]["messages"] == [

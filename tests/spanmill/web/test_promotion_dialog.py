@@ -55,6 +55,18 @@ def test_add_all_applies_a_typed_filter_and_offers_every_option(page, server, cl
     assert "<ORDER_" in example["input"]["input"]
 
 
+def test_a_failure_group_is_not_added_without_the_typed_filter(page, server, project):
+    server.send(request(project, *(asked(text, error=OSError("x")) for text in ("order", "other"))))
+    page.goto(f"/projects/{project}/failures")
+    page.locator("#filter [name=where]").fill("'order' in input.value")
+    page.locator("[data-promote=once]").click()
+    expect(page.get_by_text("Applied the filter that you typed")).to_be_visible()
+    page.locator("[data-promote=once]").click()
+    page.get_by_role("dialog").get_by_label("Dataset").fill(project)
+    page.get_by_role("dialog").get_by_role("button", name="Add to dataset").click()
+    expect(page.get_by_text(f"Added 1 example to {project}.")).to_be_visible()
+
+
 def test_nothing_new_makes_no_dataset(page, server, project):
     server.send(request(project, span("no content")))
     page.goto(f"/projects/{project}/spans")

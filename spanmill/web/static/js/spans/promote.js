@@ -29,13 +29,14 @@ const preview = latest(async (signal) => {
   pane.ariaBusy = null;
 }, 200);
 
-/** A filter that is typed but not applied is applied first. The new page then opens the dialog. */
+/** A filter that is typed but not applied is applied first. "Add all" then goes on in the new page. */
 function appliesFilterFirst(button) {
   const filter = $("#filter");
   const field = filter?.elements.where;
-  const takesAll = button.closest("#toolbar") && !$("#toolbar").dataset.spanIds;
+  const takesAll = !button.closest("[data-subject]").dataset.spanIds;
   if (!takesAll || !field || field.value.trim() === field.defaultValue.trim()) return false;
-  sessionStorage.setItem(TO_RESUME, button.dataset.promote);
+  if (button.closest("#toolbar")) sessionStorage.setItem(TO_RESUME, button.dataset.promote);
+  else sessionStorage.setItem("toast", "Applied the filter that you typed. Now choose the group again.");
   filter.requestSubmit();
   return true;
 }
