@@ -18,7 +18,10 @@ from collections.abc import Iterable
 
 
 class SpanmillError(Exception):
-    """Its message is written for the user: it names the cause and what to do."""
+    """The base of every error that Spanmill reports on purpose.
+
+    Its message is written for the user: it names the cause and what to do.
+    """
 
 
 class InvalidInputError(SpanmillError):
@@ -26,7 +29,7 @@ class InvalidInputError(SpanmillError):
 
 
 class FilterError(InvalidInputError):
-    """`text[start:end]` is the offending part, counted in code points."""
+    """A filter is invalid. `text[start:end]` is the offending part, counted in code points."""
 
     def __init__(self, message: str, text: str, start: int, end: int, hint: str = "") -> None:
         super().__init__(message)

@@ -28,7 +28,10 @@ _ROWS_AT_ONCE = 256
 
 
 class Database:
-    """One writer at a time, and any number of readers that neither wait for it nor hold it up."""
+    """The connections to the SQLite file.
+
+    One writer at a time, and any number of readers that neither wait for it nor hold it up.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path

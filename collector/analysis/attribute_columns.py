@@ -1,4 +1,4 @@
-"""Attributes of many spans as columns, planned once for each distinct list of keys."""
+"""Turns the attributes of many spans into columns, with one plan for each distinct list of keys."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What a full export adds to each span: its signals and annotations, and whether its usage counts.
+"""The columns that a full export adds: signals, annotations, and whether a span repeats tokens.
 
 They are read once for the whole export. A join for each chunk would scan the project each time.
 """

@@ -101,11 +101,7 @@ class ColumnProfile:
 
 
 class SpanFrame:
-    """The result of a `FrameQuery`. Exhaust `survey`, and then read `batches`.
-
-    The columns and their kinds are known only once every row has been seen. To bound memory, the
-    rows past the first few chunks are read twice rather than held.
-    """
+    """The table that a `FrameQuery` gives. Exhaust `survey`, and then read `batches`."""
 
     def __init__(self, finder: SpanFinder, query: FrameQuery) -> None:
         if len(query.select) > MAX_SELECTED:

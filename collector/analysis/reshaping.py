@@ -14,7 +14,7 @@ from collector.model.paths import value_at
 
 @dataclass(frozen=True)
 class Explode:
-    """A row for each item of the list in `source`. A span without such a list is left out."""
+    """Makes a row of each item of the list in `source`. A span without such a list is left out."""
 
     source: str
     fields: Mapping[str, str]

@@ -51,7 +51,7 @@ def signature_columns() -> dict[str, Node]:
 
 
 class Grouping:
-    """Puts signatures into groups. Most are a group each.
+    """Sorts failure signatures into groups. Most signatures make a group by themselves.
 
     One message cannot show whether a word of it names the cause or is the app's data. Many patterns
     that differ at one place do show it, and they are merged, except for the frequent.

@@ -11,7 +11,7 @@ from collector.store.finder import SpanFinder, oldest_first
 
 
 @dataclass(frozen=True)
-class SpanDetails:
+class WholeSpan:
     """A whole span, with the values that the store works out when it is read."""
 
     span: Span
@@ -20,7 +20,7 @@ class SpanDetails:
     answer: str | None
 
 
-def span_details(finder: SpanFinder, project: str, trace_id: str, span_id: str) -> SpanDetails:
+def span_details(finder: SpanFinder, project: str, trace_id: str, span_id: str) -> WholeSpan:
     where = expr(
         "trace_id == trace_wanted and span_id == span_wanted",
         trace_wanted=hex_id("trace", trace_id, NotFoundError),
@@ -29,7 +29,7 @@ def span_details(finder: SpanFinder, project: str, trace_id: str, span_id: str) 
     located = finder.locate(project, where, oldest_first(), limit=1)
     derived = columns("question", "answer", cost="total_cost")
     for rows in filter(len, finder.fetch(project, located, derived)):
-        return SpanDetails(spans_from(rows)[0], **rows.select(list(derived)).to_pylist()[0])
+        return WholeSpan(spans_from(rows)[0], **rows.select(list(derived)).to_pylist()[0])
     raise NotFoundError(f"This trace has no span {span_id!r}.")
 
 

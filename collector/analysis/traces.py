@@ -22,7 +22,7 @@ from collector.store.finder import SpanFinder
 
 @dataclass(frozen=True)
 class TraceSummary:
-    """A trace runs from its first span's start to its last span's end."""
+    """The totals of a trace, which runs from its first span's start to its last span's end."""
 
     trace_id: str
     start_time: int

@@ -12,7 +12,10 @@ _WATCH_AFTER_S = 0.25
 
 
 class StopAbandonedReads:
-    """A write is never stopped, since a client that leaves may still want it done."""
+    """Middleware that cancels a read's queries when its client disconnects.
+
+    A write is never stopped, since a client that leaves may still want it done.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

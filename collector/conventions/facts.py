@@ -70,7 +70,7 @@ class TokenCounts(Struct):
 
 
 class Facts(Struct):
-    """None stands for "not said"."""
+    """What a span says, in terms common to all conventions. None means that it does not say."""
 
     kind: Kind | None = None
     repeats_call: bool | None = None

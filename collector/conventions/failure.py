@@ -1,4 +1,4 @@
-"""What a failed span lacks, whatever its convention."""
+"""Adds the attributes that a failed span often lacks, whatever its convention."""
 
 from collector.conventions.facts import Facts, SentSpan
 from collector.model.lenient import as_name, as_object

@@ -1,4 +1,4 @@
-"""Token counts, brought to one meaning: see `TokenCounts`."""
+"""Normalises token counts, which providers report in different ways. See `TokenCounts`."""
 
 from typing import Any
 

@@ -1,10 +1,13 @@
-"""How far a consumer has come."""
+"""Cursors, which record how far a consumer has read the span store."""
 
 from typing import NamedTuple, Protocol
 
 
 class Cursor(NamedTuple):
-    """Two of the store's watermarks. Each trace whose last change is up to one has been handled."""
+    """How far a consumer has read the span store.
+
+    Each field is a watermark of the store. Traces whose last change is up to it are handled.
+    """
 
     rooted: int
     """For the traces that have their root."""

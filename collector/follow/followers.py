@@ -11,7 +11,10 @@ from collector.store.interface import SpanStore
 
 
 class Followers:
-    """Each has a thread and a cursor of its own, so one that fails or is slow holds up no other."""
+    """Starts and stops the followers of one server.
+
+    Each has a thread and a cursor of its own, so one that fails or is slow holds up no other.
+    """
 
     def __init__(self, store: SpanStore, cursors: Cursors, settings: FollowSettings) -> None:
         self.store, self.cursors, self._settings = store, cursors, settings

@@ -27,7 +27,9 @@ NO_TEXT, _EMPTY_TEXT = 0, 1
 
 @dataclass(frozen=True)
 class Attributes:
-    """Attribute i belongs to row `owners[i]`, and is `keys[codes[i]]` = `texts[slots[i]]`.
+    """The attributes of a batch of spans or events, in flat columns.
+
+    Attribute i belongs to row `owners[i]`, and is `keys[codes[i]]` = `texts[slots[i]]`.
 
     Dropping, adding and reordering touch only the numbers, so that long texts are not copied.
     """

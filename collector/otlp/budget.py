@@ -27,7 +27,10 @@ class Budget:
 
 
 class Lease:
-    """One request's part of the budget. It grows as bytes arrive, so a slow sender holds little."""
+    """One request's share of the memory budget.
+
+    It grows as bytes arrive, so a slow sender holds little.
+    """
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget

@@ -55,7 +55,10 @@ _is_foreign = lru_cache(maxsize=2**16)(conventions.is_foreign)
 
 
 class DecodeFewerError(Exception):
-    """These spans together would take too much memory, or hold up others for too long."""
+    """Asks the caller to decode a smaller batch.
+
+    These spans together would take too much memory, or hold up others for too long.
+    """
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ class Problem:
 
 
 class Tally:
-    """Since the server started."""
+    """Counts the spans and requests that were accepted or refused since the server started."""
 
     def __init__(self) -> None:
         self.accepted_spans = self.accepted_log_records = 0

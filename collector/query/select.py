@@ -14,7 +14,10 @@ class Order:
 
 @dataclass(frozen=True)
 class Query:
-    """In results, ids are hex text and times are int64 nanoseconds."""
+    """A typed query of spans, which any store can run.
+
+    In results, ids are hex text and times are int64 nanoseconds.
+    """
 
     project: str | None
     """None reads every project."""

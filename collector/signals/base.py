@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from collector.signals.spans import CheckedSpan
-from collector.signals.traces import SpanOutline, TraceOutline
+from collector.signals.traces import ScannedSpan, TraceOutline
 
 _QUOTED_CHARACTERS = 200
 _THOUGHTS = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
@@ -16,10 +16,10 @@ class Finding(NamedTuple):
     evidence: str
     pattern: str = ""
     """Failures are grouped by it, so it holds nothing that varies between repeats."""
-    related: SpanOutline | None = None
+    related: ScannedSpan | None = None
 
 
-Verdicts = Iterable[tuple[SpanOutline, Finding | None]]
+Verdicts = Iterable[tuple[ScannedSpan, Finding | None]]
 """For each span that was looked at, what was found."""
 
 

@@ -15,7 +15,7 @@ from collector.query.language.parse import expr
 from collector.signals.base import BuiltIn, Finding
 from collector.signals.built_in.tool_loop import LOOP_RUNS, tool_use
 from collector.signals.spans import RECENT_MESSAGES, CheckedSpan, read_spans
-from collector.signals.traces import SpanOutline, ToolUse, TraceOutline, read_traces
+from collector.signals.traces import ScannedSpan, ToolUse, TraceOutline, read_traces
 from collector.store.finder import SpanFinder
 from collector.store.interface import Target
 from collector.store.side_tables import SpanKey
@@ -38,7 +38,7 @@ class _History(NamedTuple):
 
 
 class Detection:
-    """One pass over one batch of changes."""
+    """Finds the built-in signals in one batch of changed traces."""
 
     def __init__(self, finder: SpanFinder, built_ins: Sequence[BuiltIn], changes: Changes) -> None:
         self._finder, self._store, self._built_ins = finder, changes.store, built_ins
@@ -115,7 +115,7 @@ class Detection:
                         old = self._stored[place]
                         self._found[place] = Finding(old.evidence, old.pattern)
 
-    def _note(self, step: SpanOutline, name: str, finding: Finding | None) -> None:
+    def _note(self, step: ScannedSpan, name: str, finding: Finding | None) -> None:
         place = step.span_key, name
         if finding:
             self._found[place] = finding
@@ -124,11 +124,11 @@ class Detection:
         if place in self._stored:
             self._cleared.add(place)
 
-    def _has(self, step: SpanOutline, name: str) -> bool:
+    def _has(self, step: ScannedSpan, name: str) -> bool:
         place = step.span_key, name
         return place in self._found or (place in self._stored and place not in self._cleared)
 
-    def _read(self, steps: Iterable[SpanOutline]) -> Iterable[CheckedSpan]:
+    def _read(self, steps: Iterable[ScannedSpan]) -> Iterable[CheckedSpan]:
         """Also notes what the checks of whole traces need of these spans."""
         for span in read_spans(self._finder, self._project, _located(steps)):
             if span.span_kind == "TOOL":
@@ -197,14 +197,14 @@ class Detection:
         return Signal(self._project, *span, name, evidence, pattern, is_origin, *link)
 
 
-def _located(steps: Iterable[SpanOutline]) -> pa.Table:
+def _located(steps: Iterable[ScannedSpan]) -> pa.Table:
     """The steps as `SpanFinder.fetch` takes them. In order of arrival they lie close together."""
     ordered = sorted(steps, key=lambda step: step.arrival)
     names = ("arrival", "size", "trace_id", "span_id", "start_time")
     return pa.table({name: [getattr(step, name) for step in ordered] for name in names})
 
 
-def _needs_history(call: SpanOutline | CheckedSpan) -> bool:
+def _needs_history(call: ScannedSpan | CheckedSpan) -> bool:
     """Under a root that has a session, the session tells what was asked before."""
     return call.parent_id is None or call.session_id is None
 

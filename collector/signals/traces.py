@@ -18,7 +18,7 @@ from collector.store.side_tables import SpanKey
 _TURN_KINDS = ("AGENT", "CHAIN", "LLM", "UNKNOWN")
 
 
-class SpanOutline(msgspec.Struct, gc=False):
+class ScannedSpan(msgspec.Struct, gc=False):
     """A span's narrow columns, which are quick to read for a whole trace."""
 
     trace_id: str
@@ -50,7 +50,7 @@ class ToolUse:
 
 @dataclass
 class TraceOutline:
-    steps: list[SpanOutline]
+    steps: list[ScannedSpan]
     """By start time."""
     question: str | None = None
     answer: str | None = None
@@ -66,7 +66,7 @@ class TraceOutline:
     annotations: list[Annotation] = field(default_factory=list)
 
     @cached_property
-    def top(self) -> SpanOutline:
+    def top(self) -> ScannedSpan:
         """The span that stands for the turn: the root, or until it comes the first at the top."""
         ids = {step.span_id for step in self.steps}
         return min(
@@ -79,21 +79,21 @@ class TraceOutline:
         )
 
     @cached_property
-    def tools(self) -> list[SpanOutline]:
+    def tools(self) -> list[ScannedSpan]:
         """Without the inner span of a tool that two libraries both traced."""
         tools = [step for step in self.steps if step.span_kind == "TOOL"]
         names = {step.span_id: step.name for step in tools}
         return [step for step in tools if names.get(step.parent_id or "") != step.name]
 
     @property
-    def wrapped_calls(self) -> list[tuple[SpanOutline, SpanOutline]]:
+    def wrapped_calls(self) -> list[tuple[ScannedSpan, ScannedSpan]]:
         """Each model or tool call with one of its kind inside, as when two libraries trace it."""
         calls = {step.span_id: step for step in self.steps if step.span_kind in ("LLM", "TOOL")}
         pairs = ((calls.get(inner.parent_id or ""), inner) for inner in calls.values())
         return [(a, b) for a, b in pairs if a and a is not b and a.span_kind == b.span_kind]
 
     @cached_property
-    def model_calls(self) -> list[SpanOutline]:
+    def model_calls(self) -> list[ScannedSpan]:
         return [step for step in self.steps if step.span_kind == "LLM"]
 
     @cached_property
@@ -130,11 +130,11 @@ def _outlines(
 ) -> dict[str, TraceOutline]:
     if not trace_ids:
         return {}
-    columns = {name: expr(name) for name in SpanOutline.__struct_fields__}
+    columns = {name: expr(name) for name in ScannedSpan.__struct_fields__}
     order = [Order(columns["start_time"]), Order(columns["end_time"], True), Order(expr("span_id"))]
     query = Query(project, expr("trace_id in ids", ids=trace_ids), columns, order_by=order)
-    by_trace: dict[str, list[SpanOutline]] = {}
-    for step in structs_from(SpanOutline, store.select(query)):
+    by_trace: dict[str, list[ScannedSpan]] = {}
+    for step in structs_from(ScannedSpan, store.select(query)):
         by_trace.setdefault(step.trace_id, []).append(step)
     return {trace_id: TraceOutline(steps) for trace_id, steps in by_trace.items()}
 

@@ -43,7 +43,7 @@ def oldest_first() -> tuple[Order, ...]:
 
 
 class SignalDetector(Protocol):
-    """What finds signals, a moment after their spans are stored. The lists are warnings."""
+    """Finds signals a moment after their spans are stored. The returned lists are warnings."""
 
     def catch_up(self, project: str, seconds: float) -> list[str]: ...
 

@@ -96,7 +96,9 @@ class SpanReader(Protocol):
 
 
 class SpanStore(Protocol):
-    """Safe to call from any thread.
+    """Stores, queries and deletes spans, and the rows that belong to them.
+
+    Safe to call from any thread.
 
     A write that returns is durable and visible to the next read. One that raises may be repeated.
     Passing trouble raises `UnavailableError`, and a query past its limits `TooLargeError`.

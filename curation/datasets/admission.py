@@ -51,6 +51,8 @@ class Candidate(msgspec.Struct, frozen=True, gc=False):
 
 @dataclass
 class Admission:
+    """What happened when candidates were offered to a dataset."""
+
     dispositions: list[Disposition] = field(default_factory=list)
     """One for each candidate, in order."""
     added: list[Candidate] = field(default_factory=list)
@@ -68,7 +70,10 @@ class Admission:
 def known_spans(
     db: sqlite3.Connection, dataset_id: int, links: Sequence[Link]
 ) -> dict[int, Disposition | None]:
-    """By place, the spans that the dataset knows. None for one that has news for its example."""
+    """Finds the spans that the dataset has seen before, keyed by their index in `links`.
+
+    The value is None for a span that has changed since, so that its example needs an update.
+    """
     index = LinkIndex(db, dataset_id, links)
     removed = removals(db, dataset_id, index.example_ids())
     known: dict[int, Disposition | None] = {}
@@ -87,7 +92,7 @@ class Admitter:
     """Decides for each candidate whether the dataset has its example, and adds it if not.
 
     An example is found by its links, its key or its input. Keys and inputs that it once had count
-    too, so that editing an example invites no copy of it.
+    too, so that editing an example does not let a duplicate in.
     """
 
     def __init__(
@@ -110,7 +115,10 @@ class Admitter:
         """The examples whose expected output is now what one of the candidates' spans gave."""
 
     def admit(self, max_added: int | None) -> Admission:
-        """Leaves the changes in `writer`. Once that has committed them, call `save`."""
+        """Adds up to `max_added` new examples, and links the duplicates to existing ones.
+
+        The changes are left in `writer`. Once that has committed them, call `save`.
+        """
         self._look_up()
         room = len(self._candidates) if max_added is None else max_added
         result = Admission([self._admit(c, len(self._added) < room) for c in self._candidates])

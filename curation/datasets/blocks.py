@@ -22,7 +22,10 @@ _PLACE = struct.Struct("<qII")  # block id, start, end
 
 
 class BlockReader:
-    """Use it within one transaction, since it keeps the blocks that it has read."""
+    """Reads long texts out of their compressed blocks.
+
+    Use it within one transaction, since it keeps the blocks that it has read.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -42,7 +45,9 @@ class BlockReader:
 
 
 class BlockWriter:
-    """Call `flush` after the last text.
+    """Packs long texts into compressed blocks.
+
+    Call `flush` after the last text.
 
     It goes on filling the dataset's last block, so that examples which a rule adds one at a time
     compress as well as those of one large promotion.

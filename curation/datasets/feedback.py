@@ -1,4 +1,4 @@
-"""What an example takes from a further span: its failure and feedback, but never over a label."""
+"""Copies a duplicate span's failure and feedback to its example, without overwriting a label."""
 
 import hashlib
 import sqlite3

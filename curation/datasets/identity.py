@@ -1,4 +1,4 @@
-"""When two spans make the same example.
+"""Decides when two spans are duplicates, and so make one example.
 
 `input_hash` ignores all whitespace. It finds the examples that may be the same, and it decides
 splits. The same example also needs the same lines and indentation, and the same thing called.

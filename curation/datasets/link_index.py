@@ -1,4 +1,4 @@
-"""What a promotion knows of a dataset's links while it adds to them."""
+"""Keeps a dataset's links to spans in memory while a promotion adds to them."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator

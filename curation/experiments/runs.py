@@ -32,7 +32,10 @@ _CHUNK = 200
 
 
 class RunStore:
-    """Each write is one short transaction, whose cost does not grow with the experiment."""
+    """Records and reads the runs of experiments, and their evaluations.
+
+    Each write is one short transaction, whose cost does not grow with the experiment.
+    """
 
     def __init__(self, datasets: Datasets, finder: SpanFinder) -> None:
         self._database, self._datasets, self._finder = datasets.database, datasets, finder

@@ -1,4 +1,4 @@
-"""Puts cases to a judge's model: the question, its masking, the calls and their cost."""
+"""Asks a judge's model about spans: writes and masks the question, calls, and counts the cost."""
 
 import asyncio
 import hashlib

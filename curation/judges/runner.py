@@ -34,7 +34,7 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60
 
 @dataclass(frozen=True)
 class JudgeTools:
-    """What every judge works with."""
+    """The services that all judges share."""
 
     database: Database
     finder: SpanFinder

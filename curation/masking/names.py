@@ -6,7 +6,7 @@ from functools import lru_cache
 
 
 class Holds(Enum):
-    """From the names that leave no doubt to those whose value has to speak for itself."""
+    """What a value must look like to count as a secret, given the name that it has."""
 
     PASSWORD = auto()
     """Anything that a person may have chosen, even a few plain words."""

@@ -72,7 +72,10 @@ def _letters(escapes: re.Match[bytes]) -> bytes:
 
 
 class Redactor:
-    """With `key` unchanged, a value always gets the same placeholder, and no other value does."""
+    """Replaces secrets and personal data with placeholders.
+
+    With `key` unchanged, a value always gets the same placeholder, and no other value does.
+    """
 
     def __init__(self, key: bytes, built_in: Sequence[Detector], own: Sequence[Detector]) -> None:
         self._key, self._built_in, self._own = key, built_in, own

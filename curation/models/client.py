@@ -30,7 +30,10 @@ _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 8
 
 
 class ModelClient:
-    """Making one imports the SDK, which blocks for a second the first time."""
+    """Calls one provider through its SDK.
+
+    Making one imports the SDK, which blocks for a second the first time.
+    """
 
     def __init__(self, provider: Provider, settings: ModelSettings) -> None:
         if problem := provider.problem():

@@ -34,7 +34,7 @@ _PAGE = 100
 
 
 class StopRunError(SpanmillError):
-    """Going on would only fail again."""
+    """Ends a dataset run after a failure that every further call would repeat."""
 
 
 @dataclass

@@ -20,7 +20,10 @@ from curation.prompts.templates import variables_in
 
 
 class RunPlan(BaseModel):
-    """It is stored, so that a run resumes as it began even if the prompt's tag has moved."""
+    """What a dataset run will do.
+
+    It is stored, so that a run resumes as it began even if the prompt's tag has moved.
+    """
 
     chat: Chat
     prompt: str | None

@@ -30,7 +30,10 @@ def model_input(example: Example) -> dict[str, Any]:
 
 
 class RecordedTools:
-    """No tool is ever run. Each recorded result is given out once while others are left."""
+    """Answers a model's tool calls with an example's recorded results.
+
+    No tool is ever run. Each recorded result is given out once while others are left.
+    """
 
     def __init__(self, example: Example) -> None:
         listed = example.metadata.get("tool_results")

@@ -17,7 +17,10 @@ _PAYLOADS: dict[str, Side] = {Key.INPUT_VALUE: "input", Key.OUTPUT_VALUE: "outpu
 
 
 class Fields:
-    """Attributes are read from the span, to keep their types. The store computes the rest."""
+    """Reads the values of a custom mapping.
+
+    Attributes are read from the span, to keep their types. The store computes the rest.
+    """
 
     def __init__(self, section: str, nodes: Mapping[str, Node]) -> None:
         self.columns: dict[str, Node] = {}

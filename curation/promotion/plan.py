@@ -1,4 +1,4 @@
-"""A recipe whose filter, paths and patterns have been checked."""
+"""Checks and compiles a promotion's filter, paths and patterns before it runs."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

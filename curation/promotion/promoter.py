@@ -40,7 +40,7 @@ _LARGE_BYTES = 24 * 2**20
 
 @dataclass(frozen=True)
 class Prepared:
-    """The slow part of a promotion, which is done before the database is locked."""
+    """The result of a promotion's slow work, which is done before the database is locked."""
 
     plan: Plan
     drafts: Drafts

@@ -1,4 +1,4 @@
-"""Choices that look random and are the same every time: samples and splits."""
+"""Draws samples and assigns splits, in a way that looks random but is repeatable."""
 
 import hashlib
 from collections.abc import Mapping

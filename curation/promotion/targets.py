@@ -1,4 +1,4 @@
-"""From the spans that match to what becomes an example: each span, its root or its conversation."""
+"""Finds what each matching span's example is made of: the span, its root or its conversation."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass

@@ -18,7 +18,7 @@ class StoredPromptTag:
 
 @dataclass(frozen=True, slots=True)
 class StoredPrompt:
-    """`model` and `updated_at` are those of the latest version."""
+    """A prompt as it is stored. `model` and `updated_at` are those of the latest version."""
 
     id: int
     name: str
@@ -32,7 +32,10 @@ class StoredPrompt:
 
 @dataclass(frozen=True, slots=True)
 class StoredPromptVersion:
-    """`vendor`, such as ANTHROPIC, says whose names the chat's parameters go by."""
+    """One version of a prompt, as it is stored.
+
+    `vendor`, such as ANTHROPIC, says whose names the chat's parameters go by.
+    """
 
     id: int
     prompt: str

@@ -39,7 +39,10 @@ class OpenOpinions:
 
 
 class ReviewQueue:
-    """Leases only save effort, and `base_version` protects decisions. So they live in memory."""
+    """Leases each waiting example to one reviewer at a time.
+
+    Leases only save effort, and `base_version` protects decisions. So they live in memory.
+    """
 
     def __init__(self, datasets: Datasets) -> None:
         self._datasets = datasets

@@ -21,7 +21,10 @@ _MOST_THREADS = 4
 
 
 class Embedder:
-    """Loads the model, and downloads it if need be, when it is first used."""
+    """Turns texts into vectors.
+
+    Loads the model, and downloads it if need be, when it is first used.
+    """
 
     def __init__(self, model: str) -> None:
         self.model = model

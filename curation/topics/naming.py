@@ -1,4 +1,4 @@
-"""Names each group of questions by the short sentence of its own that says most about it.
+"""Names each group of questions after the short sentence that describes it best.
 
 A sentence that someone wrote reads better than a list of key words, in any language.
 """

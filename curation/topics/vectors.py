@@ -24,7 +24,10 @@ def embedded_text(question: str) -> str:
 
 
 class QuestionVectors:
-    """Texts come with the span that each was read from."""
+    """Gives the vectors of questions, from the cache or else from the model.
+
+    Texts come with the span that each was read from.
+    """
 
     def __init__(self, embedder: Embedder, cache: VectorCache) -> None:
         self.embedder, self.cache = embedder, cache

@@ -52,7 +52,7 @@ _FORM_FIELDS = {
 
 
 class ImportOptions(WriteOptions, total=False):
-    """The first seven name columns. `action` is `append` by default."""
+    """The options of an import. The first seven name columns. `action` is `append` by default."""
 
     inputs: Sequence[str]
     outputs: Sequence[str]

@@ -15,7 +15,10 @@ from spanmill.client.connection import Connection, segment
 
 
 class Experiments:
-    """An experiment is given by its id, its name, a tag, or `git:SHA`."""
+    """Lists, tags and compares experiments.
+
+    An experiment is given by its id, its name, a tag, or `git:SHA`.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

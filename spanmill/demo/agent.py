@@ -54,7 +54,10 @@ class Turn:
 
 
 class Agent:
-    """It never raises, so each of its spans has the status OK however bad the answer is."""
+    """The sample support agent.
+
+    It never raises, so each of its spans has the status OK however bad the answer is.
+    """
 
     def __init__(self, tracer: Tracer, rng: random.Random, release: Release) -> None:
         self._tracer, self._rng, self._release = tracer, rng, release

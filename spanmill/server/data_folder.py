@@ -42,7 +42,9 @@ A step works on a copy, which replaces the files only when every step has succee
 
 
 class DataFolder:
-    """Held by one process at a time, from construction until `close`.
+    """Opens and locks the data folder.
+
+    Held by one process at a time, from construction until `close`.
 
     A folder that has lost one of the `needed` files is refused, unless `recreate_missing` is set.
     """

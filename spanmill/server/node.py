@@ -1,4 +1,4 @@
-"""What every node has, which is all that `--role collector` runs."""
+"""The parts that every node runs. A node with `--role collector` runs nothing else."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager

@@ -10,7 +10,10 @@ from collector.query.sql.dialect import Dialect
 
 @dataclass(frozen=True)
 class AttributeSql:
-    """Reads attributes of one row. It tries only the keys that the catalog lists."""
+    """Writes the SQL that reads a row's attributes.
+
+    It tries only the keys that the catalog lists.
+    """
 
     dialect: Dialect
     row: str

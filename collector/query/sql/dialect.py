@@ -28,7 +28,10 @@ class Walk:
 
 
 class Dialect(ABC):
-    """An instance collects the parameters and tables of one statement."""
+    """Supplies one database's SQL functions.
+
+    An instance collects the parameters and tables of one statement.
+    """
 
     spans = "spans"
     annotations = "annotations"

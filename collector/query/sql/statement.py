@@ -42,7 +42,7 @@ _ARROW_TYPES = {Type.INTEGER: pa.int64(), Type.REAL: pa.float64()}
 
 
 class Generator:
-    """Writes one query."""
+    """Writes one typed query as SQL."""
 
     def __init__(
         self,

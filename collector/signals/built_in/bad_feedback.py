@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from collector.signals.base import BuiltIn, Finding, Verdicts, shortened
-from collector.signals.traces import SpanOutline, TraceOutline
+from collector.signals.traces import ScannedSpan, TraceOutline
 from collector.store.interface import Annotation
 from collector.store.side_tables import JUDGE_IDENTIFIER
 
@@ -56,7 +56,7 @@ def _was_last_turn(trace: TraceOutline, annotation: Annotation) -> bool:
     return trace.next_start is None or trace.next_start > annotation.created_at
 
 
-def _finding(step: SpanOutline, by_span: dict[str, Annotation]) -> Finding | None:
+def _finding(step: ScannedSpan, by_span: dict[str, Annotation]) -> Finding | None:
     if not (annotation := by_span.get(step.span_id)):
         return None
     result = annotation.label or ("given" if annotation.score is None else f"{annotation.score:g}")

@@ -65,7 +65,10 @@ _REFUSED_SIGN_IN = ("AUTHENTICATION_FAILED", "REQUIRED_PASSWORD", "ACCESS_DENIED
 
 
 class ClickHouseConnection:
-    """Safe to call from any thread. Every table is named with its database."""
+    """Runs statements on one ClickHouse server.
+
+    Safe to call from any thread. Every table is named with its database.
+    """
 
     def __init__(self, address: Address, limits: QueryLimits) -> None:
         self.address, self._limits = address, limits

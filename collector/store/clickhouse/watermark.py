@@ -1,4 +1,4 @@
-"""How far the writes of all collectors are complete.
+"""Finds the watermark: the time up to which every collector's writes are complete.
 
 A row gets its arrival from the clock of the server that stores it, while its INSERT runs. So no
 row can still turn up from before the start of the oldest running INSERT, on the slowest clock.

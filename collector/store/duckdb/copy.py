@@ -34,7 +34,9 @@ _END_OF_STEP = f"""
 
 
 class Copy:
-    """It goes in short steps, and has a DuckDB of its own, whose trouble cannot reach ingest.
+    """Copies what is stored into a new DuckDB file.
+
+    It goes in short steps, and has a DuckDB of its own, whose trouble cannot reach ingest.
 
     No span may be deleted meanwhile. Unless the block ends well, the new file is removed.
     """

@@ -37,7 +37,9 @@ _PATIENCE_S = 300
 
 
 class SpanDatabase:
-    """One writer at a time, and any number of readers that neither wait for it nor hold it up.
+    """The connections to the DuckDB file.
+
+    One writer at a time, and any number of readers that neither wait for it nor hold it up.
 
     After a failed checkpoint DuckDB refuses all work. The next use then opens the file again,
     which replays its log. `on_open` runs each time, before anything else can use the file.

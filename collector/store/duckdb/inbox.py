@@ -25,7 +25,10 @@ _SMALL_BATCH_BYTES = 256 * 2**10
 
 
 class Inbox:
-    """`store` must skip resends: after a crash it may be given the same spans again."""
+    """The write-ahead log, which keeps acknowledged spans until DuckDB has them.
+
+    `store` must skip resends: after a crash it may be given the same spans again.
+    """
 
     def __init__(self, database_path: Path, store: Callable[[pa.Table], object]) -> None:
         self._path, self._store = database_path, store

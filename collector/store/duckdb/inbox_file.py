@@ -36,7 +36,10 @@ def encoded(spans: pa.Table) -> pa.Buffer:
 
 
 class InboxFile:
-    """Its batches are in memory too. It is read only when it is opened."""
+    """One file of the write-ahead log.
+
+    Its batches are in memory too. It is read only when it is opened.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path, data = path, path.read_bytes()

@@ -1,4 +1,4 @@
-"""Spares most writes the search for resends, which costs as much as a small write itself."""
+"""Remembers recent spans' ids, so that most writes can skip the costly search for resends."""
 
 import pyarrow as pa
 

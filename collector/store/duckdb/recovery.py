@@ -27,7 +27,10 @@ _PLACE = re.compile(r"entry at byte position (\d+)")
 
 
 class WriteCount:
-    """It is not synced. After a power cut it can only be too low, which raises no false alarm."""
+    """Counts writes in a file outside DuckDB, to notice after a crash that some were lost.
+
+    It is not synced. After a power cut it can only be too low, which raises no false alarm.
+    """
 
     def __init__(self, database_path: Path) -> None:
         self._path = write_count_of(database_path)

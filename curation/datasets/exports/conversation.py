@@ -18,7 +18,10 @@ _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 @dataclass(frozen=True)
 class ExampleConversation:
-    """Roles, tools and call ids are all ones that OpenAI takes. What is not chat is one turn."""
+    """An example as a conversation, ready to export.
+
+    Roles, tools and call ids are all ones that OpenAI takes. What is not chat is one turn.
+    """
 
     prompt: list[Message]
     reply: list[Message]

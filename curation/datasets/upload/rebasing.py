@@ -1,4 +1,4 @@
-"""Keeps an exported file from taking back what has changed in the dataset since the export.
+"""Merges a re-uploaded export, so that it does not undo changes made since it was exported.
 
 This is a three-way merge of the exported version, the file and the latest version, cell by cell.
 """

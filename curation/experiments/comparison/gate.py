@@ -1,4 +1,4 @@
-"""Whether a candidate may go ahead. Where the evidence is broken or absent, it may not."""
+"""The CI gate, which decides whether a candidate passes. Missing or broken results fail it."""
 
 import math
 from collections.abc import Iterator

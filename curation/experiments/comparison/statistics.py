@@ -1,4 +1,4 @@
-"""Paired tests, each with the confidence interval that inverts it.
+"""Paired significance tests, each with its matching confidence interval.
 
 Because the interval comes from the test, it leaves out zero exactly when the test is significant.
 """

@@ -21,7 +21,7 @@ TRUSTED_S = 10
 
 
 class Board(Protocol):
-    """Texts that every node can read."""
+    """A place to publish texts that every node can read."""
 
     def publish(self, name: str, value: str) -> None: ...
 
@@ -52,7 +52,10 @@ class _Repeating:
 
 
 class KeyPublisher(_Repeating):
-    """It publishes each change at once, and keeps trying if the store is away."""
+    """Publishes the keys' digests for collector nodes.
+
+    It publishes each change at once, and keeps trying if the store is away.
+    """
 
     def __init__(self, keys: Keys, board: Board) -> None:
         self._keys, self._board = keys, board

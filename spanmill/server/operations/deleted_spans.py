@@ -1,4 +1,4 @@
-"""Remembers whose deleted spans were, so that an erasure still finds the examples made from them.
+"""Remembers the user and session of deleted spans, so that erasure still finds their examples.
 
 Only ids and hashes are kept, and only of traces that an example or a replay came from.
 """

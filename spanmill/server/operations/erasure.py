@@ -37,7 +37,10 @@ CREATE TABLE IF NOT EXISTS erasures (
 
 
 class Erasures:
-    """The work is in two databases, so its ids are written down first, to survive a crash."""
+    """Previews, runs and records erasures.
+
+    The work is in two databases, so its ids are written down first, to survive a crash.
+    """
 
     def __init__(self, finder: SpanFinder, promoter: Promoter, unused_file: Path | None) -> None:
         """`unused_file` is where the spans were before they moved to ClickHouse."""

@@ -8,7 +8,10 @@ from collector.errors import ConflictError
 
 
 class JobMutex:
-    """A second job is refused at once, with the name of the first, since jobs can take minutes."""
+    """Lets one erasure, compaction or backup run at a time.
+
+    A second job is refused at once, with the name of the first, since jobs can take minutes.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

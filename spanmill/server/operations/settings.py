@@ -10,7 +10,7 @@ from collector.errors import nearest
 
 
 class Keep(BaseModel, extra="forbid"):
-    """How much of one project to keep. Without a limit, everything."""
+    """The retention limits of one project. Without a limit, everything is kept."""
 
     max_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
     """A trace goes when its newest span is older."""
@@ -19,7 +19,7 @@ class Keep(BaseModel, extra="forbid"):
 
 
 class RetentionSettings(Keep):
-    """Its own limits hold for each project that is not listed."""
+    """The `[retention]` settings. The top-level limits hold for each project that is not listed."""
 
     projects: dict[str, Keep] = Field(default_factory=dict)
     every_seconds: Annotated[float, Field(ge=0.1, le=86_400)] = 60

@@ -37,7 +37,10 @@ class Bookmark(msgspec.Struct):
 
 
 class Bookmarks:
-    """Kept in a file until the end, so that a migration which is cut short need not start over."""
+    """Records how far each project has been copied.
+
+    Kept in a file until the end, so that a migration which is cut short need not start over.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path, self._saved_at = path, time.monotonic()

@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 from collector.analysis.selection import hex_id
 from collector.analysis.spans import get_span
-from collector.analysis.trace_details import SpanDetails, project_of_trace, span_details
+from collector.analysis.trace_details import WholeSpan, project_of_trace, span_details
 from collector.analysis.traces import TraceTree, trace_tree
 from collector.errors import NotFoundError
 from collector.model.chat.call import ModelCall
@@ -113,7 +113,7 @@ def router(services: Services) -> APIRouter:
     return routes
 
 
-def _turn_beneath(found: SpanDetails) -> list[dict[str, str]]:
+def _turn_beneath(found: WholeSpan) -> list[dict[str, str]]:
     """The messages that a root without content gets from the spans beneath it."""
     sides = (
         ("user", found.question, found.span.question),
