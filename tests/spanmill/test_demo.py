@@ -17,7 +17,8 @@ def test_the_demo_goes_from_traces_to_a_verdict(start_server):
         signals = {group["signal"] for group in client.spans.failures(PROJECT)["groups"]}
         examples = list(client.datasets.examples(DATASET))
         comparison = client.experiments.compare("baseline", "fixed")
-        assert client.spans.count(project=PROJECT, where="span_kind == 'LLM' and cost is None") == 0
+        unpriced = "span_kind == 'LLM' and total_cost is None"
+        assert client.spans.count(project=PROJECT, where=unpriced) == 0
     assert signals == {"tool_error", "truncated", "refusal", "bad_feedback"}
     assert {example["review"] for example in examples} == {None, "needs_review", "corrected"}
     for example in examples:
