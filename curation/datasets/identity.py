@@ -23,8 +23,12 @@ _Variant = tuple[str | None, str | None]
 _ID_KEY = re.compile(r"(?:^|_)id$|[a-z]I[dD]$")
 _EMAIL = re.compile(r"(?<![a-z0-9_.+-])[a-z0-9_.+-]*+@[a-z0-9_.-]+")
 _WORD_WITH_DIGIT = re.compile(r"(?<![a-z0-9_-])[a-z_-]*+[0-9][a-z0-9_-]*")
-_NO_ID = re.compile(r"[a-z]{2,4}\d|\d[a-z]{2,4}|\d+(?:-[a-z]{3,})+|(?:[a-z]{3,}-){2,}\d+")
-"""Terms such as mp3, 2FA, 5-minute and non-refundable-2024."""
+_NO_ID = re.compile(
+    r"[a-z]{2,4}\d|\d[a-z]{2,4}|\d+(?:-[a-z]{3,})+|(?:[a-z]{3,}-){2,}\d+|(?:[a-z]{3,}_){2,}\d\d?"
+)
+"""Terms such as mp3, 2FA, 5-minute, non-refundable-2024 and cancel_order_5."""
+_PLAIN_NAME = re.compile(r"[a-z]+(?:[_-][a-z]+)*")
+"""The value of `tool_id` or `plan_id` often says something."""
 _SIGN_AS_WORD = re.compile(r"!(?==)|(?<=\b[a-z])#(?! ?\w*\d)|(?<=\d)\*(?=\d)|(?<=\d )[*/](?= \d)")
 """What Unicode calls punctuation, but says something: x != 1, C#, 2 * 3."""
 _NUMBERS = re.compile(r"\d+(?: \d+)*")
@@ -151,5 +155,5 @@ def _without_id(word: re.Match[str]) -> str:
 
 
 def _without_number(key: str, value: Any) -> Any:
-    is_id = isinstance(value, str) and _ID_KEY.search(key)
+    is_id = isinstance(value, str) and _ID_KEY.search(key) and not _PLAIN_NAME.fullmatch(value)
     return "0" if is_id or type(value) in (int, float) else value
