@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import spanmill
+from spanmill.client.connection import segment
 from tests.support.server import TEST_SETTINGS, Server
 from tests.support.stores import SERVERS_STORE, STORES
 
@@ -36,6 +37,16 @@ def servers():
     yield by_store
     for shared in by_store.values():
         shared.stop()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_followers_left_behind(servers):
+    """Each rule, judge and alert on a shared server would read every later test's changes."""
+    yield
+    for shared in servers.values():
+        for kind in ("rules", "judges", "alerts"):
+            for left in shared.http.get(f"/v1/{kind}").raise_for_status().json()["data"]:
+                shared.http.delete(f"/v1/{kind}/{segment(left['name'])}").raise_for_status()
 
 
 @pytest.fixture(scope="session")

@@ -147,17 +147,17 @@ class Follower:
 
     def _round(self, ready: Progress) -> bool:
         """Take a step, and return whether more is waiting."""
-        now = self._store.watermark()
-        self._rewind_to(now)
+        if max(self.cursor) > ready.watermark:  # On ClickHouse each look costs two queries.
+            self._rewind_to(self._store.watermark())
         if self.consumer.waits:
             # What the wall clock shows to be old need not wait again after a restart.
             old = time.time_ns() - round(self._settings.root_wait_seconds * 1e9)
             waited, ready = self._root_wait.behind(ready), self._quiet.behind(ready)
             due = min(max(old, waited.watermark), ready.watermark)
-            has_backlog = self._step("rootless", due, now)
+            has_backlog = self._step("rootless", due)
         else:
             has_backlog = False
-        if self._step("rooted", ready.watermark, now):
+        if self._step("rooted", ready.watermark):
             has_backlog = True
         elif ready.as_of and not has_backlog:
             self.settled_as_of = self.progress.as_of if self.progress else 0
@@ -174,13 +174,14 @@ class Follower:
         as_of = time.monotonic()
         return Progress(self._store.watermark(), as_of)
 
-    def _step(self, part: str, until: int, now: int) -> bool:
+    def _step(self, part: str, until: int) -> bool:
         """Move one part of the cursor towards `until`, and return whether it stopped short."""
         consumer, after = self.consumer, getattr(self.cursor, part)
         if after >= until:
             return False
         end = consumer.reader.step_end(after, until, consumer.step_spans)
         if consumer.waits:
+            now = self._store.watermark()
             traces = consumer.reader.complete(after, end, now, rooted=part == "rooted")
             cursor = self.cursor._replace(**{part: end})
         else:
