@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _SAVE_EVERY_S = 10
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 30
+_BUSY_CORES, _BUSY_SAMPLE_S = 0.6, 0.2
 _MOST_REWIND_NS = 60 * 10**9
 
 
@@ -134,16 +135,26 @@ class Follower:
                 retry = min(retry * 2, _LONGEST_RETRY_S)
             else:
                 self.error, retry = None, _FIRST_RETRY_S
-                self.stopping.wait(self._rest(time.monotonic() - began_at, has_backlog))
+                self._rest(time.monotonic() - began_at, has_backlog)
         with suppress(SpanmillError):  # An older cursor only repeats some work.
             self._save(self.cursor)
 
-    def _rest(self, worked: float, has_backlog: bool) -> float:
-        consumer, lag = self.consumer, time.monotonic() - (self.progress or Progress(0, 0)).as_of
-        spare = consumer.most_lag_seconds - lag if self.progress else 0
-        rest = min(worked * consumer.rest_per_work, spare)
+    def _rest(self, worked: float, has_backlog: bool) -> None:
+        """Wait for the next round, and for as long after as a burst keeps the process busy."""
+        consumer = self.consumer
         interval = consumer.interval_seconds or self._settings.interval_seconds
-        return max(rest, 0 if has_backlog else interval)
+        deadline = self.progress.as_of + consumer.most_lag_seconds if self.progress else 0
+        rest = min(worked * consumer.rest_per_work, deadline - time.monotonic())
+        rest = max(rest, 0 if has_backlog else interval)
+        sample = min(rest, _BUSY_SAMPLE_S)
+        self.stopping.wait(rest - sample)
+        while sample > 0 and self._stays_busy(sample):
+            sample = min(_BUSY_SAMPLE_S, deadline - time.monotonic())
+
+    def _stays_busy(self, seconds: float) -> bool:
+        """Waits that long, and tells whether the rest of the process worked hard meanwhile."""
+        before = time.process_time()
+        return not self.stopping.wait(seconds) and time.process_time() - before > _BUSY_CORES * seconds
 
     def _round(self, ready: Progress) -> bool:
         """Take a step, and return whether more is waiting."""

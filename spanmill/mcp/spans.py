@@ -38,7 +38,7 @@ def offer(tools: Toolbox, client: Client) -> None:
         """Read a trace's spans in tree order, with signals and annotations. read_span has more."""
         trace = client.spans.trace(trace_id)
         spans, signals = trace["spans"][:limit], client.signals.of_trace(trace)[:limit]
-        return {**trace, "spans": shortened(spans, 500), "signals": signals}
+        return shortened({**trace, "spans": spans, "signals": signals}, 500)
 
     @tools.reads
     def read_span(span_id: str, max_characters: Characters = 4000) -> Any:

@@ -25,12 +25,15 @@ SCOPES = ("ingest", "read", "write", "admin")
 READING_POSTS = {
     "/v1/spans",
     "/v1/projects/{project:path}/query",
+    "/v1/projects/{project:path}/topics",
+    "/v1/projects/{project:path}/embeddings",
     "/v1/comparisons",
     "/v1/comparisons/examples",
     "/playground/variables",
     "/playground/reply",
 }
-INGEST_PATHS = {"/v1/traces", "/v1/projects/{project:path}/spans"}
+OTLP_PATHS = {"/v1/traces", "/v1/logs", "/v1/metrics"}
+INGEST_PATHS = {*OTLP_PATHS, "/v1/projects/{project:path}/spans"}
 ADMIN_PATHS = ("/v1/keys", "/v1/backup", "/v1/erasures", "/v1/compaction")
 
 
@@ -85,7 +88,7 @@ def test_each_scope_opens_only_its_routes(guarded, keys, routes):
             continue
         if path.startswith(ADMIN_PATHS):
             allowed = set()
-        elif path in INGEST_PATHS and (method == "POST" or path == "/v1/traces"):
+        elif path in INGEST_PATHS and (method == "POST" or path in OTLP_PATHS):
             allowed = {"ingest", "write"}
         elif method == "GET" or path in READING_POSTS:
             allowed = {"read", "write"}
