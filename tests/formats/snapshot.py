@@ -11,8 +11,9 @@ from pathlib import Path
 import spanmill
 from spanmill.server.data_folder import FORMAT
 from tests.support.corpus import send_recording
-from tests.support.otlp import key_values, request, span
+from tests.support.otlp import key_values, log_record, logs_request, request, span
 from tests.support.server import Server
+from tests.support.transports import TRANSPORTS
 
 HERE = Path(__file__).parent
 _TIMES = {"start_time": "2026-01-01T00:00:00+00:00", "end_time": "2026-01-01T00:00:01+00:00"}
@@ -28,6 +29,7 @@ def fill(server, client):
     root = span("run", "AGENT", {"input.value": "Var är paketet?", **odd}, error=KeyError("k"))
     root.links.add(trace_id=b"t" * 16, span_id=b"s" * 8, attributes=key_values(odd))
     server.send(request("shop", root, span("step", "TOOL", parent=root), resource=odd))
+    TRANSPORTS["protobuf"].send(server, logs_request(log_record(root, "Looked it up")), "logs")
     send_recording(server, "genai-openai-v2", "shop")
     client.spans.annotate(root.span_id.hex(), "feedback", label="bad", score=0)
     client.spans.annotate(root.trace_id.hex(), "outcome", target="trace", label="lost")
@@ -38,6 +40,11 @@ def fill(server, client):
     first, second, *_ = client.datasets.examples("cases")
     client.datasets.review("cases", "correct", first["id"], output={"desk": "tracking"})
     client.datasets.remove("cases", second["id"])
+    client.datasets.add_note("cases", first["id"], "Checked twice", reviewer="tester")
+    client.datasets.add("long", [{"input": {"text": "A long question. " * 100}}])
+    client.signals.add("shop", "step", "name == 'step'")
+    client.signals.disable("shop", "refusal")
+    client.signals.dismiss("shop", root.span_id.hex(), "exception")
     client.rules.create("failed", "failed", project="shop", where="status_code == 'ERROR'")
     client.rules.pause("failed")
 
@@ -69,6 +76,9 @@ def fill(server, client):
         "/v1/datasets/cases/versions",
         *(f"/v1/datasets/cases/examples?version_id={number}" for number in versions),
         "/v1/datasets/cases/examples?version_id=golden&split=test",
+        f"/v1/datasets/cases/review/entries?example={first['id']}",
+        "/v1/datasets/long/examples",
+        f"/v1/span_signals?project=shop&trace_id={root.trace_id.hex()}&with_dismissed=true",
         "/v1/rules/failed",
         f"/v1/experiments/{experiment}/json",
         "/v1/prompts/sorter/tags/live",

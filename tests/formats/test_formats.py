@@ -6,6 +6,7 @@ import tarfile
 import pytest
 
 import spanmill
+from spanmill.server.data_folder import FORMAT
 from tests.formats.snapshot import HERE
 from tests.support.otlp import request, span
 
@@ -19,7 +20,7 @@ def known_part(now, then):
     return now
 
 
-@pytest.mark.parametrize("format", sorted(path.stem for path in HERE.glob("*.json")))
+@pytest.mark.parametrize("format", range(1, FORMAT + 1))
 def test_a_released_format_opens_whole(format, tmp_path, start_server):
     with tarfile.open(HERE / f"{format}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
