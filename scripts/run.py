@@ -28,6 +28,7 @@ def install(requirement: str) -> None:
     if not PYTHON.exists():
         venv.create(VENV, with_pip=True)
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    pip.append("--no-compile")  # Most modules are never imported.
     subprocess.run([*pip, "-c", "constraints.txt", "-e", requirement], cwd=ROOT, check=True)
     stamp.touch()
 
@@ -43,7 +44,9 @@ def main() -> int:
         install(".[dev]")
         if not any(map(shutil.which, BROWSERS)):
             subprocess.run([PYTHON, "-m", "playwright", "install", "chromium"], check=True)
-        command = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
+        # One more than the cores, since tests often wait for a server or a browser.
+        workers = min((os.cpu_count() or 1) + 1, 4)
+        command = ["pytest", f"--numprocesses={workers}", "--dist=loadfile"]
     else:
         sys.exit(__doc__)
     with subprocess.Popen([PYTHON, "-m", *command, *arguments], cwd=ROOT) as child:
