@@ -154,7 +154,9 @@ class Follower:
     def _stays_busy(self, seconds: float) -> bool:
         """Waits that long, and tells whether the rest of the process worked hard meanwhile."""
         before = time.process_time()
-        return not self.stopping.wait(seconds) and time.process_time() - before > _BUSY_CORES * seconds
+        return (
+            not self.stopping.wait(seconds) and time.process_time() - before > _BUSY_CORES * seconds
+        )
 
     def _round(self, ready: Progress) -> bool:
         """Take a step, and return whether more is waiting."""

@@ -15,7 +15,7 @@ RECORDINGS = [
 
 
 @pytest.mark.parametrize(
-    "paths", filter(None, RECORDINGS), ids=lambda p: f"{p[0].parent.name}/{p[0].stem}"
+    "paths", list(filter(None, RECORDINGS)), ids=lambda p: f"{p[0].parent.name}/{p[0].stem}"
 )
 def test_no_false_signal(watch, paths):
     spans = decode([parse_envelope(path.read_bytes(), watch.project) for path in paths]).spans

@@ -35,6 +35,12 @@ READING_POSTS = {
 OTLP_PATHS = {"/v1/traces", "/v1/logs", "/v1/metrics"}
 INGEST_PATHS = {*OTLP_PATHS, "/v1/projects/{project:path}/spans"}
 ADMIN_PATHS = ("/v1/keys", "/v1/backup", "/v1/erasures", "/v1/compaction")
+# Only an admin sets a webhook's address, or reads the secret that signs its messages.
+ADMIN_ROUTES = {
+    ("POST", "/v1/alerts"),
+    ("PUT", "/v1/alerts/{alert}/webhook"),
+    ("GET", "/v1/alerts/{alert}/secret"),
+}
 
 
 def bearer(key):
@@ -86,7 +92,7 @@ def test_each_scope_opens_only_its_routes(guarded, keys, routes):
     for method, path in routes:
         if path in (*PROBES, "/sign-in", "/sign-out", "/static") or method == "HEAD":
             continue
-        if path.startswith(ADMIN_PATHS):
+        if path.startswith(ADMIN_PATHS) or (method, path) in ADMIN_ROUTES:
             allowed = set()
         elif path in INGEST_PATHS and (method == "POST" or path in OTLP_PATHS):
             allowed = {"ingest", "write"}
