@@ -25,6 +25,8 @@ _LEAST_HISTORY_TRACES = 10
 _LEAST_RATIO = 1.5
 # In standard deviations. It is high because every group is tested at every period.
 _LEAST_SURPRISE = 3.5
+# Only the few periods after a rise are tested for its end, so less evidence will do.
+_LEAST_SURPRISE_AFTER_A_RISE = 2.5
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ def trend_of(failed: Sequence[int], traffic: Traffic) -> tuple[Trend, float | No
     return "rising" if growth > 1 else "falling", growth
 
 
-def _latest_change(failed: Sequence[int], traffic: Traffic) -> float | None:
+def _latest_change(
+    failed: Sequence[int], traffic: Traffic, least_surprise: float = _LEAST_SURPRISE
+) -> float | None:
     """Splits the history where it changed most clearly, then looks for a later change."""
     changes = []
     for cut in range(1, len(failed)):
@@ -75,12 +79,13 @@ def _latest_change(failed: Sequence[int], traffic: Traffic) -> float | None:
         control_surprise, control_ratio = _compare(failed, traffic.control, cut)
         rose = min(ratio, control_ratio) >= _LEAST_RATIO
         fell = max(ratio, control_ratio) <= 1 / _LEAST_RATIO and cut >= _SHORTEST_LULL
-        if (rose or fell) and min(surprise, control_surprise) >= _LEAST_SURPRISE:
+        if (rose or fell) and min(surprise, control_surprise) >= least_surprise:
             changes.append((surprise, cut, ratio))
     if not changes:
         return None
     _, cut, ratio = max(changes)
-    later = _latest_change(failed[:cut], traffic)
+    needed = _LEAST_SURPRISE_AFTER_A_RISE if ratio > 1 else _LEAST_SURPRISE
+    later = _latest_change(failed[:cut], traffic, needed)
     return later if later is not None and (later > 1) != (ratio > 1) else ratio
 
 

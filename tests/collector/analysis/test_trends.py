@@ -45,3 +45,9 @@ def verdicts(rate, runs=200):
 def test_the_trend_follows_the_rate_and_not_the_traffic(rate, trend):
     found = verdicts(rate)
     assert found.get(trend, 0) >= 0.95, found
+
+
+def test_an_outage_that_has_ended_is_not_rising_though_little_traffic_followed():
+    traces = [1, 0, 2, 2, 4, 24, 85, 150, 120, 0, 0, 0, 0]
+    failed = [0, 0, 0, 0, 0, 1, 28, 2, 2, 0, 0, 0, 0]
+    assert trend_of(failed, Traffic.of(traces, failed, traces))[0] == "falling"
