@@ -28,7 +28,6 @@ def install(requirement: str) -> None:
     if not PYTHON.exists():
         venv.create(VENV, with_pip=True)
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    pip.append("--no-compile")  # Most modules are never imported.
     subprocess.run([*pip, "-c", "constraints.txt", "-e", requirement], cwd=ROOT, check=True)
     stamp.touch()
 
@@ -44,6 +43,8 @@ def main() -> int:
         install(".[dev]")
         if not any(map(shutil.which, BROWSERS)):
             subprocess.run([PYTHON, "-m", "playwright", "install", "chromium"], check=True)
+        # The tests start hundreds of processes, and each would compile the source again.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         # One more than the cores, since tests often wait for a server or a browser.
         workers = min((os.cpu_count() or 1) + 1, 4)
         command = ["pytest", f"--numprocesses={workers}", "--dist=loadfile"]
