@@ -46,7 +46,8 @@ def no_followers_left_behind(servers):
     for shared in servers.values():
         for kind in ("rules", "judges", "alerts"):
             for left in shared.http.get(f"/v1/{kind}").raise_for_status().json()["data"]:
-                shared.http.delete(f"/v1/{kind}/{segment(left['name'])}").raise_for_status()
+                if not left["from_config"]:
+                    shared.http.delete(f"/v1/{kind}/{segment(left['name'])}").raise_for_status()
 
 
 @pytest.fixture(scope="session")

@@ -49,7 +49,11 @@ def test_chat_calls_promote_to_their_messages(bench, folder):
         if call["error"]:
             assert (example["review"], example["output"]) == ("needs_review", {})
             continue
-        [reply] = example["output"]["messages"]
+        output = example["output"]
+        if not call["last_user_message"]:  # The reply to a question that was lost proves nothing.
+            assert (example["metadata"]["review_reasons"], output) == (["empty_message"], {})
+            output = example["metadata"]["observed_output"]
+        [reply] = output["messages"]
         assert_replayable([reply])
         assert (reply["role"], reply["content"]) == ("assistant", call["reply_text"])
         called = [made["function"]["name"] for made in reply.get("tool_calls", ())]
