@@ -15,6 +15,12 @@ ON_EACH_STORE = tuple(
 )
 
 TEST_SETTINGS.update(SPANMILL_FOLLOW__INTERVAL_SECONDS="0.1", SPANMILL_FOLLOW__QUIET_SECONDS="0.2")
+SLOW_FILES = (
+    "tests/benchmarks/test_faults.py",
+    "tests/collector/store/clickhouse/test_cluster.py",
+    "tests/spanmill/cli/test_migrate_spans.py",
+    "tests/spanmill/server/test_collector_role.py",
+)
 
 settings.register_profile(
     "seeded",
@@ -24,6 +30,22 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Also run the slowest tests.")
+
+
+def _is_slow(test):
+    """The fault trials, and whole servers on ClickHouse. Its store and SQL are always tested."""
+    has_server = {"server", "start_server"} & set(test.fixturenames)
+    return test.nodeid.startswith(SLOW_FILES) or bool(has_server and "chdb" in test.name)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("slow"):
+        for test in filter(_is_slow, items):
+            test.add_marker(pytest.mark.skip(reason="It is slow, so it runs only with --slow."))
 
 
 def pytest_generate_tests(metafunc):
