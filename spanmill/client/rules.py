@@ -53,7 +53,7 @@ class Rules:
             waited = time.monotonic() - began_at
             rule = self.get(name)
             if rule["status"] != "active" or rule["lag_seconds"] <= waited:
-                return rule
+                return self.get(name)  # Its counts may have been read just before it caught up.
             if waited > timeout:
                 raise ServerError(f"The rule {name!r} has not caught up after {timeout:g} s.")
             time.sleep(0.05)
