@@ -1,7 +1,7 @@
 import pytest
 
 import spanmill
-from tests.support.model_api import KEY, ModelApi
+from tests.support.model_api import KEY
 from tests.support.server import Server
 
 CONFIG = """
@@ -31,19 +31,6 @@ api_key = "sk-expired-0123456789"
 base_url = "{url}/v1"
 api_key_env = "A_VARIABLE_THAT_IS_NOT_SET"
 """
-
-
-@pytest.fixture(scope="session")
-def shared_model_api():
-    api = ModelApi()
-    yield api
-    api.stop()
-
-
-@pytest.fixture
-def model_api(shared_model_api):
-    shared_model_api.reset()
-    return shared_model_api
 
 
 @pytest.fixture(scope="session")
