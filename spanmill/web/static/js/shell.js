@@ -23,16 +23,21 @@ addEventListener("sign-in-checked", ({ detail }) => {
   else if (signIn.parentNode !== place) place.prepend(signIn);
 });
 
-// A slow part of a page has data-load, and is fetched when it comes near the window.
+// A slow part of a page has data-load. With data-lazy too, it waits until it is near the window.
+async function load(part) {
+  const failure = (error) => element("p", { className: "notice tone-danger" }, error.message);
+  part.replaceChildren(await fragment(part.dataset.load).catch(failure));
+}
 const lazy = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
     lazy.unobserve(target);
-    fragment(target.dataset.load)
-      .catch((error) => element("p", { className: "notice tone-danger" }, error.message))
-      .then((content) => target.replaceChildren(content));
+    load(target);
   }
 }, { rootMargin: "200px" });
-for (const target of $$("[data-load]")) lazy.observe(target);
+for (const part of $$("[data-load]")) {
+  if ("lazy" in part.dataset) lazy.observe(part);
+  else load(part);
+}
 
 on("click", "[data-open]", ({ dataset }) => {
   const dialog = document.getElementById(dataset.open);

@@ -140,3 +140,12 @@ def test_a_playground_with_no_model_says_how_to_configure_one(page):
     page.goto("/playground")
     expect(page.get_by_role("region", name="Reply")).to_contain_text("OPENAI_API_KEY=")
     expect(page.get_by_role("button", name="Run on a dataset")).to_be_disabled()
+
+
+def test_the_verdict_loads_though_the_page_opens_further_down(page, suite, pair):
+    """As after a reload, when the browser goes back to where one was."""
+    page.set_viewport_size({"width": 1366, "height": 400})
+    query = f"experimentId={pair[0]}&experimentId={pair[1]}"
+    page.add_init_script("addEventListener('DOMContentLoaded', () => scrollTo(0, 10000))")
+    page.goto(f"/datasets/{suite.id}/compare?{query}")
+    expect(page.get_by_role("heading", name="new is worse than old")).to_be_visible()
