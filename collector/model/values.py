@@ -16,6 +16,7 @@ A capital letter marks an attribute that a convention added, as opposed to one t
 
 import base64
 import math
+import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -95,10 +96,11 @@ _SENT_DECODERS: dict[str, Callable[[Any], Value]] = {
 }
 DECODERS = _SENT_DECODERS | {letter.upper(): read for letter, read in _SENT_DECODERS.items()}
 """By type letter, the function that turns a stored text back into its value."""
+_NOT_TEXT = re.compile("[^sS]")
 
 
 def decode_attributes(keys: list[str], texts: list[Any], types: str) -> dict[str, Value]:
-    return {
-        key: text if letter == "s" else DECODERS[letter](text)
-        for key, text, letter in zip(keys, texts, types, strict=True)
-    }
+    attributes = dict(zip(keys, texts, strict=True))
+    for found in _NOT_TEXT.finditer(types):
+        attributes[keys[found.start()]] = DECODERS[found[0]](texts[found.start()])
+    return attributes

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -91,18 +91,16 @@ class Attributes:
         """Append attributes, whose keys the rows must not have yet."""
         keys = list(chain.from_iterable(added))
         key_codes = dict(zip(dict.fromkeys(self.keys + keys), count()))
-        codes = list(map(key_codes.__getitem__, keys))
-        encoded = [
-            ("s", value) if type(value) is str else encode_value(value)
-            for row in added
-            for value in row.values()
-        ]
-        if not encoded:
+        if not keys:
             return self
-        letters, texts = zip(*encoded, strict=True)
-        owners = np.concatenate([self.owners, np.repeat(rows, [len(row) for row in added])])
+        codes = np.fromiter(map(key_codes.__getitem__, keys), np.int64, len(keys))
+        texts: list[Any] = list(chain.from_iterable(row.values() for row in added))
+        capitals = np.full(len(texts), ord("S"), np.uint8)
+        for place in [place for place, value in enumerate(texts) if type(value) is not str]:
+            letter, texts[place] = encode_value(texts[place])
+            capitals[place] = ord(letter.upper())
+        owners = np.concatenate([self.owners, np.repeat(rows, list(map(len, added)))])
         order = np.argsort(owners, kind="stable")
-        capitals = np.frombuffer("".join(letters).upper().encode(), np.uint8)
         return Attributes(
             self.rows,
             list(key_codes),

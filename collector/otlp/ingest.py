@@ -29,6 +29,7 @@ from collector.otlp.log_records import log_rows
 from collector.otlp.stage import Stage
 from collector.otlp.tally import ExportResult, Tally
 from collector.store.interface import SpanStore
+from collector.store.keyed_tables import WaitingLog
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ class _Batch:
     spans: pa.Table
     size: int
     outcomes: list[tuple[Future[ExportResult], ExportResult]]
-    joined_logs: Collection[int]
+    joined_logs: Collection[WaitingLog]
 
 
 class Ingest:
@@ -203,7 +204,7 @@ class Ingest:
         try:
             with COMMIT_SECONDS.time():
                 self._store.accept(spans := pa.concat_tables(batch.spans for batch in batches))
-            self._joiner.after_storing(spans, {n for batch in batches for n in batch.joined_logs})
+            self._joiner.after_storing(spans, [r for batch in batches for r in batch.joined_logs])
         except Exception as error:
             for reply, _ in outcomes:
                 reply.set_exception(error)

@@ -1,10 +1,12 @@
 """Makes the new version of stored spans that have got log records, or are being upgraded."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from collector.model.schema import SPANS, STORE_TIMES
 from collector.model.span import Span, spans_from
 from collector.otlp.decode import DecodeFewerError, decode
 from collector.otlp.encode import encode_event, encode_span
@@ -14,29 +16,43 @@ from collector.otlp.log_records import event_of, time_of, weight_of
 from collector.otlp.messages import RawSpan
 
 
+@dataclass
+class AddedLogs:
+    span: Span
+    events: list[bytes] = field(default_factory=list)
+    dropped: int = 0
+    """The records that were past a limit."""
+
+
 def as_events(events: Sequence[bytes]) -> bytes:
     serialized: bytes = RawSpan(events=events).SerializeToString()
     return serialized
 
 
+def spans_to_revise(rows: pa.Table) -> list[Span]:
+    """A revision needs none of the times that a store adds, so the rows may lack them."""
+    for name in set(STORE_TIMES) - set(rows.column_names):
+        rows = rows.append_column(name, pa.repeat(0, len(rows)))
+    return spans_from(rows)
+
+
 def decoded_again(rows: pa.Table) -> pa.Table:
     """The spans with what today's conventions derive, in place of what was derived before."""
-    return with_log_records(rows, defaultdict(list), Counter())
+    return with_log_records(list(map(AddedLogs, spans_to_revise(rows))))
 
 
-def with_log_records(
-    rows: pa.Table, logs: dict[int, list[bytes]], dropped: Counter[int]
-) -> pa.Table:
-    """`logs` and `dropped`, the records that were past a limit, go by each span's arrival."""
-    spans = spans_from(rows)
-    versions = [_with_logs(span, logs[span.arrival], dropped[span.arrival]) for span in spans]
+def with_log_records(changes: list[AddedLogs]) -> pa.Table:
+    if not changes:
+        return SPANS.empty_table()
+    spans = [change.span for change in changes]
+    versions = [_with_logs(change.span, change.events, change.dropped) for change in changes]
     try:
         sources = [Source(s.project, s.stored_resource, s.stored_scope, 1) for s in spans]
         serialized, counts, sizes = map(list, zip(*versions, strict=True))
         decoded = decode([Envelope(serialized, sources)], counts).spans
     except DecodeFewerError:
-        halves = rows.slice(0, len(rows) // 2), rows.slice(len(rows) // 2)
-        return pa.concat_tables(with_log_records(half, logs, dropped) for half in halves)
+        halves = changes[: len(changes) // 2], changes[len(changes) // 2 :]
+        return pa.concat_tables(map(with_log_records, halves))
     return decoded.set_column(decoded.schema.get_field_index("size"), "size", [sizes])
 
 

@@ -8,15 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from collector.metrics import QUERY_SECONDS
+from collector.model.schema import IDENTITY, SPANS
 from collector.model.span import Span, spans_from
 from collector.query.language.parse import all_of, expr, reads_annotations
 from collector.query.language.tree import Node
 from collector.query.select import Order, Query
 from collector.store.annotations import Annotations
 from collector.store.deleted_ids import DeletedIds
-from collector.store.finder import SpanFinder
-from collector.store.interface import Annotation, SpanStore, Target
+from collector.store.finder import SpanFinder, in_chunks
+from collector.store.interface import Annotation, SpanStore, Target, lagging_reads
 from collector.store.keyed_tables import KeyedTables
+from collector.store.resends import new_and_revised
 from collector.store.signals import SignalTable
 from collector.store.waiting_logs import WaitingLogs
 
@@ -26,7 +28,7 @@ class BaseStore(SpanStore):
         self.signals = SignalTable(self)
         # Held to delete spans, and to write anything that depends on a span being there.
         self._spans_stay = threading.RLock()
-        self._deleted = DeletedIds(tables)
+        self._deleted = DeletedIds(tables, self.several_writers)
         self.logs = WaitingLogs(tables, self._deleted, self._check_room)
         self.annotation_table = Annotations(
             tables, self._deleted, self._select, self.watermark, self._spans_stay
@@ -37,6 +39,10 @@ class BaseStore(SpanStore):
 
     def _check_room(self) -> None:
         """Raise `UnavailableError` if the store must take in nothing more."""
+
+    def _unloaded_among(self, span_ids: Collection[str]) -> pa.Table:
+        """The accepted spans with these ids that a lagging read may miss."""
+        return SPANS.empty_table()
 
     @QUERY_SECONDS.time()
     def select(self, query: Query) -> pa.Table:
@@ -62,12 +68,23 @@ class BaseStore(SpanStore):
         found = spans_from(self.select(Query(project, where, whole_rows=True)))
         return max(found, key=lambda span: (span.start_time, span.trace_id), default=None)
 
-    def revise(self, located: pa.Table, revision: Callable[[pa.Table], pa.Table]) -> None:
-        with self._spans_stay:
-            for rows in SpanFinder(self, lambda _: {}).fetch(None, located):
-                if rows.num_rows:
-                    self.accept(revision(rows))
-        if self.several_writers:
+    def revise(
+        self, ids: Collection[tuple[str, str]], revision: Callable[[pa.Table], pa.Table]
+    ) -> None:
+        trace_ids, span_ids = ({pair[part] for pair in ids} for part in (0, 1))
+        where = expr("trace_id in traces and span_id in spans", traces=trace_ids, spans=span_ids)
+        columns = {name: expr(name) for name in (*IDENTITY, "arrival", "size")}
+        with self._spans_stay, lagging_reads():
+            # In this order, a span that is being loaded is seen at least once.
+            unloaded = self._unloaded_among(span_ids)
+            located = self.select(Query(None, where, columns))
+            for step in _span_ids_in_steps(located, unloaded):
+                own = located.filter(pc.is_in(located["span_id"], step))
+                stored = SpanFinder(self, lambda _: {}).fetch(None, own)
+                copies = [rows.select(SPANS.names).cast(SPANS) for rows in stored]
+                copies.append(unloaded.filter(pc.is_in(unloaded["span_id"], step)))
+                self.accept(revision(new_and_revised(pa.concat_tables(copies), {})[0]))
+        if self.several_writers and located:
             # Another node may have erased a span meanwhile, which the new version brought back.
             newest = pc.max(located["arrival"]).as_py()
             if gone := self._deleted.among(located["span_id"].to_pylist(), after=newest):
@@ -122,3 +139,10 @@ class BaseStore(SpanStore):
             where = expr("trace_id in ids", ids=waited_for)
             own = self.select(Query(name, where, {"trace_id": expr("trace_id")}))
             self.logs.erase(trace_id=own["trace_id"].unique().to_pylist())
+
+
+def _span_ids_in_steps(*spans: pa.Table) -> list[pa.Array]:
+    """The distinct ids, in groups whose spans together take little memory."""
+    listed = pa.concat_tables(rows.select(["span_id", "size"]) for rows in spans)
+    sizes = listed.group_by("span_id", use_threads=False).aggregate([("size", "sum")])
+    return list(map(pa.array, in_chunks(sizes["span_id"], sizes["size_sum"])))

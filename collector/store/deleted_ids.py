@@ -14,18 +14,20 @@ _REMEMBERED_NS = 30 * DAY_NS
 
 
 class DeletedIds:
-    def __init__(self, tables: KeyedTables) -> None:
+    def __init__(self, tables: KeyedTables, several_writers: bool) -> None:
         self._tables = tables
+        self._may_have_any = several_writers or bool(tables.read(DELETED_IDS, ["id"]))
 
     def add(self, ids: Collection[str]) -> None:
+        self._may_have_any = True
         hashes = pa.array(set(map(stable_id, ids)), pa.int64())
         self._tables.upsert(DELETED_IDS, pa.table({"id": hashes}))
 
     def among(self, ids: Collection[str], after: int = 0) -> set[str]:
         """Those of the ids that were deleted, above a watermark if one is given."""
-        by_hash = {stable_id(id_): id_ for id_ in ids}
-        if not by_hash:
+        if not (ids and self._may_have_any):
             return set()
+        by_hash = {stable_id(id_): id_ for id_ in ids}
         found = self._tables.read(DELETED_IDS, ["id"], after, id=by_hash)
         return {by_hash[hashed] for hashed in found["id"].to_pylist()}
 

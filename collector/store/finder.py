@@ -131,12 +131,7 @@ class SpanFinder:
         wanted = dict(columns or {}) | ({} if whole_rows else {"arrival": expr("arrival")})
 
         def read(arrivals: np.ndarray) -> tuple[pa.Table, pa.Array]:
-            where = expr(
-                "first <= arrival <= last and arrival in arrivals",
-                first=int(arrivals.min()),
-                last=int(arrivals.max()),
-                arrivals=arrivals.tolist(),
-            )
+            where = expr("arrival in arrivals", arrivals=arrivals.tolist())
             rows = self._store.select(Query(project, where, wanted, whole_rows))
             return rows, pc.index_in(pa.array(arrivals), rows["arrival"].combine_chunks())
 
@@ -200,8 +195,13 @@ class SpanFinder:
 
 
 def arrivals_in_chunks(located: pa.Table) -> list[np.ndarray]:
-    if not located.num_rows:
+    return in_chunks(located["arrival"], located["size"])
+
+
+def in_chunks(keys: pa.ChunkedArray, sizes: pa.ChunkedArray) -> list[np.ndarray]:
+    """Split the keys of spans into runs whose spans take little memory."""
+    if not len(keys):
         return []
-    weights = np.maximum(located["size"].to_numpy(), _CHUNK_BYTES // _CHUNK_SPANS)
+    weights = np.maximum(sizes.to_numpy(), _CHUNK_BYTES // _CHUNK_SPANS)
     chunk_numbers = (np.cumsum(weights) - weights) // _CHUNK_BYTES
-    return np.split(located["arrival"].to_numpy(), np.flatnonzero(np.diff(chunk_numbers)) + 1)
+    return np.split(keys.to_numpy(), np.flatnonzero(np.diff(chunk_numbers)) + 1)

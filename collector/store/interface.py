@@ -122,10 +122,13 @@ class SpanStore(Protocol):
     def accept(self, spans: pa.Table) -> None:
         """`write` without its count, which lets a store put off part of the work."""
 
-    def revise(self, located: pa.Table, revision: Callable[[pa.Table], pa.Table]) -> None:
-        """Accept the new versions that `revision` makes of whole stored rows, a chunk at a time.
+    def revise(
+        self, ids: Collection[tuple[str, str]], revision: Callable[[pa.Table], pa.Table]
+    ) -> None:
+        """Accept the new versions that `revision` makes of spans. A deleted one stays deleted.
 
-        `located` has the `IDENTITY`, `arrival` and `size` of each. A deleted one stays deleted.
+        It is given `SPANS` rows, a chunk at a time: those of any project with these pairs of trace
+        id and span id, and maybe others. Spans that share their ids come together.
         """
 
     def select(self, query: Query) -> pa.Table:

@@ -21,18 +21,21 @@ MOST_WAITING_BYTES = 2**30
 _LISTED = ("id", "project", "trace_id", "span_id", "size", "updated_at")
 
 
-@dataclass(frozen=True)
+@dataclass
 class WaitingLogs:
     tables: KeyedTables
     deleted: DeletedIds
     check_room: Callable[[], None]
+    on_remove: Callable[[Collection[int]], None] = lambda _: None
+    """Told the ids of records that are about to go, so that no copy in memory outlives them."""
 
-    def add(self, rows: pa.Table) -> None:
-        """Store `WaitingLog` rows. Those for a span that was deleted on request are left out."""
+    def add(self, rows: pa.Table) -> pa.Table:
+        """Store `WaitingLog` rows and return them, without any for a span deleted on request."""
         self.check_room()
         if gone := self.deleted.among(rows["span_id"].unique().to_pylist()):
             rows = rows.filter(pc.invert(pc.is_in(rows["span_id"], pa.array(gone))))
         self.tables.upsert(WAITING_LOGS, rows)
+        return rows
 
     def listed(self, **among: Collection[object]) -> pa.Table:
         """Oldest first, with every column but the record itself."""
@@ -42,6 +45,7 @@ class WaitingLogs:
         return self.tables.read(WAITING_LOGS, id=ids).drop_columns("updated_at")
 
     def remove(self, ids: Collection[int]) -> None:
+        self.on_remove(ids)
         self.tables.remove(WAITING_LOGS, ids)
 
     def erase(self, **among: Collection[object]) -> int:

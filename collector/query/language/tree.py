@@ -213,6 +213,17 @@ def is_correlated(fold: Fold) -> bool:
     return any(read.row != fold.variable for part in fold.operands for read in row_reads(part))
 
 
+def allowed_values(condition: Node) -> tuple[str, tuple[Scalar, ...]] | None:
+    """The column's name and its values, of a condition such as `x == 'a'` or `x in (1, 2)`."""
+    match condition:
+        case Call(function="==", arguments=(Column() as column, Constant() as value)):
+            if value.type is column.type and column.type is not Type.INTEGER:
+                return column.name, (value.value,)
+        case Member(item=Column(name=name), values=values):
+            return name, values
+    return None
+
+
 def conjuncts(condition: Node | None) -> list[Node]:
     if isinstance(condition, Call) and condition.function == "and":
         return [part for argument in condition.arguments for part in conjuncts(argument)]

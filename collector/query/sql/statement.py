@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -137,6 +138,11 @@ class Generator:
                 return rows[node.row].attributes(self._dialect).read(node)
             case Call(type=Type.DYNAMIC):
                 return self._sql(as_text(node), rows)
+            case Call(function="coalesce"):
+                # A cost names many attributes that most projects lack, and long SQL plans slowly.
+                parts = tuple(part for part in node.arguments if not self._is_missing(part, rows))
+                node = replace(node, arguments=parts or node.arguments)
+                return self._dialect.call(node, [self._sql(part, rows) for part in node.arguments])
             case Call():
                 return self._dialect.call(node, [self._sql(part, rows) for part in node.arguments])
             case Member():
@@ -155,6 +161,15 @@ class Generator:
                 return self._joins.rate(node, rows[node.row])
         raise TypeError(node)
 
+    def _is_missing(self, node: Node, rows: RowTables) -> bool:
+        """Whether it is a number that needs an attribute which no span has."""
+        match node:
+            case Attribute(holder="attributes", reading="text"):
+                return rows[node.row].attributes(self._dialect).is_unknown(node.path)
+            case Call(function="parse_number" | "real" | "multiply"):
+                return any(self._is_missing(part, rows) for part in node.arguments)
+        return False
+
     def _member(self, node: Member, rows: RowTables) -> str:
         item, type_ = self._sql(node.item, rows), node.item.type
         values = pa.array(node.values, _ARROW_TYPES.get(type_, pa.string()))
@@ -163,13 +178,15 @@ class Generator:
         if not len(values):
             return self._dialect.render("not", self._dialect.render("present", item))
         if len(values) <= _LONGEST_INLINE_LIST:
-            listed = (self._dialect.parameter(value, type_) for value in values.to_pylist())
-            return f"({item} IN ({', '.join(listed)}))"
-        value = (
-            self._dialect.render(f"parse_{type_.name.lower()}", "value")
-            if type_ in IDS
-            else "value"
-        )
-        return (
-            f"({item} IN (SELECT {value} FROM {self._dialect.table(pa.table({'value': values}))}))"
-        )
+            listed = ", ".join(self._dialect.parameter(each, type_) for each in values.to_pylist())
+        else:
+            value = f"parse_{type_.name.lower()}"
+            value = self._dialect.render(value, "value") if type_ in IDS else "value"
+            listed = f"SELECT {value} FROM {self._dialect.table(pa.table({'value': values}))}"
+        if isinstance(node.item, Column) and node.item.name == "arrival":
+            # Spans are stored in this order, so the range lets a store skip most of them.
+            ends = (
+                self._dialect.parameter(end.as_py(), type_) for end in pc.min_max(values).values()
+            )
+            return f"({item} BETWEEN {' AND '.join(ends)} AND {item} IN ({listed}))"
+        return f"({item} IN ({listed}))"

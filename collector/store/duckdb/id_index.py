@@ -1,25 +1,24 @@
-"""Tells in which range of arrivals a trace or a session lies, so that DuckDB skips the rest.
+"""Tells in which range of arrivals a trace or a session lies, so that a query skips the rest.
 
-Without it, one trace costs a scan of every trace id. It is kept in memory, at eight bytes for each
-id in each load, and is made anew from the table after a start.
+Without it, one trace costs a scan of every trace id. It is kept in memory, at twelve bytes for each
+id in each batch, and is made anew from the table after a start.
 """
 
 import logging
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from collector.errors import SpanmillError
-from collector.query.language.tree import Call, Column, Constant, Member, Node, conjuncts
 
 log = logging.getLogger(__name__)
 
-_MOST_IDS = 1000
-"""The spans of more ids are too far apart for one range to help."""
+_NO_ARRIVALS = (1, 0)
 _SPARE_ENTRIES = 1_000_000
+_MOST_UNSORTED = 20_000
 _ROWS_PER_READ = 500_000
 
 _IDS_BY_BLOCK = """
@@ -33,31 +32,48 @@ _END_OF_READ = f"""
 
 
 class _Entries:
-    """Pairs of an id's hash and a block, which is a range of arrivals that has the id."""
+    """Pairs of an id's hash and a block, which is a range of arrivals that has the id.
+
+    The newest are in a dict, and the others in arrays that are sorted by hash.
+    """
 
     def __init__(self) -> None:
         self.count = 0
-        self._pairs = np.empty((2, 1024), np.uint32)
         self._blocks: list[tuple[int, int]] = []
+        self._unsorted: dict[int, list[int]] = {}
+        self._hashes, self._numbers = np.empty(0, np.int64), np.empty(0, np.int32)
 
     def add(self, first: int, last: int, ids: Iterable[str | None]) -> None:
-        hashes = _hashes(ids)
-        end = self.count + len(hashes)
-        if end > self._pairs.shape[1]:
-            self._pairs = np.pad(self._pairs[:, : self.count], ((0, 0), (0, end)))
-        self._pairs[:, self.count : end] = hashes, np.full(len(hashes), len(self._blocks))
+        """Two ids with one hash only widen a range."""
+        for id_ in ids:
+            self._unsorted.setdefault(hash(id_), []).append(len(self._blocks))
+            self.count += 1
         self._blocks.append((first, last))
-        self.count = end
+        if self.count - len(self._hashes) > max(_MOST_UNSORTED, len(self._hashes) // 50):
+            self._sort()
 
-    def blocks_of(self, hashes: NDArray[np.uint32]) -> list[tuple[int, int]]:
-        known, blocks = self._pairs[:, : self.count]
-        if len(hashes) > 8:
-            # A table of the low bits rules out most entries in one pass.
-            has_low_bits = np.zeros(2**16, bool)
-            has_low_bits[hashes.astype(np.uint16)] = True
-            likely = has_low_bits[known.astype(np.uint16)]
-            known, blocks = known[likely], blocks[likely]
-        return [self._blocks[n] for n in np.unique(blocks[np.isin(known, hashes)]).tolist()]
+    def blocks_of(self, hashes: list[int]) -> list[tuple[int, int]]:
+        numbers = {number for hashed in hashes for number in self._unsorted.get(hashed, ())}
+        if len(self._hashes):
+            starts = self._hashes.searchsorted(wanted := np.array(hashes, np.int64))
+            ends = self._hashes.searchsorted(wanted, "right")
+            numbers.update(np.unique(self._numbers[_between(starts, ends)]).tolist())
+        return [self._blocks[number] for number in numbers]
+
+    def _sort(self) -> None:
+        hashes = np.repeat(list(self._unsorted), list(map(len, self._unsorted.values())))
+        numbers = np.array([number for own in self._unsorted.values() for number in own])
+        order = np.argsort(hashes)
+        places = self._hashes.searchsorted(hashes[order])
+        self._hashes = np.insert(self._hashes, places, hashes[order])
+        self._numbers = np.insert(self._numbers, places, numbers[order])
+        self._unsorted = {}
+
+
+def _between(starts: NDArray[np.intp], ends: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The numbers from each start up to its end."""
+    lengths = ends - starts
+    return np.repeat(ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
 
 
 class IdIndex:
@@ -70,22 +86,20 @@ class IdIndex:
 
     def add(self, spans: pa.Table) -> None:
         """Call it before the spans are visible."""
-        arrivals = spans["arrival"].to_numpy()
-        ids = [id_ for name in ("trace_id", "session_id") for id_ in spans[name].unique().tolist()]
-        with self._lock:
-            self._added[-1].add(int(arrivals.min()), int(arrivals.max()), ids)
+        for batch in filter(len, spans.select(["arrival", "trace_id", "session_id"]).to_batches()):
+            arrivals = batch["arrival"].to_numpy()
+            ids = [id_ for column in batch.columns[1:] for id_ in column.unique().to_pylist()]
+            with self._lock:
+                self._added[-1].add(int(arrivals.min()), int(arrivals.max()), ids)
 
-    def range_of(self, column: str, where: Node | None) -> tuple[int, int] | None:
-        """The arrivals that hold every match, if the condition names its traces or sessions."""
-        ids = _named_ids(column, where)
-        if ids is None or len(ids) > _MOST_IDS:
-            return None
+    def range_of(self, ids: Iterable[object]) -> tuple[int, int] | None:
+        """The first and last arrival that these traces or sessions may have, if that is known."""
+        hashes = list(map(hash, ids))
         with self._lock:
             if self._built is None:
                 return None
-            hashes = _hashes(map(str.lower, ids) if column == "trace_id" else ids)
             blocks = [b for part in (self._built, *self._added) for b in part.blocks_of(hashes)]
-        return (min(b[0] for b in blocks), max(b[1] for b in blocks)) if blocks else (0, 0)
+        return (min(b[0] for b in blocks), max(b[1] for b in blocks)) if blocks else _NO_ARRIVALS
 
     def refresh(self, watermark: int) -> None:
         """Build it in the background, if it is new or has grown much. Call it between writes.
@@ -122,19 +136,3 @@ class IdIndex:
             return
         with self._lock:
             self._built, self._added = built, self._added[-1:]
-
-
-def _hashes(ids: Iterable[str | None]) -> NDArray[np.uint32]:
-    """Two ids with one hash only widen a range."""
-    return np.fromiter(map(hash, ids), np.int64).astype(np.uint32)
-
-
-def _named_ids(column: str, where: Node | None) -> Collection[str] | None:
-    for condition in conjuncts(where):
-        match condition:
-            case Call(function="==", arguments=(Column(name=name), Constant(value=str(id_)))):
-                if name == column:
-                    return [id_]
-            case Member(item=Column(name=name), values=ids) if name == column:
-                return list(map(str, ids[: _MOST_IDS + 1]))
-    return None

@@ -92,9 +92,14 @@ class Inbox:
         with suppress(UnavailableError):
             self.empty()
             return None
-        with self._loading, self._appending:
-            batches = [*self._sealed.batches.values(), *self._open.batches.values()]
+        with self._loading:
+            batches = self.batches()
         return pa.concat_tables(batches) if batches else None
+
+    def batches(self) -> list[pa.Table]:
+        """Those that it holds now, oldest first. Some may be in the table already."""
+        with self._appending:
+            return [*self._sealed.batches.values(), *self._open.batches.values()]
 
     def close(self) -> None:
         self._closed = True

@@ -8,14 +8,17 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from collector.disk import room_beside
 from collector.errors import SpanmillError, UnavailableError
+from collector.model.schema import SPANS
 from collector.query.language.catalog import Catalog
 from collector.query.language.parse import all_of, expr
-from collector.query.language.tree import Node
+from collector.query.language.tree import Node, allowed_values, conjuncts
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql.duckdb import duckdb_statement
@@ -84,18 +87,33 @@ class DuckDbStore(BaseStore):
         return self._writer.add_spans(spans) if spans.num_rows else 0
 
     def _select(self, query: Query) -> pa.Table:
-        spans, tables, index = "spans", dict[str, pa.Table](), self._writer.index
+        spans, tables = "spans", dict[str, pa.Table]()
         if unloaded := self._catch_up():
             spans, tables = self._writer.with_unloaded(unloaded)
-        elif found := index.range_of("trace_id", query.where):
-            # A query never looks beyond a trace, so this holds for each of its looks at spans.
-            spans = f"(FROM spans WHERE arrival BETWEEN {found[0]} AND {found[1]})"
-        elif found := index.range_of("session_id", query.where):
-            narrowed = expr("first <= arrival <= last", first=found[0], last=found[1])
-            query = replace(query, where=all_of(narrowed, query.where))
+        elif found := self._arrivals_of(query.where):
+            column, first, last = found
+            if (rows := self._writer.newest.select(query, first, last)) is not None:
+                return rows
+            if column == "trace_id":
+                # A query never looks beyond a trace, so this holds for each of its looks at spans.
+                spans = f"(FROM spans WHERE arrival BETWEEN {first} AND {last})"
+            elif column == "session_id":
+                narrowed = expr("first <= arrival <= last", first=first, last=last)
+                query = replace(query, where=all_of(narrowed, query.where))
         catalog = self._writer.names.catalog(query.project)
         statement = duckdb_statement(query, catalog, self._prices, self.signals.disabled, spans)
         return self._database.read(statement.sql, statement.parameters, statement.tables | tables)
+
+    def _arrivals_of(self, where: Node | None) -> tuple[str, int, int] | None:
+        """If the condition names its spans by a column, that and the range of their arrivals."""
+        named = dict(filter(None, map(allowed_values, conjuncts(where))))
+        for column in filter(named.get, ("trace_id", "arrival", "session_id")):
+            if column == "arrival":
+                arrivals = cast(tuple[int, ...], named[column])
+                return column, min(arrivals), max(arrivals)
+            if found := self._writer.index.range_of(named[column]):
+                return column, *found
+        return None
 
     def put(self, table: str, rows: pa.Table) -> None:
         if rows.num_rows:
@@ -214,6 +232,15 @@ class DuckDbStore(BaseStore):
         """Load the inbox before a read. Returns the spans that the table has no room for."""
         return None if reads_may_lag.get() else self._inbox.unloaded()
 
+    def _unloaded_among(self, span_ids: Collection[str]) -> pa.Table:
+        wanted = pa.array(list(span_ids), pa.string())
+        found = (
+            batch.filter(is_wanted)
+            for batch in self._inbox.batches()
+            if pc.any(is_wanted := pc.is_in(batch["span_id"], wanted)).as_py()
+        )
+        return pa.concat_tables([SPANS.empty_table(), *found])
+
     def _write_stamped(self, count: int, write: Callable[[Connection, int], None]) -> None:
         self._writer.write_stamped(count, write)
         if time.monotonic() - self._tidied_at > _TIDY_EVERY_S:
@@ -257,6 +284,7 @@ class DuckDbStore(BaseStore):
             with self._spans_stay:
                 self._inbox.empty()  # It may hold a new version of a span that is about to go.
                 with self._database.write() as connection, registered(connection, tables):
+                    self._writer.forget_newest()
                     yield connection
             self._tidy(move_stragglers, gather_small_groups)
 

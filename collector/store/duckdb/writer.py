@@ -10,6 +10,7 @@ import pyarrow as pa
 from collector.store.duckdb.arrow import Connection, insert
 from collector.store.duckdb.database import SpanDatabase
 from collector.store.duckdb.id_index import IdIndex
+from collector.store.duckdb.newest import NewestSpans
 from collector.store.duckdb.recent import RecentSpans
 from collector.store.duckdb.statements import copies_of, delete_arrivals
 from collector.store.duckdb.tables import insertable
@@ -28,6 +29,7 @@ class Writer:
     def __init__(self, path: Path, limits: QueryLimits, not_before: int) -> None:
         self.watermark = max(time.time_ns(), not_before)
         self.projects: dict[str, str | None] = {}
+        self.newest = NewestSpans(limits.memory_mib * 2**20 // 7)
         self.database = SpanDatabase(path, limits, self._load)
         self.index = IdIndex(self.database.read)
         self.index.refresh(self.watermark)
@@ -47,6 +49,10 @@ class Writer:
                     self.watermark = first + count - 1
 
         self.database.retry_on_out_of_memory(attempt)
+
+    def forget_newest(self) -> None:
+        """Call it with the write lock, before any span is deleted."""
+        self.newest = NewestSpans(self.newest.most_bytes)
 
     def close(self) -> None:
         self.index.close()
@@ -73,7 +79,12 @@ class Writer:
             if not self._recent.are_surely_new(spans):
                 new, revised = new_and_revised(spans, copies_of(connection, spans))
             if rows := _stamped(new, revised, self._next_stamp()):
-                self._insert(rows, revised)
+                try:
+                    self._insert(rows, revised)
+                except BaseException:
+                    self.forget_newest()  # The write may turn out to have succeeded.
+                    raise
+                self.newest = self.newest.after_storing(rows, len(new))
                 self.watermark = rows["updated_at"][-1].as_py()
                 self.index.refresh(self.watermark)
         return len(new)
@@ -108,6 +119,7 @@ class Writer:
             f"SELECT greatest(max(updated_at), {', '.join(others)}),"
             " coalesce(max(start_time), -1) FROM spans"
         ).fetchall()
+        self.forget_newest()
         self._recent = RecentSpans(latest_start)
         self.names = Names(map(Name._make, names))
         self.projects = {DEFAULT_PROJECT: None} | dict(projects)

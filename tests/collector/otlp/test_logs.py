@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from collector.follow.changes import ChangeReader
 from collector.model.chat.call import ModelCall
-from collector.otlp import log_join, revision
+from collector.otlp import revision, waiting_records
 from collector.otlp.ingest import Ingest
 from collector.query.language.parse import expr
 from collector.store import waiting_logs
@@ -160,7 +160,7 @@ def test_of_spans_with_the_same_ids_the_one_of_its_time_gets_a_record(send):
 
 @pytest.mark.parametrize("first", ["logs", "span"])
 def test_records_past_a_spans_limit_count_as_dropped_events(send, monkeypatch, first):
-    for module in (log_join, revision):
+    for module in (waiting_records, revision):
         monkeypatch.setattr(module, "MAX_LOG_RECORDS", 2)
     sent = span()
     steps = [lambda: send.logs(*(log_record(sent, n) for n in range(5))), lambda: send.spans(sent)]
@@ -208,6 +208,24 @@ def test_waiting_records_go_with_their_trace_or_project_or_in_time(send, monkeyp
     monkeypatch.setattr(waiting_logs, "LONGEST_WAIT_NS", -(10**9))
     send.store.expire_waiting()
     assert waiting() == []
+
+
+def test_an_erased_record_is_not_joined_to_a_span_that_comes_later(send):
+    erased, kept = span(), span()
+    send.logs(log_record(erased, "private"), log_record(kept, "fine"))
+    send.store.logs.erase(span_id=[erased.span_id.hex()])
+    send.spans(erased, kept)
+    assert (send.bodies(erased), send.bodies(kept)) == ([], ["fine"])
+
+
+@pytest.mark.parametrize("held_bytes", [0, 1000, 10**6])
+def test_records_are_joined_whether_or_not_they_fit_in_memory(send, monkeypatch, held_bytes):
+    monkeypatch.setattr(waiting_records, "_HELD_BYTES", held_bytes)
+    spans = [span() for _ in range(3)]
+    for number, sent in itertools.product(range(2), spans):
+        send.logs(log_record(sent, number, at=number))
+    send.spans(*spans)
+    assert [send.bodies(sent) for sent in spans] == [[0, 1]] * 3
 
 
 def test_a_backup_holds_waiting_records_and_a_compaction_those_that_come_during_it(

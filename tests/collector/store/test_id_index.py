@@ -17,6 +17,7 @@ def built(store):
 @pytest.mark.parametrize("spare_entries", [0, 10**6], ids=["rebuilt often", "added to"])
 def test_spans_that_arrive_far_apart_are_all_found(tmp_path, monkeypatch, spare_entries):
     monkeypatch.setattr(id_index, "_SPARE_ENTRIES", spare_entries)
+    monkeypatch.setattr(id_index, "_MOST_UNSORTED", 2)
     root = span("root", attributes={"session.id": "Chat"})
     with opened(tmp_path) as store:
         store.write(batch("p", span("child", parent=root, at=1, error="no")))
@@ -40,7 +41,6 @@ def test_a_range_leaves_out_the_other_loads(tmp_path):
         for each in sent:
             store.write(batch("p", each))
         found = store.get_span("p", sent[1].span_id.hex())
-        by_trace = index.range_of("trace_id", expr("trace_id == id", id=found.trace_id))
-        by_session = index.range_of("session_id", expr("session_id == id", id=found.session_id))
+        by_trace, by_session = (index.range_of([id_]) for id_ in (found.trace_id, "b"))
         assert by_trace == by_session == (found.arrival, found.arrival)
-        assert index.range_of("trace_id", expr("trace_id != id", id=found.trace_id)) is None
+        assert names(store, "p", expr("trace_id != id", id=found.trace_id)) == ["span"] * 2
