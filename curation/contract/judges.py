@@ -136,6 +136,7 @@ class JudgeCounts(TypedDict):
     cost: float | None
     """In dollars. None if no call had a known price."""
     passed: int
+    """A span that was judged again counts once, by its latest verdict."""
     failed: int
     skipped: int
     """Matches that had no content, or that left the queue because it was full."""

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from dataclasses import dataclass
 
+from collector.store.interface import Annotation
 from curation.contract.judges import JudgeCounts, JudgeDefinition
 
 
@@ -63,6 +64,19 @@ def add_to_today(
                failed = failed + excluded.failed,
                skipped = skipped + excluded.skipped""",
         (judge_id, _today(), calls, cost, passed, failed, skipped),
+    )
+
+
+def uncount_verdict(db: sqlite3.Connection, judge: StoredJudge, verdict: Annotation) -> None:
+    """For a verdict that a new one replaces. Its call was paid for, and so still counts."""
+    if verdict.updated_at < judge.created_at:  # An earlier judge of this name gave it.
+        return
+    column = "passed" if verdict.label == "pass" else "failed"
+    db.execute(
+        f"""UPDATE judge_days SET {column} = {column} - 1 WHERE judge_id = :judge AND day = (
+                SELECT min(day) FROM judge_days
+                WHERE judge_id = :judge AND day >= :day AND {column} > 0)""",
+        {"judge": judge.id, "day": verdict.updated_at // (86_400 * 10**9)},
     )
 
 

@@ -17,11 +17,18 @@ from collector.follow.followers import Followers
 from collector.query.language.parse import all_of, expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
+from collector.store.interface import Annotation
 from curation.database import Database
 from curation.judges.cases import Case, read_cases
 from curation.judges.grading import Graded, Grader, Rubric
 from curation.judges.queue import JudgeQueue, QueuedSpan
-from curation.judges.records import StoredJudge, add_to_today, calls_left, counts_of
+from curation.judges.records import (
+    StoredJudge,
+    add_to_today,
+    calls_left,
+    counts_of,
+    uncount_verdict,
+)
 from curation.judges.verdicts import judged_spans, save_verdict, stored_verdicts
 from curation.promotion.sampling import draw
 
@@ -138,18 +145,22 @@ class JudgeRunner:
 
     def _ask(self, due: list[QueuedSpan], rubric: Rubric) -> None:
         queued = {span.key: span for span in due}
+        span_ids = [span.key[1] for span in due]
+        stored = stored_verdicts(self._tools.finder, self._judge.definition, span_ids)
 
         def take(graded: Graded) -> bool:
-            return self._take(graded, queued[graded.case.key], rubric)
+            key = graded.case.key
+            return self._take(graded, queued[key], rubric, stored.get(key[1]))
 
-        if cases := self._unjudged(due, rubric):
+        if cases := self._unjudged(due, rubric, stored):
             self._calls = self._loop.create_task(self._tools.grader.grade(rubric, cases, take))
             self._loop.run_until_complete(self._calls)
 
-    def _unjudged(self, due: list[QueuedSpan], rubric: Rubric) -> list[Case]:
+    def _unjudged(
+        self, due: list[QueuedSpan], rubric: Rubric, stored: dict[str, Annotation]
+    ) -> list[Case]:
         """The cases to ask about. The other spans leave the queue."""
         judge, tools = self._judge, self._tools
-        stored = stored_verdicts(tools.finder, judge.definition, [span.key[1] for span in due])
 
         def needs_verdict(span: QueuedSpan) -> bool:
             if not (verdict := stored.get(span.key[1])):
@@ -172,7 +183,9 @@ class JudgeRunner:
                 add_to_today(db, judge.id, skipped=len(found) - len(cases))
         return cases
 
-    def _take(self, graded: Graded, span: QueuedSpan, rubric: Rubric) -> bool:
+    def _take(
+        self, graded: Graded, span: QueuedSpan, rubric: Rubric, earlier: Annotation | None
+    ) -> bool:
         """Store a result, and return whether to go on with the batch."""
         judge, tools = self._judge, self._tools
         with tools.database.write() as db:  # First, so that no later fault hides what was spent.
@@ -187,6 +200,8 @@ class JudgeRunner:
                 if self._stopping.wait(_IDLE_S):
                     return False
         with tools.database.write() as db:
+            if earlier and graded.label:
+                uncount_verdict(db, judge, earlier)
             add_to_today(db, judge.id, passed=graded.label == "pass", failed=graded.label == "fail")
             if graded.label:
                 self._queue.remove([span])

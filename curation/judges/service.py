@@ -202,6 +202,9 @@ class Judges:
 
     def _info(self, judge: StoredJudge) -> JudgeInfo:
         runner, rubric = self._runners.get(judge.id), self._rubric(judge)
+        # In the order of the work, so that the counts are final once nothing lags or waits.
+        lag = runner.follower.lag() if runner else 0
+        waiting, given_up = JudgeQueue(self._database, judge).sizes()
         error = (runner.follower.error or runner.error) if runner else None
         warnings = []
         try:
@@ -216,7 +219,6 @@ class Judges:
             status: JudgeStatus = "active" if calls_left(db, judge) else "over_budget"
         if rubric and today["passed"] + today["failed"] and today["cost"] is None:
             warnings.append(trials.unpriced(rubric))
-        waiting, given_up = JudgeQueue(self._database, judge).sizes()
         record = judge.last_check and msgspec.json.decode(judge.last_check, type=trials.CheckRecord)
         state = {
             "status": "paused" if judge.paused else "failing" if error else status,
@@ -228,7 +230,7 @@ class Judges:
             "total": total,
             "waiting": waiting,
             "given_up": given_up,
-            "lag_seconds": runner.follower.lag() if runner else 0,
+            "lag_seconds": lag,
             "check": _accuracy(record, rubric) if record else None,
         }
         return cast(JudgeInfo, {"name": judge.name} | judge.definition.model_dump() | state)
@@ -275,6 +277,8 @@ class Judges:
         self._followers.reset(judge.cursor_name, backfill)
         query = "UPDATE judges SET live_after = ?, backfills = ? WHERE id = ?"
         db.execute(query, (now, backfill, judge.id))
+        if backfill:  # It comes to those spans again.
+            db.execute("UPDATE judge_days SET skipped = 0 WHERE judge_id = ?", [judge.id])
 
     def _remove(self, db: Connection, judge: StoredJudge) -> None:
         db.execute("DELETE FROM judges WHERE id = ?", [judge.id])

@@ -71,9 +71,7 @@ class Judges:
         while True:
             waited = time.monotonic() - began_at
             judge = self.get(name)
-            if has_caught_up := judge["lag_seconds"] <= waited:
-                judge = self.get(name)  # Its counts may have been read just before it caught up.
-            is_done = has_caught_up and not judge["waiting"]
+            is_done = judge["lag_seconds"] <= waited and not judge["waiting"]
             if is_done or judge["status"] != "active":
                 return judge
             if waited > timeout:

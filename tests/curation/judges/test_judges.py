@@ -136,8 +136,21 @@ def test_stored_spans_wait_to_be_asked(mill, server, project):
     label(server, [passed["span_id"]], ["fail"])
     assert len(mill.judges.verdicts("right", "fail", limit=2)) == 2
     mill.judges.update("right", criteria="All is well.", model="lenient", backfill=True)
-    assert mill.judges.wait("right")["total"]["calls"] == 6
+    judge = mill.judges.wait("right")
+    for counts in (judge["total"], judge["today"]):
+        assert (counts["calls"], counts["passed"], counts["failed"]) == (6, 3, 0)
     assert count(mill, project, "'right' in signals") == 0
+
+
+def test_a_backfill_counts_each_span_once(mill, server, project):
+    server.send(otlp.request(project, turn("wrong"), otlp.span("bare")))
+    for criteria in ("It is right.", "It is true."):  # The second judge inherits no count.
+        mill.judges.create("right", project=project, backfill=True, **CRITIC)
+        mill.judges.wait("right")
+        mill.judges.update("right", criteria=criteria + " Be strict.", backfill=True)
+        total = mill.judges.wait("right")["total"]
+        assert (total["passed"], total["failed"], total["skipped"]) == (0, 1, 1)
+        mill.judges.delete("right")
 
 
 def test_the_model_gets_the_turn_as_masked_data(mill, server, model_api, project):
