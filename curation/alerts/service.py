@@ -76,13 +76,14 @@ class Alerts:
 
     def info(self, alert: Alert) -> AlertInfo:
         """All that any reader may know of it, which leaves out its address and its secret."""
+        follower = self._running.get(alert.id)
+        lag = follower.lag() if follower else 0  # First, so that the rest is at least as new.
         with self._database.read() as db:
             fired = select_deliveries(db, "alert_id = ? AND NOT is_test", alert.id, limit=1)
         try:
             warnings = self._check(alert.definition)
         except (InvalidInputError, NotFoundError) as problem:
             warnings = [str(problem)]
-        follower = self._running.get(alert.id)
         error = (follower.error if follower else None) or self.delivery_error(alert)
         state = {
             "condition": condition_in_words(alert.definition),
@@ -90,7 +91,7 @@ class Alerts:
             "status": "paused" if alert.paused else "failing" if error else "active",
             "error": error,
             "warnings": warnings,
-            "lag_seconds": follower.lag() if follower else 0,
+            "lag_seconds": lag,
             "from_config": alert.name in self._declared,
             "created_at": iso_time(alert.created_at),
             "last_fired_at": iso_time(fired[0].created_at) if fired else None,

@@ -18,7 +18,7 @@ from curation.rules.service import Rules
 def rule_router(rules: Rules) -> APIRouter:
     router = APIRouter(tags=["rules"])
 
-    def rule_info(rule: Rule) -> RuleInfo:
+    def rule_info(rule: Rule, lag: float) -> RuleInfo:
         state = {
             "dataset_id": dataset_node_id(rule.dataset_id),
             "status": rule.status,
@@ -27,30 +27,36 @@ def rule_router(rules: Rules) -> APIRouter:
             "from_config": rule.origin == "config",
             "added": rule.added,
             "missed": rule.missed,
-            "lag_seconds": rules.lag(rule),
+            "lag_seconds": lag,
             "created_at": iso_time(rule.created_at),
             "last_added_at": rule.last_added_at and iso_time(rule.last_added_at),
         }
         return cast(RuleInfo, rule.definition.model_dump() | state)
 
+    def reply(rule: Rule) -> Json[One[RuleInfo]]:
+        """The counts are read after the lag, so that they hold all that the lag vouches for."""
+        lag = rules.lag(rule)
+        return one(rule_info(rules.get(rule.name), lag))
+
     @router.get("/v1/rules")
     def list_rules() -> Json[Page[list[RuleInfo]]]:
-        return page([rule_info(rule) for rule in rules.all()])
+        lags = rules.lags()
+        return page([rule_info(rule, lags.get(rule.name, 0)) for rule in rules.all()])
 
     @router.post("/v1/rules")
     def create_rule(definition: RuleDefinition) -> Json[One[RuleInfo]]:
         """From now on, add each span that matches to the dataset."""
-        return one(rule_info(rules.create(definition)))
+        return reply(rules.create(definition))
 
     @router.get("/v1/rules/{name:path}")
     def get_rule(name: str) -> Json[One[RuleInfo]]:
-        return one(rule_info(rules.get(name)))
+        return reply(rules.get(name))
 
     @router.patch("/v1/rules/{name:path}")
     def update_rule(name: str, changes: Annotated[dict[str, Any], Body()]) -> Json[One[RuleInfo]]:
         """The body holds the fields to change."""
         try:
-            return one(rule_info(rules.update(name, changes)))
+            return reply(rules.update(name, changes))
         except ValidationError as error:
             raise RequestValidationError(error.errors()) from error
 
@@ -60,11 +66,11 @@ def rule_router(rules: Rules) -> APIRouter:
 
     @router.post("/v1/rules/{name:path}/pause")
     def pause_rule(name: str) -> Json[One[RuleInfo]]:
-        return one(rule_info(rules.pause(name)))
+        return reply(rules.pause(name))
 
     @router.post("/v1/rules/{name:path}/resume")
     def resume_rule(name: str) -> Json[One[RuleInfo]]:
-        return one(rule_info(rules.resume(name)))
+        return reply(rules.resume(name))
 
     @router.get("/v1/rule_runs")
     def rule_history(

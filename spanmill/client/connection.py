@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 from urllib.parse import quote
 
 import httpx
@@ -16,13 +16,20 @@ Subject = TypeVar("Subject")
 Reply = TypeVar("Reply")
 
 
-def options_of(
-    request: Callable[P, object],
-) -> Callable[
-    [Callable[Concatenate[Self, Subject, ...], Reply]],
-    Callable[Concatenate[Self, Subject, P], Reply],
-]:
-    """Types a method `(self, subject, **options)`: its options are the fields of a request.
+class _AddsOptions(Protocol[P]):
+    @overload
+    def __call__(
+        self, method: Callable[[Self, Subject, str], Reply], /
+    ) -> Callable[Concatenate[Self, Subject, str, P], Reply]: ...
+
+    @overload
+    def __call__(
+        self, method: Callable[[Self, Subject], Reply], /
+    ) -> Callable[Concatenate[Self, Subject, P], Reply]: ...
+
+
+def options_of(request: Callable[P, object]) -> _AddsOptions[P]:
+    """Types a method that takes one or two names, and as `**options` the fields of a request.
 
     Only type checkers and editors see the difference. The server checks the values.
     """

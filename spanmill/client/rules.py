@@ -1,30 +1,20 @@
 """`Client.rules`: promotions that keep running."""
 
 import time
-from collections.abc import Callable
 from itertools import islice
-from typing import Any, Concatenate, ParamSpec, cast
+from typing import Any, cast
 
 from curation.contract.promotions import RuleOptions
 from curation.contract.rules import RuleInfo, RuleRun
-from spanmill.client.connection import Connection, segment
+from spanmill.client.connection import Connection, options_of, segment
 from spanmill.client.errors import ServerError
-
-P = ParamSpec("P")
-
-
-def _typed_as(
-    options: Callable[P, object],
-) -> Callable[[Callable[..., RuleInfo]], Callable[Concatenate["Rules", str, str, P], RuleInfo]]:
-    """Like `options_of`, for a method that takes two names first."""
-    return lambda method: method
 
 
 class Rules:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    @_typed_as(RuleOptions)
+    @options_of(RuleOptions)
     def create(self, name: str, dataset: str, **options: Any) -> RuleInfo:
         """From now on, add each span that matches to the dataset."""
         return self._call("POST", "/v1/rules", {"name": name, "dataset": dataset, **options})
@@ -53,7 +43,7 @@ class Rules:
             waited = time.monotonic() - began_at
             rule = self.get(name)
             if rule["status"] != "active" or rule["lag_seconds"] <= waited:
-                return self.get(name)  # Its counts may have been read just before it caught up.
+                return rule
             if waited > timeout:
                 raise ServerError(f"The rule {name!r} has not caught up after {timeout:g} s.")
             time.sleep(0.05)
