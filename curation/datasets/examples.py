@@ -14,6 +14,7 @@ from curation.datasets.model import REVIEWED, Example, Link, Ref, Version
 from curation.datasets.revisions import (
     CONTENT,
     IN_VERSION,
+    REMOVED_IN,
     REVISIONS,
     decode_splits,
     each,
@@ -26,16 +27,19 @@ from curation.datasets.search import search_condition
 _CHUNK = 2_000
 _SAMPLE = 50
 _LINKS = "example_links WHERE example_id = r.example_id AND since <= :number AND role != 'cause'"
-# A rejected example is in no later version, so it is shown as it was when it left.
+# A rejected example is in no later version, so it is shown as it was when it left. What an
+# erasure leaves of one is a lone revision that was in no version, and is not shown.
 _REJECTED = """r.dataset_id = :dataset AND r.removal = 'rejected' AND r.until <= :number
-    AND r.since < r.until AND NOT EXISTS (SELECT 1 FROM example_revisions
+    AND (r.since < r.until OR EXISTS (SELECT 1 FROM example_revisions INDEXED BY revisions_in_order
+        WHERE dataset_id = :dataset AND example_id = r.example_id AND since < r.since))
+    AND NOT EXISTS (SELECT 1 FROM example_revisions
         INDEXED BY revisions_in_order
         WHERE dataset_id = :dataset AND example_id = r.example_id
           AND since > r.since AND since <= :number)"""
 
 _AS_REJECTED = CONTENT.replace("r.review,", "'rejected',").replace(
     "r.reviewed_by",
-    "(SELECT author FROM dataset_versions WHERE dataset_id = :dataset AND number = r.until)",
+    f"(SELECT author FROM dataset_versions WHERE dataset_id = :dataset AND number = {REMOVED_IN})",
 )
 
 

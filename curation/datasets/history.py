@@ -15,12 +15,13 @@ from curation.datasets.content import checked_name
 from curation.datasets.examples import Examples, ExampleSelection
 from curation.datasets.model import ANONYMOUS, Change, Content, Example, Ref, Version, WriteContext
 from curation.datasets.revisions import (
+    HEAD_ROWS,
     IN_VERSION,
     OPEN,
+    REMOVED_IN,
     REVISIONS,
     each,
     example_ids,
-    heads,
     listed,
     revisions_at,
 )
@@ -91,6 +92,15 @@ class History:
             if example is not None:
                 [bound["example"]] = example_ids(db, dataset_id, [example])
             return select_versions(db, where, bound, limit)
+
+    def removal(self, version: Version, example: Ref) -> Version | None:
+        """The version in which someone removed an example that this one lacks."""
+        where = f"""dataset_id = :dataset AND number = (SELECT {REMOVED_IN}
+            FROM example_revisions AS r WHERE r.rowid IN {HEAD_ROWS} AND r.until <= :number)"""
+        with self._database.read() as db:
+            ids = listed(example_ids(db, version.dataset_id, [example]))
+            bound = {"dataset": version.dataset_id, "ids": ids, "number": version.number}
+            return next(iter(select_versions(db, where, bound)), None)
 
     def tag(self, version: Version, name: str) -> None:
         """Name a version. A tag that is on another version of the dataset moves here."""
@@ -217,8 +227,5 @@ def _revert(
 ) -> Change:
     check_unchanged(db, by.base, ids)
     writer = VersionWriter(db, dataset_id)
-    past = heads(db, dataset_id, ids, number)
-    for example_id, head in heads(db, dataset_id, ids).items():
-        then = past.get(example_id)
-        writer.move(example_id, head, "undone" if then is None else then.removal or then.content)
+    writer.revert(ids, number)
     return writer.commit(description, by.author)

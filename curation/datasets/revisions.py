@@ -17,6 +17,9 @@ OPEN = 2**31 - 1
 REVISIONS = "example_revisions AS r INDEXED BY revisions_in_order"
 IN_VERSION = "r.dataset_id = :dataset AND r.since <= :number AND r.until > :number"
 CONTENT = "r.key, r.input_hash, r.review, r.splits, r.input, r.output, r.metadata, r.reviewed_by"
+REMOVED_IN = """iif(r.since < r.until, r.until, (SELECT number FROM dataset_versions
+    WHERE dataset_id = r.dataset_id AND created_at = r.created_at))"""
+"""The number of the version in which someone removed the example. See `VersionWriter.revert`."""
 
 
 class Head(NamedTuple):
@@ -41,17 +44,19 @@ def decode_splits(text: str) -> tuple[str, ...]:
     return tuple(msgspec.json.decode(text))
 
 
+HEAD_ROWS = f"""(SELECT place FROM (SELECT rowid AS place, max(since) FROM {REVISIONS}
+    WHERE dataset_id = :dataset AND example_id IN {each("ids")} AND since <= :number
+    GROUP BY example_id))"""
+"""The rowids of some examples' heads. SQLite takes them from the rows that have the maximum."""
+
+
 def heads(
     db: sqlite3.Connection, dataset_id: int, example_ids: Iterable[int], number: int = OPEN - 1
 ) -> dict[int, Head]:
     """Read examples as they stood in version `number`. Those made after it are left out."""
-    # SQLite takes the other columns from the row that has the maximum.
     rows = db.execute(
         f"""SELECT example_id, CASE WHEN until <= :number THEN removal END, {CONTENT}
-            FROM example_revisions AS r WHERE rowid IN (SELECT place FROM (
-                SELECT rowid AS place, max(since) FROM {REVISIONS}
-                WHERE dataset_id = :dataset AND example_id IN {each("ids")} AND since <= :number
-                GROUP BY example_id))""",
+            FROM example_revisions AS r WHERE rowid IN {HEAD_ROWS}""",
         {"dataset": dataset_id, "ids": listed(example_ids), "number": number},
     )
     text = BlockReader(db).text

@@ -4,7 +4,7 @@ import functools
 import re
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -14,7 +14,17 @@ from collector.errors import NotFoundError, not_found
 from curation.database import insert_rows
 from curation.datasets.blocks import LONG_TEXT, BlockWriter, StoredText
 from curation.datasets.model import Change, Content, Link, Ref, Removal, Version
-from curation.datasets.revisions import OPEN, REVISIONS, Head, each, listed
+from curation.datasets.revisions import (
+    CONTENT,
+    HEAD_ROWS,
+    OPEN,
+    REMOVED_IN,
+    REVISIONS,
+    Head,
+    each,
+    heads,
+    listed,
+)
 
 LATEST = "latest"
 NUMBER = re.compile(r"[vV]?([0-9]{1,18})")
@@ -80,6 +90,8 @@ class VersionWriter:
         """Those that it removes, and why, and with None those that it updates."""
         self._replaced: dict[int, Content] = {}
         self._links: list[tuple[int, Link]] = []
+        self._removed_again: dict[int, list[int]] = {}
+        """By the number of a version that lacked them, the examples that are to be as in it."""
 
     def add(self, content: Content, example_id: int | None = None) -> int:
         """Add a new example or, given its id, bring back one that was removed."""
@@ -104,6 +116,19 @@ class VersionWriter:
         elif to != head.content:
             self.closed[example_id] = None
             self.written[example_id], self._replaced[example_id] = to, head.content
+
+    def revert(self, example_ids: Collection[int], number: int) -> None:
+        """Make these examples what they were in the version with this number.
+
+        One that had been removed by then gets a revision that is in no version. It has the content
+        and the time of that removal, so that the removal stays its author's.
+        """
+        past = heads(self._db, self._dataset_id, example_ids, number)
+        for example_id, head in heads(self._db, self._dataset_id, example_ids).items():
+            then = past.get(example_id)
+            self.move(example_id, head, "undone" if then is None else then.removal or then.content)
+            if then and then.removal and not head.removal:
+                self._removed_again.setdefault(number, []).append(example_id)
 
     def link(self, example_id: int, link: Link) -> None:
         self._links.append((example_id, link))
@@ -144,6 +169,15 @@ class VersionWriter:
             f"{dataset_id}, ?, {number}, {OPEN}, NULL, {now}, ?, ?, ?, ?, ?, ?, ?, ?",
             revisions,
         )
+        for past, ids in self._removed_again.items():
+            db.execute(
+                f"""INSERT INTO example_revisions SELECT r.dataset_id, example_id, {number},
+                        {number}, removal, v.created_at, {CONTENT}
+                    FROM example_revisions AS r CROSS JOIN dataset_versions AS v
+                        ON v.dataset_id = r.dataset_id AND v.number = {REMOVED_IN}
+                    WHERE r.rowid IN {HEAD_ROWS}""",
+                {"dataset": dataset_id, "ids": listed(ids), "number": past},
+            )
         insert_rows(
             db,
             "example_links",

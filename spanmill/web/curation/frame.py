@@ -53,7 +53,7 @@ def find_example(datasets: Datasets, version: Version, ref: Ref) -> tuple[Exampl
     try:
         return datasets.examples.get(version, ref), None
     except NotFoundError:
-        for last in datasets.history.versions(version.dataset_id, version.number + 1, 1, ref):
+        if last := datasets.history.removal(version, ref):
             before = datasets.version(version.dataset_id, f"v{last.number - 1}")
             return datasets.examples.get(before, ref), last
         raise

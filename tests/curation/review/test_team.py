@@ -218,3 +218,27 @@ def test_a_key_signs_for_its_holder(start_server, tmp_path):
         ann.datasets.review("cases", "accept", "a", reviewer="Bob")
         assert ann.datasets.example("cases", "a")["reviewed_by"] == "ann"
         assert [version["author"] for version in ann.datasets.versions("cases")] == ["ann", "ann"]
+
+
+@pytest.mark.parametrize("way_back", ["undo", "restore"])
+def test_a_rejection_that_stands_again_is_its_authors(client, project, decide, state, way_back):
+    decide("Dan", "correct", "a", "Dan's")
+    corrected, rejected = state("a"), decide("Ann", "reject", "a", overrule=True)
+    before = client.datasets.example(project, "a")
+    for _ in range(2):
+        decide("Bob", "correct", "a", "Bob's", overrule=True)
+        version = rejected["version_id"] if way_back == "restore" else None
+        getattr(client.datasets, way_back)(project, version, reviewer="Cy")
+        [again] = client.datasets.examples(project, review="rejected")
+        assert (again["reviewed_by"], again["output"]) == ("Ann", before["output"])
+        assert len(list(client.datasets.examples(project))) == 3
+    decide("Cy", "reopen", "a")
+    assert state("a") == corrected
+
+
+def test_a_deletion_that_stands_again_is_its_authors(server, client, project, decide):
+    node_id = client.datasets.example(project, "a")["node_id"]
+    client.datasets.remove(project, "a", reviewer="Ann")
+    decide("Bob", "reopen", "a")
+    client.datasets.undo(project, reviewer="Cy")
+    assert "deleted in v2 by Ann" in server.http.get(f"/datasets/{project}/examples/{node_id}").text
