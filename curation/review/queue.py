@@ -19,6 +19,8 @@ class Seat(NamedTuple):
 
     id: str
     reviewer: str | None
+    may_decide: bool = True
+    """Someone who can only look is shown examples, but keeps none from others."""
 
 
 class _Lease(NamedTuple):
@@ -103,8 +105,9 @@ class ReviewQueue:
         return None
 
     def _lease(self, dataset_id: int, seat: Seat, example_id: int) -> None:
-        ends_at = time.monotonic() + LEASE_SECONDS
-        self._leases[dataset_id, seat.id] = _Lease(example_id, seat.reviewer, ends_at)
+        if seat.may_decide:
+            ends_at = time.monotonic() + LEASE_SECONDS
+            self._leases[dataset_id, seat.id] = _Lease(example_id, seat.reviewer, ends_at)
 
     def _held_by_others(self, dataset_id: int, seat: Seat) -> dict[int, _Lease]:
         now = time.monotonic()

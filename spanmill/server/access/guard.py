@@ -45,7 +45,7 @@ class Guard:
         self._policy.check_host(host := headers.get("host", "localhost"))
         if request.method not in _READING_METHODS and "origin" in headers:
             self._policy.check_origin(headers["origin"], host)
-        request.state.key_name = None
+        request.state.key_name, request.state.may_write = None, True
         if not self._policy.needs_keys or path in _OPEN_PATHS or path.startswith(_OPEN_FOLDER):
             return
         session = request.cookies.get(SESSION_COOKIE, "")
@@ -53,6 +53,7 @@ class Guard:
             self._needs(request), headers.get("authorization", ""), session
         )
         request.state.key_name = key and key.name
+        request.state.may_write = not key or key.allows("write")
 
     def _needs(self, request: Request) -> str:
         """The scope that the route is marked with, or else the one that suits the method."""

@@ -34,7 +34,8 @@ def router(services: Services) -> APIRouter:
         frame = frame_of(datasets, dataset)
         version, dataset_id = frame.dataset.latest, frame.dataset.id
         queue = replace(PENDING, splits=[split] if split else [])
-        seat = Seat(request.cookies.get(_SEAT_COOKIE, "")[:64] or secrets.token_hex(8), author)
+        seat_id = request.cookies.get(_SEAT_COOKIE, "")[:64] or secrets.token_hex(8)
+        seat = Seat(seat_id, author, request.state.may_write)
         current = deleted_in = colleague = None
         if example:
             try:

@@ -11,6 +11,7 @@ import trustme
 from fastapi.routing import iter_route_contexts
 from phoenix.client import Client as PhoenixClient
 
+import spanmill
 from spanmill.server.access.guard import PROBES
 from spanmill.server.app import create_app
 from spanmill.server.services import open_services
@@ -194,3 +195,18 @@ def test_a_refused_import_says_why(guarded, keys, tmp_path):
     (path := tmp_path / "spans.pb").write_bytes(request("p", span()).SerializeToString())
     refused = guarded.cli("import", path, env={"SPANMILL_API_KEY": keys["read"]})
     assert "lacks the 'ingest' scope" in refused.stderr
+
+
+def test_a_reader_keeps_no_example_from_reviewers(guarded, keys, project):
+    def open_review(scope, **params):
+        url = f"{guarded.url}/datasets/{project}/review"
+        page = httpx.get(url, params=params, headers=bearer(keys[scope]), trust_env=False).text
+        return re.search('data-example="(.*?)"', page)[1]
+
+    with spanmill.Client(guarded.url, api_key=keys["write"]) as writer:
+        writer.datasets.add(project, [{"id": "a", "input": {"q": "a"}}])
+        writer.datasets.review(project, "reopen", "a")
+    shown = open_review("read")
+    assert shown
+    assert open_review("read", example=shown) == open_review("write") == shown
+    assert not open_review("admin")
