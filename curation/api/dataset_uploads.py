@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 
+from collector.api.author import author_of
 from collector.api.wire import Json, one
 from collector.contract.base import One
 from collector.errors import InvalidInputError, UnsupportedMediaError
@@ -32,6 +33,7 @@ from curation.datasets.files.reading import UploadedFile, decoded, read_file
 from curation.datasets.files.records import json_values
 from curation.datasets.files.rows import rows_from_lists
 from curation.datasets.service import Datasets
+from curation.datasets.upload.earlier import UPLOADED, Uploader
 from curation.datasets.upload.rows import ParsedUpload
 
 T = TypeVar("T")
@@ -83,7 +85,7 @@ def upload_routes(datasets: Datasets) -> APIRouter:
                 parsed,
                 options.action,
                 description=options.description,
-                message=options.message or f"Uploaded {file_name}".strip(),
+                message=_message(options, file_name),
                 by=write_context(datasets, options.name, request, options),
             )
             return {
@@ -100,8 +102,11 @@ def upload_routes(datasets: Datasets) -> APIRouter:
         """What the same upload would add, update and delete. Nothing changes."""
 
         def preview(body: bytes | FormData) -> UploadPreview:
-            options, parsed, _ = read(body)
-            base, plan = datasets.preview_upload(dataset_ref(options.name), parsed, options.action)
+            options, parsed, file_name = read(body)
+            uploader = Uploader(author_of(request, options.reviewer), _message(options, file_name))
+            base, plan = datasets.preview_upload(
+                dataset_ref(options.name), parsed, options.action, uploader
+            )
             base_version = version_node_id(base.id) if base else None
             return {**plan, "num_rows": len(parsed.rows), "base_version": base_version}
 
@@ -176,3 +181,7 @@ def _body_schema(form: type[BaseModel], json: type[BaseModel] | None = None) -> 
     content = {"application/json": {"schema": json.model_json_schema()}} if json else {}
     content["multipart/form-data"] = {"schema": fields}
     return {"requestBody": {"required": True, "content": content}}
+
+
+def _message(options: Upload, file_name: str) -> str:
+    return options.message or f"{UPLOADED} {file_name}".strip()

@@ -28,6 +28,7 @@ from curation.datasets.examples import Examples
 from curation.datasets.history import History
 from curation.datasets.links import Links
 from curation.datasets.model import ANONYMOUS, Change, Dataset, Link, Ref, Version, WriteContext
+from curation.datasets.upload.earlier import UPLOADED, Uploader
 from curation.datasets.upload.merging import UploadMerge
 from curation.datasets.upload.preview import plan_of
 from curation.datasets.upload.rows import ParsedUpload
@@ -132,7 +133,7 @@ class Datasets:
         action: UploadAction = "append",
         *,
         description: str | None = None,
-        message: str = "Uploaded",
+        message: str = UPLOADED,
         by: WriteContext = ANONYMOUS,
     ) -> Change:
         """Merge rows into a dataset, which is created if need be.
@@ -144,7 +145,7 @@ class Datasets:
             if action == "create":
                 self._check_unused(dataset)
             dataset_id = self._id_for_writing(db, dataset)
-            merge = UploadMerge(db, dataset_id, action == "update", by.author)
+            merge = UploadMerge(db, dataset_id, action == "update", Uploader(by.author, message))
             merge.plan(upload, links)
             check_unchanged(db, by.base, merge.writer.closed.keys() | merge.writer.written.keys())
             change = merge.writer.commit(message, by.author)
@@ -153,7 +154,7 @@ class Datasets:
             return replace(change, skipped=merge.skipped, notes=tuple(merge.notes))
 
     def preview_upload(
-        self, dataset: Ref, upload: ParsedUpload, action: UploadAction
+        self, dataset: Ref, upload: ParsedUpload, action: UploadAction, uploader: Uploader
     ) -> tuple[Version | None, UploadPlan]:
         """What `upload` would do now, and the version that it would do it to."""
         if action == "create":
@@ -161,7 +162,7 @@ class Datasets:
         found = self._find_for_writing(dataset)
         dataset_id, links = found.id if found else _NO_DATASET, self._links_of(upload)
         with self.database.read() as db:
-            merge = UploadMerge(db, dataset_id, action == "update", None)
+            merge = UploadMerge(db, dataset_id, action == "update", uploader)
             merge.plan(upload, links)
             return found.latest if found else None, plan_of(db, dataset_id, merge)
 

@@ -1,7 +1,7 @@
 """Works out what uploaded rows change in a dataset."""
 
 import sqlite3
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,14 +11,22 @@ from curation.datasets.content import canonical, is_blank, json_text
 from curation.datasets.labels import accepted, signed, with_output
 from curation.datasets.model import Content, Link, Removal
 from curation.datasets.revisions import Head, present_ids
+from curation.datasets.upload.earlier import Update, Uploader, own_updates
 from curation.datasets.upload.matching import RowMatcher
-from curation.datasets.upload.rebasing import ClashError, exported_examples, rebased
+from curation.datasets.upload.rebasing import (
+    ClashError,
+    Exported,
+    check_rejectable,
+    exported_examples,
+    rebased,
+)
 from curation.datasets.upload.rows import ParsedUpload, UploadRow, rows_in_words
 from curation.datasets.versions import VersionWriter
 
 _LISTED_CLASHES = 10
 _OUTDATED = "Changes made in the dataset since the export are kept"
 _OVERWRITTEN = "The file's output replaces one that was reviewed"
+_REUPLOADED = "The file replaces what an earlier upload of it gave"
 _NOT_CLEARED = "An upload never takes a label away, so reopen or edit the example instead"
 
 
@@ -26,10 +34,11 @@ class UploadMerge:
     """The changes of one upload. `plan` leaves them in `writer`, to be committed or shown."""
 
     def __init__(
-        self, db: sqlite3.Connection, dataset_id: int, replace_all: bool, author: str | None
+        self, db: sqlite3.Connection, dataset_id: int, replace_all: bool, uploader: Uploader
     ) -> None:
         self._db, self._dataset_id = db, dataset_id
-        self._replace_all, self._author = replace_all, author
+        self._replace_all, self._uploader = replace_all, uploader
+        self._author = uploader.author
         self.writer = VersionWriter(db, dataset_id)
         self.skipped = 0
         """Rows that are left out because their example is rejected."""
@@ -52,7 +61,7 @@ class UploadMerge:
             if example_id is None or head is None:
                 example_id = self.writer.add(_as_new(row.content, self._author))
             else:
-                result = self._result(row, head, exported.get(place))
+                result = self._result(row, example_id, head, exported.get(place))
                 if example_id in results:
                     result = _reconciled(head.content, *results[example_id], row, result)
                 results[example_id] = row, result
@@ -67,8 +76,11 @@ class UploadMerge:
                 self.writer.remove(example_id, "replaced")
         self._add_notes(upload, matcher)
 
-    def _result(self, row: UploadRow, head: Head, exported: Head | None) -> Content | Removal:
+    def _result(
+        self, row: UploadRow, example_id: int, head: Head, since: Exported | None
+    ) -> Content | Removal:
         """What the row makes of its example."""
+        exported = since.head if since else None
         if exported and exported.removal:  # The row says `rejected` because it was exported so.
             row = row._replace(content=replace(row.content, review=None))
         if head.removal != "deleted":  # Only a person's deletion outweighs an old export.
@@ -76,11 +88,9 @@ class UploadMerge:
         result = _merged((exported or head).content, row, self._replace_all)
         if exported and _clears_label(exported.content, row.content):
             self._note(_NOT_CLEARED, row)
-        if exported and Head(exported.content, None) != head:
+        if since and Head(since.head.content, None) != head:
             try:
-                edited, result = result, self._rebased(exported.content, result, head)
-                if _unsigned(result) != _unsigned(edited):
-                    self._note(_OUTDATED, row)
+                result = self._rebase(row, example_id, since, result, head)
             except ClashError as clash:
                 reviewer = head.content.reviewed_by
                 by = f", {head.content.review} by {reviewer}" if reviewer else ""
@@ -89,19 +99,24 @@ class UploadMerge:
             self._note(_OVERWRITTEN, row)
         return result if isinstance(result, str) else signed(head.content, result, self._author)
 
-    def _rebased(
-        self, exported: Content, edited: Content | Removal, head: Head
+    def _rebase(
+        self,
+        row: UploadRow,
+        example_id: int,
+        since: Exported,
+        edited: Content | Removal,
+        head: Head,
     ) -> Content | Removal:
-        if edited == exported:
-            return head.removal or head.content
-        if not isinstance(edited, str):
-            return rebased(exported, edited, head)
-        if (head.content.review, head.content.output_json) != (
-            exported.review,
-            exported.output_json,
-        ):
-            raise ClashError("the review")
-        return edited
+        try:
+            result = _rebased(since.head.content, edited, head)
+        except ClashError:  # Only now is it worth reading who made the changes.
+            own = own_updates(self._db, self._dataset_id, example_id, self._uploader, since.number)
+            result = _rebased(since.head.content, edited, head, own)
+            if result != head.content:
+                self._note(_REUPLOADED, row)
+        if _unsigned(result) != _unsigned(edited):
+            self._note(_OUTDATED, row)
+        return result
 
     def _note(self, remark: str, row: UploadRow) -> None:
         self._noted.setdefault(remark, []).append(row.number)
@@ -126,6 +141,17 @@ class UploadMerge:
                 f"{rows_in_words(matcher.look_alikes)}. "
                 "To update examples instead, name the column to match rows by."
             )
+
+
+def _rebased(
+    exported: Content, edited: Content | Removal, head: Head, own: Sequence[Update] = ()
+) -> Content | Removal:
+    if edited == exported:
+        return head.removal or head.content
+    if not isinstance(edited, str):
+        return rebased(exported, edited, head, own)
+    check_rejectable(exported, head.content, own)
+    return edited
 
 
 def _clears_label(exported: Content, edited: Content) -> bool:

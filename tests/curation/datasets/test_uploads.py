@@ -191,3 +191,34 @@ def test_adding_an_example_never_changes_another(server, client, name, sheet):
     assert held(client, name, "splits") == [[], [], [], ["test"]]
     with pytest.raises(RequestError, match="needs an input"):
         client.datasets.edit(name, "a", input={})
+
+
+@pytest.mark.parametrize("reviewer", [None, "Ann"])
+def test_a_cell_of_ones_own_upload_can_be_fixed(client, name, sheet, upload, reviewer):
+    put(sheet, "a", "output.a", "tpyo")
+    put(sheet, "b", "output.a", "typed")
+    put(sheet, "c", "output.a", "typed")
+    upload(*sheet.values(), reviewer=reviewer)
+    client.datasets.review(name, "correct", "b", output={"a": "Bob's"}, reviewer="Bob")
+    put(sheet, "a", "output.a", "typo")
+    put(sheet, "c", "review", "rejected")
+    assert upload(*sheet.values(), reviewer=reviewer, preview=True)["examples"]
+    notes = upload(*sheet.values(), reviewer=reviewer)["notes"]
+    assert "The file replaces what an earlier upload of it gave: 2 rows (2, 4)." in notes
+    assert held(client, name, "output") == [{"a": "typo"}, {"a": "Bob's"}]
+
+    put(sheet, "b", "output.a", "retyped")
+    with pytest.raises(RequestError, match=r"\(row 3: output.a, corrected by Bob\)"):
+        upload(*sheet.values(), reviewer=reviewer)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [({"reviewer": "Ann"}, {"reviewer": "Bob"}), ({"message": "Uploaded other.csv"}, {})],
+)
+def test_a_cell_of_someone_elses_upload_clashes(sheet, upload, first, second):
+    put(sheet, "a", "output.a", "one")
+    upload(*sheet.values(), **first)
+    put(sheet, "a", "output.a", "another")
+    with pytest.raises(RequestError, match=r"row 2: output\.a"):
+        upload(*sheet.values(), **second)
