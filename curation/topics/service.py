@@ -61,6 +61,18 @@ class Topics:
             "warnings": list(dict.fromkeys(warnings)),
         }
 
+    def topic_of(self, chosen: Selection, span_id: str) -> tuple[str, list[AskedSpan]] | None:
+        """The name and spans of this span's topic, the most typical first.
+
+        A span is a steadier handle than a name, which changes as traffic arrives.
+        """
+        found = read_questions(self._finder, chosen, DEFAULT_SAMPLE)
+        for name, texts in self._named_groups(found).items():
+            spans = [span for text in texts for span in found.by_text[text]]
+            if any(span.span_id == span_id for span in spans):
+                return name, spans
+        return None
+
     def rank(self, chosen: Selection, like: str) -> tuple[pa.Table, list[str]]:
         """The located spans with their `similarity` to the text, highest first, and warnings."""
         if not like.strip():

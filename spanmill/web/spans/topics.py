@@ -1,8 +1,9 @@
-"""The Topics page, which also lists the spans that are most like a text or a span."""
+"""The Topics page, which also lists a topic's spans, and those most like a text or a span."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter
+from fastapi import Query as Parameter
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
@@ -21,8 +22,11 @@ from spanmill.web.rendering import page_router, render
 from spanmill.web.spans.filter_box import filter_values
 from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName
 
-_SIMILAR_SPANS = 100
+_LISTED_SPANS = 100
+_LISTED_COLUMNS = ("trace_id", "span_id", "start_time", "question", "answer")
 _OFFERED_DATASETS = 200
+
+Position = Annotated[int, Parameter(ge=0, le=DEFAULT_SAMPLE)]
 
 
 def router(services: Services) -> APIRouter:
@@ -54,10 +58,12 @@ def router(services: Services) -> APIRouter:
         where: str = "",
         like: str = "",
         like_span: str = "",
+        topic: str = "",
+        offset: Position = 0,
         dataset: str = "",
         sort: str = "count",
     ) -> Response:
-        """The frame alone. Its script shows the progress, and then loads one of the two below."""
+        """The frame alone. Its script shows the progress, and then loads one of those below."""
         time_range = asked.resolve(finder, project)
         bounds = {"start_time": time_range.since, "end_time": time_range.until}
         return render(
@@ -67,6 +73,8 @@ def router(services: Services) -> APIRouter:
             bounds={name: iso_time(at) for name, at in bounds.items() if at is not None},
             like=like.strip() or (like_span and question_of(project, like_span)[:500]),
             project_id=project_id(project),
+            topic=topic,
+            offset=offset,
             dataset=dataset,
             sort=sort,
             datasets=[found.name for found in services.datasets.page("", None, _OFFERED_DATASETS)],
@@ -96,15 +104,47 @@ def router(services: Services) -> APIRouter:
             dataset=dataset,
         )
 
+    @routes.get(f"{PROJECT}/topic-spans")
+    def topic_spans(
+        request: Request,
+        project: ProjectName,
+        asked: AskedRange,
+        topic: str,
+        where: str = "",
+        dataset: str = "",
+        offset: Position = 0,
+    ) -> Response:
+        """`topic` is the id of one of its spans."""
+        time_range = asked.resolve(finder, project)
+        name, own = services.topics.topic_of(time_range.selection(project, where), topic) or (
+            "",
+            [],
+        )
+        arrivals = [span.arrival for span in own[offset : offset + _LISTED_SPANS]]
+        listed = expr("arrival in arrivals", arrivals=arrivals)
+        rows = finder.select(Query(project, listed, columns("arrival", *_LISTED_COLUMNS)))
+        return render(
+            request,
+            "spans/topic_spans.html",
+            project=project,
+            name=name,
+            span_ids=[span.span_id for span in own],
+            spans=sorted(rows.to_pylist(), key=lambda row: arrivals.index(row["arrival"])),
+            dataset=dataset,
+            offset=offset,
+            page_size=_LISTED_SPANS,
+            query={"where": where, "topic": topic, "dataset": dataset or None, **time_range.query},
+        )
+
     @routes.get(f"{PROJECT}/similar-spans")
     def similar_spans(
         request: Request, project: ProjectName, asked: AskedRange, like: str, where: str = ""
     ) -> Response:
         chosen = asked.resolve(finder, project).selection(project, where)
         ranked, warnings = services.topics.rank(chosen, like)
-        best = ranked.slice(0, _SIMILAR_SPANS)
+        best = ranked.slice(0, _LISTED_SPANS)
         similarity = {row["arrival"]: row["similarity"] for row in best.to_pylist()}
-        wanted = columns("trace_id", "span_id", "start_time", "question", "answer")
+        wanted = columns(*_LISTED_COLUMNS)
         spans = [
             row | {"similarity": similarity[row["arrival"]]}
             for rows in finder.fetch(project, best, wanted, whole_rows=False)

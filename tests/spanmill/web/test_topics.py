@@ -40,3 +40,17 @@ def test_find_similar_from_a_span_and_from_an_example(page, server, client, proj
     page.goto(f"/datasets/{project}/examples/{example['node_id']}")
     page.get_by_role("link", name="Find similar").click()
     expect(rows.first).to_have_text(QUESTIONS["warranty"][0])
+
+
+def test_a_topic_opens_its_own_spans(page, server, project):
+    send_questions(server, project)
+    page.goto(f"/projects/{project}/topics")
+    page.locator(".topics .row-link", has_text="arranty").click()
+    page.wait_for_url("**topic=**")
+    rows = page.locator(".topics .row-link")
+    expect(rows).to_have_count(5)
+    assert set(rows.all_inner_texts()) == set(QUESTIONS["warranty"])
+    page.get_by_role("link", name="All topics").click()
+    expect(page.get_by_role("columnheader", name="Failing")).to_be_visible()
+    page.goto(f"/projects/{project}/topics?topic={'0' * 16}")
+    expect(page.get_by_text("The topics have changed")).to_be_visible()

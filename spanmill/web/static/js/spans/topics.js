@@ -1,4 +1,4 @@
-// Shows the progress while the server embeds the questions, and then the topics or similar spans.
+// Shows the progress while the server embeds the questions, and then the topics or a list of spans.
 
 import { fragment, linesOf, send } from "../api.js";
 import { $, element } from "../ui.js";
