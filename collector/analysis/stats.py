@@ -9,7 +9,7 @@ from collector.analysis.usage import UNPRICED_CALLS, usage_columns, usage_of
 from collector.contract.reports import Stats, StatsRow
 from collector.errors import InvalidInputError, not_found
 from collector.query.language.coercion import NUMBERS
-from collector.query.language.parse import attribute_path, expr
+from collector.query.language.parse import expr
 from collector.query.language.tree import Node, Type, row_reads
 from collector.query.select import Order, Query
 from collector.store.finder import SpanFinder
@@ -42,16 +42,16 @@ def span_stats(
     found = [row for row in finder.select(query).to_pylist() if row["spans"]]
     shown = sorted(found[:limit], key=lambda row: [row[name] for name in periods])
     named = dict(zip(keys, by, strict=True))
-    unknown = [
-        warning
-        for name, text in named.items()
-        if attribute_path(keys[name])
-        for warning in finder.filter(project, f"({text}\n) is None").warnings
+    annotations = finder.catalog(project).annotation_names
+    values = [
+        *(text for text in by if text not in _PERIODS_NS),
+        *(name for name in scores if name not in annotations),
     ]
+    typos = (warning for text in values for warning in _typos(finder, project, text))
     return {
         "rows": [_row(row, selection, named, keys, scores) for row in shown],
         "truncated": len(found) > limit,
-        "warnings": [*warnings, *unknown],
+        "warnings": list(dict.fromkeys([*warnings, *typos])),
     }
 
 
@@ -61,6 +61,11 @@ def wilson_interval(hits: int, total: int) -> tuple[float, float]:
     margin = _Z_95 * math.sqrt(hits * (total - hits) / total + _Z_95**2 / 4)
     low, high = ((centre + sign * margin) / (total + _Z_95**2) for sign in (-1, 1))
     return (low if hits else 0.0), (high if hits < total else 1.0)
+
+
+def _typos(finder: SpanFinder, project: str, value: str) -> Sequence[str]:
+    """What a filter that read the value would warn of."""
+    return () if value == "signals" else finder.filter(project, f"({value}\n) is None").warnings
 
 
 def _key(finder: SpanFinder, project: str, text: str) -> Node:

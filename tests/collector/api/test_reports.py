@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 from itertools import permutations
 
@@ -163,7 +164,14 @@ def test_stats(server, client, project):
         assert sum(row["spans"] for row in rows) == client.spans.count(
             project, since=at(-2 * 86_400)
         )
-    assert "versoin.x" in client.spans.stats(project, by="versoin.x")["warnings"][0]
+    for typo in ("versoin.x", "metadata.typo", "metadata['typo'] == 1", "float(metadata.typo)"):
+        [warning] = client.spans.stats(project, by=typo)["warnings"]
+        assert re.search("versoin.x|metadata.typo", warning)
+    [warning] = client.spans.stats(project, by="annotations['qualty'].label")["warnings"]
+    assert "'quality'" in warning
+    [warning] = client.spans.stats(project, scores=["metadata.typo"])["warnings"]
+    assert "metadata.typo" in warning
+    assert client.spans.stats(project, by=values[:4], scores=["quality"])["warnings"] == []
 
 
 def test_overview(server, client, project):
