@@ -12,10 +12,16 @@ from msgspec.structs import replace
 
 from curation.datasets.feedback import (
     CALLS_MARK,
+    NO_REPLY_MARK,
+    REPLY_MARK,
+    awaits_reply,
+    lacks_reply,
     save_unreviewed,
+    seen_output,
     unreviewed,
     with_feedback,
     with_late_calls,
+    with_late_reply,
 )
 from curation.datasets.identity import EqualInputs, failure_of, near_key
 from curation.datasets.link_index import LinkIndex, new_marks
@@ -72,7 +78,7 @@ def known_spans(
 ) -> dict[int, Disposition | None]:
     """Finds the spans that the dataset has seen before, keyed by their index in `links`.
 
-    The value is None for a span that has changed since, so that its example needs an update.
+    The value is None for a span that may have changed since, so that its example needs an update.
     """
     index = LinkIndex(db, dataset_id, links)
     removed = removals(db, dataset_id, index.example_ids())
@@ -81,7 +87,9 @@ def known_spans(
         for example_id in index.examples_of(link):
             removal = removed.get(example_id)
             if removal is None:
-                known[place] = None if index.is_news(example_id, link) else "present"
+                may_have_reply = awaits_reply(index.marks(example_id, link))
+                is_changed = may_have_reply or index.is_news(example_id, link)
+                known[place] = None if is_changed else "present"
                 break
             if removal == "deleted" or removal == "rejected":
                 known.setdefault(place, removal)
@@ -184,6 +192,7 @@ class Admitter:
                     return removal
         disposition: Disposition = "present" if example_id in linked else "joined"
         if example_id is not None:
+            self._take_reply(example_id, candidate)
             self._take_news(example_id, candidate)
         elif not has_room:
             return "over_limit"
@@ -249,18 +258,38 @@ class Admitter:
             self._unreviewed.add(example_id)
             self._taken.add(example_id)
 
+    def _is_unlabelled(self, example_id: int) -> bool:
+        old = self._content(example_id)
+        is_waiting = (old.review, old.output_json) == ("needs_review", "{}")
+        return is_waiting or example_id in self._unreviewed
+
+    def _take_reply(self, example_id: int, candidate: Candidate) -> None:
+        """A span can be promoted before the log record that holds its reply arrives."""
+        seen = self._links.marks(example_id, candidate.link)
+        if candidate.is_label or not awaits_reply(seen):
+            return
+        old, new = self._content(example_id), candidate.content.whole()
+        if lacks_reply(seen_output(new)):
+            return
+        self._links.add(example_id, replace(candidate.link, marks=REPLY_MARK))
+        # The reply would not fit an input that someone has edited.
+        has_own_input = NO_REPLY_MARK + old.input_hash in (seen or "")
+        if has_own_input and self._is_unlabelled(example_id) and lacks_reply(seen_output(old)):
+            self._set_content(example_id, with_late_reply(old, new), candidate)
+
     def _take_news(self, example_id: int, candidate: Candidate) -> None:
         if not self._links.is_news(example_id, link := candidate.link):
             return
         new = candidate.content.whole()
         old, is_unreviewed = self._content(example_id), example_id in self._unreviewed
         seen = self._links.marks(example_id, link)
-        is_unlabelled = is_unreviewed or (old.review, old.output_json) == ("needs_review", "{}")
+        is_unlabelled = self._is_unlabelled(example_id)
         # A conversation goes on. Its marks hold the hash of each input that it has had so far.
         if link.role == "session" and is_unlabelled and old.input_hash in (seen or ""):
             self._set_content(example_id, replace(new, key=old.key, splits=old.splits), candidate)
             return
-        is_late_call = [mark.startswith(CALLS_MARK) for mark in new_marks(link.marks or "", seen)]
+        news = [m for m in new_marks(link.marks or "", seen) if not m.startswith(NO_REPLY_MARK)]
+        is_late_call = [mark.startswith(CALLS_MARK) for mark in news]
         if (
             any(is_late_call)
             and is_unlabelled

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from curation.database import insert_rows
+from curation.datasets.chat import is_trajectory
 from curation.datasets.content import is_blank, json_text
 from curation.datasets.model import OBSERVED_OUTPUT, Content
 from curation.datasets.revisions import each, listed
@@ -17,7 +18,13 @@ REVIEW_REASONS = "review_reasons"
 CALLS_MARK = "calls="
 """On a trajectory's link, it comes before the number of calls that had arrived."""
 
+NO_REPLY_MARK = "no-reply="
+"""On the link of a span whose reply may still come in a log record, before its input's hash."""
+REPLY_MARK = "reply"
+"""It has come since."""
+
 _ANNOTATIONS = ("annotations", "trace_annotations", "session_annotations")
+_ABOUT_CONTENT = ("no_output", "empty_message")
 _MOST_OF_A_KIND = 20
 """An input can have thousands of duplicates, and its metadata must not grow with each."""
 
@@ -71,6 +78,39 @@ def with_feedback(old: Content, new: Content, is_unreviewed: bool, is_label: boo
         output_json, review = "{}", "needs_review"
     metadata_json = old.metadata_json if metadata == known else json_text(metadata)
     return replace(old, review=review, output_json=output_json, metadata_json=metadata_json)
+
+
+def seen_output(content: Content) -> Any:
+    """What the span gave, for an example that nobody has labelled."""
+    return content.metadata.get(OBSERVED_OUTPUT, {}) if content.review else content.output
+
+
+def lacks_reply(output: Any) -> bool:
+    is_calls = isinstance(output, dict) and is_trajectory(output)
+    return is_blank(output.get("answer") if is_calls else output)
+
+
+def awaits_reply(marks: str | None) -> bool:
+    return NO_REPLY_MARK in (marks or "") and REPLY_MARK not in (marks or "").split()
+
+
+def with_late_reply(old: Content, new: Content) -> Content:
+    """An example that nobody has labelled, now that its span has the reply that it lacked."""
+    known, news, reply = old.metadata, new.metadata, seen_output(new)
+    standing = [r for r in _union(known.get(REVIEW_REASONS), []) if r not in _ABOUT_CONTENT]
+    reasons = _union(standing, news.get(REVIEW_REASONS, ()))
+    outdated = (OBSERVED_OUTPUT, REVIEW_REASONS, "unknown_shape")
+    metadata = news | _merged({k: v for k, v in known.items() if k not in outdated}, news)
+    if reasons:
+        metadata |= {OBSERVED_OUTPUT: reply, REVIEW_REASONS: reasons}
+    return replace(
+        old,
+        input_json=new.input_json,
+        input_hash=new.input_hash,
+        output_json=json_text({} if reasons else reply),
+        metadata_json=json_text(metadata),
+        review="needs_review" if reasons else None,
+    )
 
 
 def with_late_calls(old: Content, new: Content) -> Content:

@@ -15,7 +15,7 @@ from collector.model.chat.flat import Record
 from collector.model.json_text import as_text, is_too_deep
 from curation.datasets.admission import Candidate
 from curation.datasets.content import input_hash, is_blank, json_text
-from curation.datasets.feedback import REVIEW_REASONS, output_hash
+from curation.datasets.feedback import NO_REPLY_MARK, REVIEW_REASONS, lacks_reply, output_hash
 from curation.datasets.identity import callee
 from curation.datasets.model import OBSERVED_OUTPUT, Content
 from curation.promotion.mapping import has_empty_user_message, is_truncated, own_metadata
@@ -167,6 +167,8 @@ class _Drafter:
         # These let a later promotion tell a label that it has given, and an input nobody edited.
         if is_label:
             link = replace(link, marks=f"{link.marks} {output_hash(content)}")
+        elif lacks_reply(facts.get(OBSERVED_OUTPUT, expected)):
+            link = replace(link, marks=f"{link.marks} {NO_REPLY_MARK}{digest}")
         if target.turns:
             link = replace(link, marks=f"{link.marks} {digest}")
         return Candidate(content, link, target.further_links(plan), is_label)

@@ -5,7 +5,7 @@ import pytest
 
 import spanmill
 from tests.curation.promotion.conftest import Bench, ticket
-from tests.support.otlp import span
+from tests.support.otlp import log_record, logs_request, span
 from tests.support.server import Server
 
 QUICK = "[promotion]\nrule_interval_seconds = 0.05\n"
@@ -237,3 +237,45 @@ def test_retention_waits_for_an_active_rule_and_a_paused_one_says_what_it_missed
         warning = "Retention removed 2 matching spans while the rule 'paused' was not active."
         assert (missed, client.rules.resume("paused")["warnings"]) == (2, [warning])
         assert warning in client.admin.status()["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("by_rule", "options"),
+    [(True, {}), (False, {}), (False, {"review": "none"}), (False, {"unit": "session"})],
+)
+def test_a_reply_that_arrives_late_is_brought_in(bench, by_rule, options):
+    def log(*records):
+        body = logs_request(*records).SerializeToString()
+        headers = {"content-type": "application/x-protobuf"}
+        bench.server.http.post("/v1/logs", content=body, headers=headers).raise_for_status()
+
+    def promoted():
+        bench.wait() if by_rule else bench.promote(**options)
+        return list(bench.client.datasets.examples(bench.name))
+
+    chat = {"gen_ai.operation.name": "chat", "gen_ai.system": "openai"}
+    calls = [span("chat", None, chat, at=n) for n in range(2)]
+    if by_rule:
+        bench.create()
+    log(*(log_record(c, {"content": f"{n}?"}, "gen_ai.user.message") for n, c in enumerate(calls)))
+    bench.send(*calls)
+    waiting = None if options.get("review") else "needs_review"
+    early = promoted()
+    assert [(each["review"], each["output"]) for each in early] == [(waiting, {})] * 2
+    bench.client.datasets.review(bench.name, "correct", early[1]["id"], output={"a": "label"})
+
+    choice = {"index": 0, "finish_reason": "stop", "message": {"content": "On Friday."}}
+    log(*(log_record(call, choice, "gen_ai.choice", at=0.02) for call in calls))
+    answered, labelled = promoted()
+    assert (answered["review"], labelled["output"]) == (None, {"a": "label"})
+    assert answered["output"]["messages"][0]["content"] == "On Friday."
+    assert not {"observed_output", "review_reasons"} & answered["metadata"].keys()
+    assert promoted() == [answered, labelled]
+
+
+def test_a_duplicate_without_a_reply_leaves_the_example_as_it_is(bench):
+    bench.example_of(ticket("Where?"))
+    before = bench.examples()
+    bench.send(span("triage", "AGENT", {"input.value": "Where?"}, at=1))
+    assert bench.counts() == {"already_present": 1, "duplicate": 1}
+    assert [each["output"] for each in bench.examples()] == [each["output"] for each in before]
