@@ -10,6 +10,7 @@ from collector.analysis.signatures import Signature, signature_columns
 from collector.query.language.parse import expr
 from collector.query.select import Query
 from collector.store.finder import SpanFinder
+from curation.alerts.patterns import without_prose
 from curation.alerts.records import Delivery, Sighting
 from curation.contract.alerts import AlertDefinition, AlertEvent, AlertMessage, Incident
 from curation.database import Database
@@ -121,7 +122,10 @@ class Wording:
         found = list(map(Signature, *rows.to_pydict().values()))
         groups = {each.id: each for one in found for each in (one, one.with_values_masked())}
         masked, _ = self._redactor.mask([list(group) for group in groups.values()])
-        return dict(zip(groups, map(Signature._make, masked), strict=True))
+        return {
+            group_id: group._replace(error_pattern=without_prose(group.error_pattern))
+            for group_id, group in zip(groups, map(Signature._make, masked), strict=True)
+        }
 
 
 def condition_in_words(alert: AlertDefinition) -> str:

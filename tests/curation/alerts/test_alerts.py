@@ -266,3 +266,24 @@ def test_a_bad_declaration_is_named(tmp_path, fields, words):
     (config := tmp_path / "spanmill.toml").write_text(f"[[alerts]]\nname = 'a'\n{fields}")
     with pytest.raises(InvalidInputError, match=words):
         load_settings(config)
+
+
+def test_a_message_has_no_name_and_no_quoted_prose(server, client, project, receiver):
+    told = {
+        "No booking for Ada Lovelace in Zürich": "No booking for <*> in <*>",
+        "Grace Hopper has no seat": "<*> has no seat",
+        "No match: Émile": "No match: <*>",
+        "Could not route the question: my knee hurts since the move": (
+            "Could not route the question: <*>"
+        ),
+        "Refund refused. She wrote that her husband left": "Refund refused. <*>",
+        "Upstream failed: Connection reset by peer": "Upstream failed: Connection reset by peer",
+        "429 Too Many Requests from OpenAI": "429 Too Many Requests from OpenAI",
+        "Timeout": "Timeout",
+    }
+    client.alerts.create(project, receiver.url, project=project, on="new-failure")
+    server.send(request(project, *(failed(ValueError(t), f"s{n}") for n, t in enumerate(told))))
+    sent = receiver.next()
+    incidents = sorted(sent.json["data"]["incidents"], key=lambda each: each["span_name"])
+    assert [each["error_pattern"] for each in incidents] == list(told.values())
+    assert not re.search(b"Lovelace|Hopper|knee|husband", sent.body)
