@@ -19,10 +19,13 @@ _BEFORE_PROSE = re.compile(
 )
 _PART = re.compile(r"<[^<> ]+>|[^\W\d]\w*(?:['\u2019-]\w+)*")
 _STARTS_CLAUSE = re.compile(r"""(?:^\W*|(?::|\d|\]|\(|\ -)\ ?['"]?)$""")
-_GOES_ON = re.compile(r" (?!(?:has|had|is|was|does|did|can|could|and|from)\b)[a-z]| <| ?['\"]?:")
+# A clause's first word has a capital anyway. It passes unless a person could be its subject.
+_PERSONS_VERBS = "has|had|is|was|does|did|can|cannot|could|and|from|said|says|wrote|asked|wants"
+_GOES_ON = re.compile(rf" (?!(?:{_PERSONS_VERBS})\b)[a-z]| [A-Z]{{2}}| <| ?['\"]?:")
 _TERMS = re.compile(
     "|".join([*(re.escape(s.phrase) for s in HTTPStatus), r"\b(?:\w+ )?(?:Error|Exception)\b"])
-    + r"|\b(?:Errno|None|True|False)\b"
+    + r"|\b(?:Errno|None|True|False|Request|Response|Connection|Server|Service|Database|File)\b"
+    + r"|\b(?:Model|Tool|Input|Output|Value|Field|Key|Token|User|Order|Task|This|There|It)\b"
 )
 _RUN_OF_MASKS = re.compile(rf"{re.escape(MASK)}(?:,? {re.escape(MASK)})+")
 

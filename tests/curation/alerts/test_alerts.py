@@ -280,6 +280,8 @@ def test_a_message_has_no_name_and_no_quoted_prose(server, client, project, rece
         "Upstream failed: Connection reset by peer": "Upstream failed: Connection reset by peer",
         "429 Too Many Requests from OpenAI": "429 Too Many Requests from OpenAI",
         "Timeout": "Timeout",
+        "Invalid API key: Request was aborted": "Invalid API key: Request was aborted",
+        "Ada cannot pay": "<*> cannot pay",
     }
     client.alerts.create(project, receiver.url, project=project, on="new-failure")
     server.send(request(project, *(failed(ValueError(t), f"s{n}") for n, t in enumerate(told))))
