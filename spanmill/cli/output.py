@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -10,8 +11,18 @@ import msgspec
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
 from rich.table import Table
 from rich.text import Text
+
+from collector.model.json_text import as_text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CELL_CHARACTERS = 120
@@ -44,11 +55,18 @@ def print_json(value: Any) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))
 
 
+def print_result(value: Any, as_json: bool, sentence: str) -> None:
+    """The value for a program, or else the sentence for a person."""
+    if as_json:
+        print_json(value)
+    else:
+        say(sentence)
+
+
 def one_line(value: Any) -> str:
     if value is None:
         return ""
-    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-    text = " ".join(text[: _CELL_CHARACTERS * 4].split())
+    text = " ".join(as_text(value)[: _CELL_CHARACTERS * 4].split())
     return printable(text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 1] + "…")
 
 
@@ -75,6 +93,25 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     # Better to run past the edge than to cut digits off a number.
     screen.width = max(screen.width, needed)
     screen.print(table)
+
+
+@contextmanager
+def progress_bar(label: str = "", as_share: bool = False) -> Iterator[Callable[..., None]]:
+    """Gives `show(done, total, label)`. The bar is on stderr, and only in a terminal."""
+    stderr = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn() if as_share else MofNCompleteColumn(),
+        TimeRemainingColumn(),
+    )
+    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+
+        def show(done: float, total: float | None, label: str = label) -> None:
+            bar.update(task, completed=done, total=total, description=one_line(label))
+
+        yield show
 
 
 def counted(number: int, noun: str) -> str:

@@ -13,7 +13,7 @@ from spanmill.cli.curate.dataset_shared import (
     split_option,
     write_options,
 )
-from spanmill.cli.output import counted, note, print_json, print_table, say
+from spanmill.cli.output import counted, note, print_json, print_result, print_table, say
 from spanmill.cli.remote import remote
 from spanmill.client import Client
 
@@ -92,7 +92,7 @@ def add_note(
     Example: spanmill datasets note golden case-17 "The policy changed in May"
     """
     client.datasets.add_note(dataset, example, text, reviewer)
-    print_json({"note": text}) if as_json else say("Saved the note.")
+    print_result({"note": text}, as_json, "Saved the note.")
 
 
 @click.command("second-opinions")
@@ -107,7 +107,7 @@ def second_opinions(client: Client, dataset: str, share: float, as_json: bool) -
     Example: spanmill datasets second-opinions golden 0.2
     """
     found = client.datasets.set_second_opinions(dataset, share)
-    print_json(found) if as_json else say(f"{share:.0%} of the queue goes to two reviewers.")
+    print_result(found, as_json, f"{share:.0%} of the queue goes to two reviewers.")
 
 
 @click.command()

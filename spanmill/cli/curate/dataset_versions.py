@@ -13,7 +13,7 @@ from spanmill.cli.curate.dataset_shared import (
     version_option,
     write_options,
 )
-from spanmill.cli.output import note, one_line, print_json, print_table, say
+from spanmill.cli.output import note, one_line, print_json, print_result, print_table, say
 from spanmill.cli.remote import remote
 from spanmill.client import Client
 
@@ -63,10 +63,10 @@ def tag(
     """
     if remove:
         client.datasets.untag(dataset, name)
-        print_json({"deleted": name}) if as_json else say(f"Removed the tag {name}.")
+        print_result({"deleted": name}, as_json, f"Removed the tag {name}.")
     else:
         tagged = client.datasets.tag(dataset, name, version)
-        print_json(tagged) if as_json else say(f"{name} is {dataset} v{tagged['number']}.")
+        print_result(tagged, as_json, f"{name} is {dataset} v{tagged['number']}.")
 
 
 @click.command()

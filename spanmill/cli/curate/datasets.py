@@ -14,7 +14,7 @@ from spanmill.cli.curate.dataset_shared import (
     split_option,
     version_option,
 )
-from spanmill.cli.output import counted, note, print_json, print_table, say
+from spanmill.cli.output import counted, note, print_json, print_result, print_table, say
 from spanmill.cli.remote import fail, remote
 from spanmill.client import Client
 
@@ -149,7 +149,7 @@ def create(client: Client, name: str, description: str | None, as_json: bool) ->
     Example: spanmill datasets create golden --description "Must always pass"
     """
     made = client.datasets.create(name, description)
-    print_json(made) if as_json else say(f"Created {name}.")
+    print_result(made, as_json, f"Created {name}.")
 
 
 @datasets.command()
@@ -165,7 +165,7 @@ def update(client: Client, dataset: str, as_json: bool, **changes: Any) -> None:
     if all(value is None for value in changes.values()):
         raise click.UsageError("Give --name or --description.")
     updated = client.datasets.update(dataset, **changes)
-    print_json(updated) if as_json else say(f"Updated {updated['name']}.")
+    print_result(updated, as_json, f"Updated {updated['name']}.")
 
 
 @datasets.command()
@@ -186,4 +186,4 @@ def delete(client: Client, dataset: str, yes: bool, as_json: bool) -> None:
         except click.Abort:
             fail("Nothing was deleted. --yes deletes without asking.")
     client.datasets.delete(found["id"])
-    print_json(found) if as_json else say(f"Deleted {found['name']}.")
+    print_result(found, as_json, f"Deleted {found['name']}.")

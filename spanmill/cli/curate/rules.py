@@ -7,7 +7,7 @@ import click
 
 from curation.contract.promotions import RuleDefinition
 from curation.contract.rules import RuleInfo
-from spanmill.cli.output import counted, note, one_line, print_json, print_table, say
+from spanmill.cli.output import counted, note, one_line, print_json, print_result, print_table, say
 from spanmill.cli.remote import remote
 from spanmill.cli.request_options import request_options
 from spanmill.client import Client
@@ -117,10 +117,7 @@ def resume(client: Client, name: str, as_json: bool) -> None:
 def delete(client: Client, name: str, as_json: bool) -> None:
     """Delete a rule. The examples that it added stay."""
     client.rules.delete(name)
-    if as_json:
-        print_json({"deleted": name})
-    else:
-        say(f"Deleted the rule {name!r}.")
+    print_result({"deleted": name}, as_json, f"Deleted the rule {name!r}.")
 
 
 def _report(rule: RuleInfo, as_json: bool) -> None:

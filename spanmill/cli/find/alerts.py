@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from curation.contract.alerts import AlertInfo, CreatedAlert, NewAlert
-from spanmill.cli.output import counted, note, one_line, print_json, print_table, say
+from spanmill.cli.output import counted, note, one_line, print_json, print_result, print_table, say
 from spanmill.cli.remote import SERVER_TROUBLE, fail, remote
 from spanmill.cli.request_options import request_options
 from spanmill.client import Client
@@ -124,10 +124,7 @@ def test(client: Client, name: str, as_json: bool) -> None:
 def secret(client: Client, name: str, as_json: bool) -> None:
     """Print the secret with which a receiver checks signatures."""
     found = client.alerts.signing_secret(name)
-    if as_json:
-        print_json({"signing_secret": found})
-    else:
-        say(found)
+    print_result({"signing_secret": found}, as_json, found)
 
 
 @alerts.command()
@@ -152,10 +149,7 @@ def resume(client: Client, name: str, as_json: bool) -> None:
 def delete(client: Client, name: str, as_json: bool) -> None:
     """Delete an alert and its history."""
     client.alerts.delete(name)
-    if as_json:
-        print_json({"deleted": name})
-    else:
-        say(f"Deleted the alert {name!r}.")
+    print_result({"deleted": name}, as_json, f"Deleted the alert {name!r}.")
 
 
 def _address(given: str) -> str:

@@ -8,7 +8,7 @@ import click
 
 from collector.contract.annotations import Annotated
 from spanmill.cli.find.span_options import warn, window_options
-from spanmill.cli.output import counted, print_json, say
+from spanmill.cli.output import counted, print_result
 from spanmill.cli.remote import remote
 from spanmill.client import Client
 from spanmill.client.spans import Judgement, Target
@@ -84,7 +84,8 @@ def annotate(
         )
         done = Annotated(count=len(set(stored)), warnings=[])
     warn(done["warnings"])
-    if as_json:
-        print_json(done)
-    else:
-        say(f"{'Would annotate' if dry_run else 'Annotated'} {counted(done['count'], target)}.")
+    print_result(
+        done,
+        as_json,
+        f"{'Would annotate' if dry_run else 'Annotated'} {counted(done['count'], target)}.",
+    )

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
-from spanmill.cli.output import counted, note, print_json, say
+from spanmill.cli.output import counted, note, print_json, progress_bar, say
 from spanmill.cli.remote import BAD_INPUT, remote
 from spanmill.client import Client, RequestError
 from spanmill.client.otlp_import import Imported, add_to
@@ -69,16 +67,12 @@ def _files(path: Path) -> list[Path]:
 def _load(client: Client, files: list[Path], project: str | None) -> Iterator[Imported | str]:
     """The result of each file, or why it was refused."""
     sizes = [1 if file == _STDIN else max(1, file.stat().st_size) for file in files]
-    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    console = Console(stderr=True)
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task, before = bar.add_task("import", total=sum(sizes)), 0
+    before, total = 0, sum(sizes)
+    with progress_bar(as_share=True) as show:
         for file, size in zip(files, sizes, strict=True):
 
             def advance(share: float, before: int = before, size: int = size) -> None:
-                bar.update(task, completed=before + share * size)
+                show(before + share * size, total)
 
             try:
                 result = import_file(

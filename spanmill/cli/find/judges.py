@@ -15,7 +15,7 @@ from curation.contract.judges import (
     JudgePreview,
     JudgeVerdict,
 )
-from spanmill.cli.output import counted, note, one_line, print_json, print_table, say
+from spanmill.cli.output import counted, note, one_line, print_json, print_result, print_table, say
 from spanmill.cli.remote import SERVER_TROUBLE, remote
 from spanmill.cli.request_options import request_options
 from spanmill.client import Client
@@ -181,10 +181,7 @@ def delete(client: Client, name: str, as_json: bool) -> None:
     Example: spanmill judges delete polite --yes
     """
     client.judges.delete(name)
-    if as_json:
-        print_json({"deleted": name})
-    else:
-        say(f"Deleted the judge {name}.")
+    print_result({"deleted": name}, as_json, f"Deleted the judge {name}.")
 
 
 def _report(judge: JudgeInfo, as_json: bool) -> None:

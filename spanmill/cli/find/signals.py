@@ -4,7 +4,7 @@ import click
 
 from curation.contract.signals import SignalInfo
 from spanmill.cli.find.span_options import project_option, warn
-from spanmill.cli.output import counted, note, print_json, print_table, say
+from spanmill.cli.output import counted, note, print_json, print_result, print_table
 from spanmill.cli.remote import remote
 from spanmill.client import Client, RequestError
 
@@ -55,7 +55,9 @@ def add(
 ) -> None:
     """Give a signal to every span that matches a filter, stored or still to come."""
     added = client.signals.add(project, name, where, description)
-    _report(added, as_json, f"Added {name!r}. So far it is on {counted(added['spans'], 'span')}.")
+    print_result(
+        added, as_json, f"Added {name!r}. So far it is on {counted(added['spans'], 'span')}."
+    )
     warn(added["warnings"])
 
 
@@ -66,7 +68,7 @@ def add(
 def remove(client: Client, as_json: bool, name: str, project: str) -> None:
     """Remove a signal that you added, from every span."""
     client.signals.remove(project, name)
-    _report({"removed": name}, as_json, f"Removed {name!r}.")
+    print_result({"removed": name}, as_json, f"Removed {name!r}.")
 
 
 @signals.command()
@@ -76,7 +78,7 @@ def remove(client: Client, as_json: bool, name: str, project: str) -> None:
 def disable(client: Client, as_json: bool, name: str, project: str) -> None:
     """Turn a signal off for a project."""
     found = client.signals.disable(project, name)
-    _report(found, as_json, f"{name!r} is off in {project!r}.")
+    print_result(found, as_json, f"{name!r} is off in {project!r}.")
     warn(found["warnings"])
 
 
@@ -87,7 +89,9 @@ def disable(client: Client, as_json: bool, name: str, project: str) -> None:
 def enable(client: Client, as_json: bool, name: str, project: str) -> None:
     """Turn a signal on again, also for the spans that arrived meanwhile."""
     found = client.signals.enable(project, name)
-    _report(found, as_json, f"{name!r} is on again, and marks {counted(found['spans'], 'span')}.")
+    print_result(
+        found, as_json, f"{name!r} is on again, and marks {counted(found['spans'], 'span')}."
+    )
 
 
 @signals.command()
@@ -102,16 +106,9 @@ def dismiss(
     """Take a wrong signal off one span, for good."""
     project = project or client.spans.get(span_id)["project"]
     done = f"{'Restored' if undo else 'Dismissed'} {name!r} on the span {span_id}."
-    _report(client.signals.dismiss(project, span_id, name, undo), as_json, done)
+    print_result(client.signals.dismiss(project, span_id, name, undo), as_json, done)
 
 
 def _meaning(signal: SignalInfo) -> str:
     words = [signal["description"], signal["where"], signal["english_only"] and "English only."]
     return " ".join(word for word in words if word)
-
-
-def _report(reply: object, as_json: bool, message: str) -> None:
-    if as_json:
-        print_json(reply)
-    else:
-        say(message)

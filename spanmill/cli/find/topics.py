@@ -5,12 +5,10 @@ from datetime import datetime
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from curation.contract.topics import Topic, TopicQuery
 from spanmill.cli.find.span_options import percent, project_option, warn, window_options
-from spanmill.cli.output import counted, note, print_json, print_table, say
+from spanmill.cli.output import counted, note, print_json, print_table, progress_bar, say
 from spanmill.cli.remote import remote
 from spanmill.cli.request_options import request_options
 from spanmill.client import Client
@@ -77,11 +75,9 @@ def embed_with_progress(client: Client, project: str, **selection: Any) -> None:
     """In a terminal, shows the wait for questions that the server has not embedded before."""
     if not sys.stderr.isatty():
         return
-    bar = ("Reading questions", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(*bar, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("", total=None)
+    with progress_bar("Reading questions") as show:
         for step in client.topics.prepare(project, **selection):
-            progress.update(task, completed=step["done"], total=step["total"])
+            show(step["done"], step["total"])
 
 
 def _row(topic: Topic) -> list[Any]:

@@ -12,7 +12,7 @@ from rich.filesize import decimal
 
 from collector.disk import sync_file
 from collector.errors import SpanmillError
-from spanmill.cli.output import note, print_json, say
+from spanmill.cli.output import note, print_json, print_result, say
 from spanmill.cli.remote import SERVER_TROUBLE, fail, remote
 from spanmill.client import Client
 from spanmill.server.operations import archive
@@ -58,10 +58,11 @@ def backup(client: Client, file: Path, force: bool, as_json: bool) -> None:
     if not manifest.has_spans:
         note(_NO_SPANS)
     size = file.stat().st_size
-    if as_json:
-        print_json({"file": str(file), "bytes": size, "has_spans": manifest.has_spans})
-    else:
-        say(f"Saved {decimal(size)} to {file}.")
+    print_result(
+        {"file": str(file), "bytes": size, "has_spans": manifest.has_spans},
+        as_json,
+        f"Saved {decimal(size)} to {file}.",
+    )
 
 
 @click.command()

@@ -2,7 +2,7 @@
 
 import click
 
-from spanmill.cli.output import note, print_json, print_table, say
+from spanmill.cli.output import note, print_json, print_result, print_table, say
 from spanmill.cli.remote import remote
 from spanmill.client import Client
 
@@ -57,7 +57,4 @@ def list_keys(client: Client, as_json: bool) -> None:
 def revoke(client: Client, name: str, as_json: bool) -> None:
     """Revoke a key at once, and sign out the browsers that used it."""
     client.admin.revoke_key(name)
-    if as_json:
-        print_json({"revoked": name})
-    else:
-        say(f"Revoked {name}.")
+    print_result({"revoked": name}, as_json, f"Revoked {name}.")

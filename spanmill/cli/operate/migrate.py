@@ -6,10 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from spanmill.cli.output import one_line, print_json, print_table, say
+from spanmill.cli.output import print_json, print_table, progress_bar, say
 from spanmill.cli.remote import BAD_INPUT, SERVER_TROUBLE, fail, remote
 from spanmill.client import Client, ServerError
 
@@ -35,22 +33,17 @@ def migrate(client: Client, address: str, _tool: str, as_json: bool) -> None:
     from spanmill.transfer.phoenix.migration import Migration
     from spanmill.transfer.phoenix.source import Phoenix
 
-    console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("Connecting", total=None)
-
-    def show(what: str, done: int, total: int | None) -> None:
-        bar.update(task, description=one_line(what), completed=done, total=total)
-
     client.admin.status()  # Spanmill's own absence or refusal is told before any work.
     with closing(Phoenix(address, os.environ.get("PHOENIX_API_KEY"))) as phoenix:
         if phoenix.url == client.url:
             fail(f"{client.url} is given for both. Name Spanmill with --url or SPANMILL_URL.")
         try:
-            with bar:
+            with progress_bar("Connecting") as show:
                 folder = Path(click.get_app_dir("spanmill"))
-                report = run.migrate(Migration(phoenix, client, show), folder)
+                migration = Migration(
+                    phoenix, client, lambda what, done, total: show(done, total, what)
+                )
+                report = run.migrate(migration, folder)
         except ServerError as error:
             fail(f"{error} Run the command again to go on.", SERVER_TROUBLE)
     if as_json:

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from collector.errors import SpanmillError, UnavailableError
-from spanmill.cli.output import counted, note, print_json, say
+from spanmill.cli.output import counted, note, print_json, progress_bar, say
 from spanmill.cli.remote import BAD_INPUT, SERVER_TROUBLE, fail
 from spanmill.cli.server_options import storage_options
 
@@ -36,19 +34,16 @@ def migrate_spans(config: Path | None, as_json: bool, **flags: Any) -> None:
 
     os.umask(0o077)
     is_watched, logged_at = sys.stderr.isatty(), 0.0
-    columns = "Spans", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, disable=not is_watched)
-    task = bar.add_task("", total=None)
 
     def show(done: int, total: int) -> None:
         nonlocal logged_at
-        bar.update(task, completed=done, total=total)
+        show_bar(done, total)
         if not is_watched and (done == total or time.monotonic() - logged_at > _LOG_EVERY_S):
             logged_at = time.monotonic()
             note(f"{done:,} of {counted(total, 'span')}")
 
     try:
-        with bar:
+        with progress_bar("Spans") as show_bar:
             report = span_migration.migrate_spans(load_settings(config, **flags), show)
     except UnavailableError as error:
         fail(f"{error} Run the command again to go on.", SERVER_TROUBLE)

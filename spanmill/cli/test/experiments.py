@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from curation.contract.experiments import Experiment, RunDetail
-from spanmill.cli.output import counted, note, one_line, print_json, print_table, say
+from spanmill.cli.output import counted, note, one_line, print_json, print_result, print_table, say
 from spanmill.cli.remote import remote
 from spanmill.cli.test.comparison.report import mean, mean_with_gaps
 from spanmill.client import Client
@@ -125,10 +125,9 @@ def tag(
     """
     change = client.experiments.untag if remove else client.experiments.tag
     changed = change(experiment, tag, dataset=dataset)
-    if as_json:
-        print_json(changed)
-    else:
-        say(f"{changed['name']} is {'no longer' if remove else 'now'} tagged {tag}.")
+    print_result(
+        changed, as_json, f"{changed['name']} is {'no longer' if remove else 'now'} tagged {tag}."
+    )
 
 
 @experiments.command()
@@ -175,7 +174,4 @@ def delete(
     """
     found = client.experiments.get(experiment, dataset=dataset)
     client.experiments.delete(found["id"], delete_project=with_traces)
-    if as_json:
-        print_json(found)
-    else:
-        say(f"Deleted {found['name']}.")
+    print_result(found, as_json, f"Deleted {found['name']}.")

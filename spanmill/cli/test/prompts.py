@@ -2,7 +2,7 @@
 
 import click
 
-from spanmill.cli.output import note, print_json, print_table, printable, say
+from spanmill.cli.output import note, print_json, print_result, print_table, printable, say
 from spanmill.cli.remote import remote
 from spanmill.client import Client
 
@@ -132,10 +132,11 @@ def tag(client: Client, version: str, name: str, description: str | None, as_jso
     """
     found = client.prompts.get(version)
     client.prompts.tag(found["id"], name, description)
-    if as_json:
-        print_json(client.prompts.get(found["id"]))
-    else:
-        say(f"{found['prompt']}@{name} is now version {found['number']}.")
+    print_result(
+        client.prompts.get(found["id"]),
+        as_json,
+        f"{found['prompt']}@{name} is now version {found['number']}.",
+    )
 
 
 @prompts.command()
@@ -148,10 +149,11 @@ def untag(client: Client, name: str, tag_name: str, as_json: bool) -> None:
     Example: spanmill prompts untag triage staging
     """
     client.prompts.untag(name, tag_name)
-    if as_json:
-        print_json({"prompt": name, "removed_tag": tag_name})
-    else:
-        say(f"Removed the tag {tag_name} from {name}.")
+    print_result(
+        {"prompt": name, "removed_tag": tag_name},
+        as_json,
+        f"Removed the tag {tag_name} from {name}.",
+    )
 
 
 @prompts.command()
@@ -164,7 +166,4 @@ def delete(client: Client, name: str, as_json: bool) -> None:
     Example: spanmill prompts delete triage --yes
     """
     client.prompts.delete(name)
-    if as_json:
-        print_json({"deleted": name})
-    else:
-        say(f"Deleted {name}.")
+    print_result({"deleted": name}, as_json, f"Deleted {name}.")

@@ -6,11 +6,9 @@ from typing import Any, get_args
 
 import click
 import msgspec
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from curation.contract.playground import DatasetRun, Evaluator, EvaluatorKind
-from spanmill.cli.output import counted, note, print_json, print_table, say
+from spanmill.cli.output import counted, note, print_json, print_table, progress_bar, say
 from spanmill.cli.remote import SERVER_TROUBLE, fail, remote
 from spanmill.client import Client
 
@@ -160,18 +158,13 @@ def _json_or_text(text: str) -> Any:
 
 
 def _follow(client: Client, experiment: str) -> DatasetRun:
-    columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}")
-    console = Console(stderr=True)
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("", total=None)
+    with progress_bar() as show_bar:
 
         def show(progress: DatasetRun) -> None:
             failed = progress["failed_run_count"]
             done = progress["successful_run_count"] + failed
             total = done + progress["missing_run_count"]
-            bar.update(task, completed=done, total=total, description=f"{failed:,} failed")
+            show_bar(done, total, f"{failed:,} failed")
 
         return client.playground.wait(experiment, show)
 
