@@ -109,8 +109,41 @@ def test_the_readme_lists_every_page():
     ] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def without_code_blocks(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text())
+
+
+def anchors(page):
+    """The ids that GitHub gives to a page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", without_code_blocks(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    prose = re.sub(r"`[^`\n]*`", "", without_code_blocks(page))
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", prose):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield link
+
+
+def test_a_missing_file_or_heading_is_noticed(tmp_path):
+    page = tmp_path / "a.md"
+    page.write_text(
+        "## An agent's `steps`\n```sh\n# comment\n```\n"
+        "[1](#an-agents-steps) [2](a.md#an-agents-steps) [3](b.md) [4](#comment) [5](a.md#steps)"
+    )
+    assert list(broken_links(page)) == ["b.md", "#comment", "a.md#steps"]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert list(broken_links(page)) == []
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p != REFERENCE], ids=lambda page: page.name)
+def test_a_page_opens_with_a_sentence_and_has_an_example_before_any_table_or_section(page):
+    opening = re.split(r"(?m)^(?:## |\|)", page.read_text())[0]
+    assert re.match(r"# .*\n\n[A-Z`]", opening)
+    assert re.search(r"(?m)^(```|1\. )", opening)
