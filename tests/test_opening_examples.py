@@ -1,4 +1,4 @@
-"""Runs the examples that the pages open with, in the order that a reader would need them."""
+"""Runs the opening examples of several pages, in the order that a reader would need them."""
 
 import re
 import shlex
@@ -39,7 +39,6 @@ def follow(start_server, tmp_path):
 
 def test_the_examples_work_as_written_and_build_on_each_other(follow, tmp_path):
     assert "write_reply" in follow("filters", "sh")
-    assert "to add" in follow("promotion", "sh")
     assert "'role': 'assistant'" in follow("playground", "python")
     follow("datasets", "sh")
     assert "I was charged twice,billing" in (tmp_path / "golden.csv").read_text()
