@@ -7,6 +7,7 @@ import contextlib
 import io
 import os
 import random
+import tempfile
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -33,6 +34,7 @@ _AGENTS = "span_kind == 'AGENT'"
 _HTTP, _GRPC = "Ingest over HTTP, spans/s", "Ingest over gRPC, spans/s"
 _UPLOAD, _PROMOTE = "Query, upload, read back, ms", "`POST /v1/promotions`, read back, ms"
 _TRACE, _SESSION = "One trace, ms", "One session, ms"
+_FROM_DISK = "After a restart: "
 _EXAMPLES = 5000
 
 
@@ -212,6 +214,17 @@ def _measure(server: Server, spans: int, load: Workload, *, ours: bool) -> tuple
     return figures, floors
 
 
+def _from_disk(server: Server, load: Workload) -> Figures:
+    """The small reads again after a restart, when none of the spans is among those in memory."""
+    client = Client(base_url=server.url)
+    time.sleep(3)
+    return {
+        _FROM_DISK + name: median_ms(name, partial(call, client), rows, 15)
+        for name, (call, rows) in reads(load).items()
+        if rows < 1000
+    }
+
+
 def _over_grpc(server: Server, spans: int, load: Workload) -> Figures:
     """On a server of its own, whose folder then holds these spans and nothing else."""
     stored = partial(_has_last_trace, Client(base_url=server.url), load)
@@ -239,8 +252,11 @@ def _measure_mlflow(server: Server, spans: int, load: Workload) -> Figures:
 def run(spans: int, seed: int, environments: Path | None, agents: bool = False) -> None:
     """Without `environments`, only Spanmill is measured."""
     new_load = partial(AgentWorkload if agents else Workload, "bench", seed)
-    with servers.spanmill() as server:
-        ours, floors = _measure(server, spans, new_load(), ours=True)
+    with tempfile.TemporaryDirectory() as folder:
+        with servers.spanmill(folder=Path(folder)) as server:
+            ours, floors = _measure(server, spans, load := new_load(), ours=True)
+        with servers.spanmill(folder=Path(folder)) as server:
+            ours |= _from_disk(server, load)
     with servers.spanmill() as server:
         ours |= _over_grpc(server, spans, new_load())
     sqlite, postgres, mlflow = {}, {}, {}
@@ -256,7 +272,8 @@ def run(spans: int, seed: int, environments: Path | None, agents: bool = False) 
 
     def gain(name: str, *peers: Figures) -> str:
         """Over the best of these peers."""
-        if not (theirs := [peer[name] for peer in peers if name in peer]):
+        same = name.removeprefix(_FROM_DISK)
+        if not (theirs := [peer[same] for peer in peers if same in peer]):
             return ""
         times = ours[name] / max(theirs) if name in (_HTTP, _GRPC) else min(theirs) / ours[name]
         return f"{times:.0f}x" if times >= 20 else f"{times:.1f}x"
