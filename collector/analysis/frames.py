@@ -107,7 +107,8 @@ class SpanFrame:
         if len(query.select) > MAX_SELECTED:
             raise TooLargeError(f"A query can select up to {MAX_SELECTED} columns.")
         self._finder, self._query, self._project = finder, query, query.selection.project
-        condition, self.warnings = query.selection.resolve(finder, reads_signals=query.is_export)
+        condition, warnings = query.selection.resolve(finder, reads_signals=query.is_export)
+        self.warnings = list(warnings)
         self._where = all_of(condition, expr(f"{query.roots} is None") if query.roots else None)
         self._readers: dict[str, PathReader] = {}
         self._computed: dict[str, Node] = {}
@@ -181,7 +182,7 @@ class SpanFrame:
     def _plan(self, label: str, text: str) -> ColumnProfile:
         if text == EVENTS:
             return ColumnProfile(types={list})
-        node = self._finder.value(self._project, text)
+        node = self._finder.value(self._project, text, self.warnings)
         if (path := attribute_path(node)) is not None:
             self._readers[label] = PathReader(path)
             return ColumnProfile()

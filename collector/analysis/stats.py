@@ -26,12 +26,13 @@ def span_stats(
     limit: int = 100,
 ) -> Stats:
     """`by` has values of the filter language, `hour` or `day`. Days and hours are UTC's."""
-    where, warnings = selection.resolve(finder, reads_signals=True)
+    where, filter_warnings = selection.resolve(finder, reads_signals=True)
+    warnings = list(filter_warnings)
     project, by = selection.project, [text.strip() for text in by]
-    keys = {f"key{n}": _key(finder, project, text) for n, text in enumerate(by)}
+    keys = {f"key{n}": _key(finder, project, text, warnings) for n, text in enumerate(by)}
     wanted = keys | _totals(finder, project) | usage_columns()
     for n, name in enumerate(scores):
-        score = _score(finder, project, name)
+        score = _score(finder, project, name, warnings)
         wanted[f"mean{n}"] = expr("mean(score)", score=score)
         wanted[f"scored{n}"] = expr("count(float(score))", score=score)
     # The newest periods are those that a limit keeps.
@@ -42,16 +43,10 @@ def span_stats(
     found = [row for row in finder.select(query).to_pylist() if row["spans"]]
     shown = sorted(found[:limit], key=lambda row: [row[name] for name in periods])
     named = dict(zip(keys, by, strict=True))
-    annotations = finder.catalog(project).annotation_names
-    values = [
-        *(text for text in by if text not in _PERIODS_NS),
-        *(name for name in scores if name not in annotations),
-    ]
-    typos = (warning for text in values for warning in _typos(finder, project, text))
     return {
         "rows": [_row(row, selection, named, keys, scores) for row in shown],
         "truncated": len(found) > limit,
-        "warnings": list(dict.fromkeys([*warnings, *typos])),
+        "warnings": warnings,
     }
 
 
@@ -63,27 +58,22 @@ def wilson_interval(hits: int, total: int) -> tuple[float, float]:
     return (low if hits else 0.0), (high if hits < total else 1.0)
 
 
-def _typos(finder: SpanFinder, project: str, value: str) -> Sequence[str]:
-    """What a filter that read the value would warn of."""
-    return () if value == "signals" else finder.filter(project, f"({value}\n) is None").warnings
-
-
-def _key(finder: SpanFinder, project: str, text: str) -> Node:
+def _key(finder: SpanFinder, project: str, text: str, warnings: list[str]) -> Node:
     if text in _PERIODS_NS:
         return expr("bucket(start_time, width)", width=_PERIODS_NS[text])
-    node = finder.value(project, text)
+    node = finder.value(project, text, warnings)
     if not any(row_reads(node)):
         raise InvalidInputError(f"{text} is the same for every span. Write a field without quotes.")
     return node
 
 
-def _score(finder: SpanFinder, project: str, name: str) -> Node:
+def _score(finder: SpanFinder, project: str, name: str, warnings: list[str]) -> Node:
     names = finder.catalog(project).annotation_names
     if name in names:
         return finder.value(project, f"annotations[{name!r}].score")
     if not any(mark in name for mark in "[.(") and not name.endswith(("_ms", "_cost")):
         raise not_found("annotation", name, names)
-    node = finder.value(project, name)
+    node = finder.value(project, name, warnings)
     if node.type not in (Type.DYNAMIC, *NUMBERS):
         raise InvalidInputError(f"{name} is {node.type.value}, so it has no mean.")
     return node

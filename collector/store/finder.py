@@ -95,8 +95,8 @@ class SpanFinder:
         """Find the signals of what was just stored. Returns a warning if some are still to come."""
         return self.detector.catch_up(project, seconds) if self.detector else []
 
-    def value(self, project: str, text: str) -> Node:
-        node = parse_value(text, self._store.catalog(project))
+    def value(self, project: str, text: str, warnings: list[str] | None = None) -> Node:
+        node = parse_value(text, self._store.catalog(project), warnings)
         if reads_signals(node):
             self.catch_up(project)
         return node

@@ -72,9 +72,11 @@ class Promoter:
         """As one version, all or nothing."""
         project = self.finder.project(promotion.project).name
         plan, erasures = self.plan(promotion), self._erasures
-        behind = self.finder.catch_up(project, _SIGNAL_SECONDS if promotion.examine is None else 2)
+        patience = _SIGNAL_SECONDS if promotion.examine is None else 2
+        warnings = self.finder.catch_up(project, patience)
         where = all_of(plan.filter.condition, self._listed_spans(promotion))
-        group_by = self.finder.value(project, promotion.sample_by) if promotion.sample_by else None
+        sample_by = promotion.sample_by
+        group_by = self.finder.value(project, sample_by, warnings) if sample_by else None
         targets = find_targets(self.store, plan, where, group_by, promotion.examine)
 
         def run() -> PromotionReport:
@@ -103,7 +105,7 @@ class Promoter:
             unexamined = max(0, self.finder.count(project, where) - targets.matched)
             report.counts["unexamined"] = unexamined
             report.counts["matched"] += unexamined
-        report.warnings += behind
+        report.warnings += warnings
         return report
 
     def preview(self, promotion: Promotion) -> PromotionReport:

@@ -77,16 +77,19 @@ def parse_filter(text: str, catalog: Catalog, dataset_spans: DatasetSpans) -> Fi
     )
 
 
-def parse_value(text: str, catalog: Catalog) -> Node:
+def parse_value(text: str, catalog: Catalog, warnings: list[str] | None = None) -> Node:
     """Check a user's value expression, such as a selected column, or raise `FilterError`.
 
     The node's `type` says what the column holds. An attribute (`Type.DYNAMIC`) comes as text.
+    Names that look mistyped are added to `warnings`.
     """
     if text.strip() == "signals":
         return expr("signal_names")
-    source = FilterText(text)
-    scope = Scope(define, is_user_input=True, typos=TypoCheck(catalog))
-    return _within_join_limit(Checker(source, scope).value(source.root), source)
+    source, typos = FilterText(text), TypoCheck(catalog)
+    node = Checker(source, Scope(define, is_user_input=True, typos=typos)).value(source.root)
+    if warnings is not None:
+        warnings += (warning for warning in typos.warnings.values() if warning not in warnings)
+    return _within_join_limit(node, source)
 
 
 def _within_join_limit(node: Node, source: FilterText) -> Node:

@@ -54,6 +54,8 @@ def object_from(option: str, values: Sequence[str], start: Mapping[str, Any]) ->
                 )
             elif key.endswith(":"):
                 built[key[:-1]] = msgspec.json.decode(text)
+            elif (option, key) == ("--output", "messages"):
+                built[key] = [{"role": "assistant", "content": text}]
             else:
                 built[key] = text
         except msgspec.DecodeError as error:

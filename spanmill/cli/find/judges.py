@@ -15,6 +15,7 @@ from curation.contract.judges import (
     JudgePreview,
     JudgeVerdict,
 )
+from spanmill.cli.find.span_options import dollars
 from spanmill.cli.output import counted, note, one_line, print_json, print_result, print_table, say
 from spanmill.cli.remote import SERVER_TROUBLE, remote
 from spanmill.cli.request_options import request_options
@@ -229,7 +230,7 @@ def _print_verdicts(verdicts: Sequence[JudgeVerdict]) -> None:
 
 
 def _dollars(amount: float | None) -> str:
-    return "$?" if amount is None else f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.2g}"
+    return "$?" if amount is None else dollars(amount)
 
 
 def _range(estimate: Estimate | None) -> str:

@@ -24,10 +24,10 @@ _NO_SPANS = (
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path), default=".")
+@click.argument("target", metavar="[FILE]", type=click.Path(), default=".")
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @remote
-def backup(client: Client, file: Path, force: bool, as_json: bool) -> None:
+def backup(client: Client, target: str, force: bool, as_json: bool) -> None:
     """Save a consistent copy of a running server's data to FILE, on this machine.
 
     Given a folder, or nothing, it names the file after the time.
@@ -36,7 +36,8 @@ def backup(client: Client, file: Path, force: bool, as_json: bool) -> None:
     Example:
       spanmill backup /backups/
     """
-    if file.is_dir():
+    file = Path(target)
+    if file.is_dir() or target.endswith(("/", os.sep)):
         file /= f"spanmill-{datetime.now(UTC):%Y%m%d-%H%M%S}.tar"
     if file.exists() and not (force and file.is_file()):
         fail(f"{file} exists. Choose another name, or give --force to replace a file.")

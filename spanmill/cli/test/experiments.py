@@ -8,7 +8,7 @@ import click
 from curation.contract.experiments import Experiment, RunDetail
 from spanmill.cli.output import counted, note, one_line, print_json, print_result, print_table, say
 from spanmill.cli.remote import remote
-from spanmill.cli.test.comparison.report import mean, mean_with_gaps
+from spanmill.cli.test.comparison.report import mean_with_gaps, print_scores
 from spanmill.client import Client
 
 _experiment = click.argument("experiment")
@@ -94,11 +94,7 @@ def show(client: Client, experiment: str, dataset: str | None, runs: int, as_jso
     }
     say("\n".join(f"{title:<12} {one_line(fact)}" for title, fact in facts.items() if fact) + "\n")
     if scores := found["scores"]:
-        rows = (
-            [name, mean(s), s["scored"], s["crashed"], s["not_a_number"], s["missing"]]
-            for name, s in scores.items()
-        )
-        print_table(["Evaluator", "Mean", "Scored", "Task crashed", "NaN", "Missing"], rows)
+        print_scores(scores)
     if listed:
         say("")
         print_table(["Example", "Repetition", "Output", "Results", "Trace"], map(_run_row, listed))

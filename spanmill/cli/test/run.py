@@ -8,8 +8,9 @@ import click
 import msgspec
 
 from curation.contract.playground import DatasetRun, Evaluator, EvaluatorKind
-from spanmill.cli.output import counted, note, print_json, print_table, progress_bar, say
+from spanmill.cli.output import counted, note, print_json, progress_bar, say
 from spanmill.cli.remote import SERVER_TROUBLE, fail, remote
+from spanmill.cli.test.comparison.report import print_scores
 from spanmill.client import Client
 
 _Options = dict[str, Any]
@@ -180,11 +181,7 @@ def _report(client: Client, progress: DatasetRun, as_json: bool) -> None:
         + (f", {missing:,} to go." if missing else ".")
     )
     if scores := progress["scores"]:
-        rows = [
-            (name, None if s["mean"] is None else round(s["mean"], 3), s["scored"], s["missing"])
-            for name, s in scores.items()
-        ]
-        print_table(("Evaluator", "Mean", "Scored", "Missing"), rows)
+        print_scores(scores)
     say(f"{client.url}/datasets/{progress['dataset_id']}/compare?experimentId={progress['id']}")
     if (first := progress["first_failure"]) and first not in (progress["error"] or ""):
         note(f"The first failure: {first}")

@@ -80,6 +80,9 @@ def test_reviewing_promoted_failures(server, run, project):
 
     *lines, remark = run("export", project, "--format", "openai").splitlines()
     assert {json.loads(line)["messages"][1]["content"] for line in lines} == {"billing", "oops"}
+    run("edit", project, refund["id"], "--output", "{}", "--output", "messages=On its way.")
+    [edited] = json.loads(run("show", project, "--search", "refund", "--json"))["examples"]
+    assert edited["output"] == {"messages": [{"role": "assistant", "content": "On its way."}]}
     assert remark == "Left out 1 unreviewed example."
 
 

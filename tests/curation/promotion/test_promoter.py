@@ -105,6 +105,8 @@ def test_a_sample_is_seeded_and_spreads_over_signatures(bench):
     assert "rare" in drawn("a") and drawn("a") == set()
     assert drawn("b") == drawn("c") != drawn("d", seed=1)
     assert "common 7" in drawn("e", sample_by="input.value == 'common 7'")
+    mistyped = bench.promote(f"{bench.name}-f", sample=4, sample_by="metadata.tpyo")
+    assert "metadata.tpyo" in mistyped["warnings"][-1]
     assert bench.counts(sample=4) == {"added": 4, "duplicate": 1, "sampled_out": 57}
 
 

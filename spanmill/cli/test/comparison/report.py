@@ -16,7 +16,7 @@ from curation.contract.comparisons import (
     Side,
 )
 from curation.contract.experiments import Experiment, RunDetail, RunUsage, ScoreSummary
-from spanmill.cli.output import counted, one_line
+from spanmill.cli.output import counted, one_line, print_table
 
 
 class Quoted(str):
@@ -162,6 +162,14 @@ def mean(summary: ScoreSummary) -> str:
     if labels := summary["labels"]:
         return quoted(", ".join(f"{label} {count}" for label, count in labels.items()))
     return number(summary["mean"])
+
+
+def print_scores(scores: dict[str, ScoreSummary]) -> None:
+    rows = (
+        [name, mean(s), s["scored"], s["crashed"], s["not_a_number"], s["missing"]]
+        for name, s in scores.items()
+    )
+    print_table(["Evaluator", "Mean", "Scored", "Task crashed", "NaN", "Missing"], rows)
 
 
 def mean_with_gaps(summary: ScoreSummary) -> str:

@@ -55,6 +55,7 @@ def test_a_backup_under_load_comes_back_whole(start_server, tmp_path):
     assert file.stat().st_mode & 0o777 == 0o600
     assert not any((server.data_dir / "scratch").iterdir())
     assert server.cli("backup", file).returncode == 2
+    assert "There is no folder" in server.cli("backup", f"{tmp_path}/missing/").stderr
 
     assert spanmill("restore", file, "--data-dir", tmp_path / "restored").returncode == 0
     copy = start_server(data_dir=tmp_path / "restored", store="duckdb")
