@@ -7,6 +7,8 @@ from urllib.parse import quote
 
 import msgspec
 
+from collector.query.language.parse import expr
+from collector.query.select import Query
 from collector.store.interface import Annotation, SpanStore, Target
 from collector.store.side_tables import Signal, SpanKey
 from collector.store.signals import signals_of
@@ -25,6 +27,8 @@ class Findings(msgspec.Struct, gc=False):
     """On the span, and then on those beneath it."""
     causes: list[NarrowSpan] = []
     """The first few spans beneath it that went wrong."""
+    complaints: list[str] = []
+    """The names of the next turn's signals that link to this one, such as `frustration`."""
     is_doubted: bool = False
     """An annotation speaks against it, though it gives no signal."""
     annotations: dict[str, Sequence[Annotation]] = {}
@@ -42,12 +46,16 @@ class Findings(msgspec.Struct, gc=False):
 
     @property
     def review_reasons(self) -> list[str]:
-        return ["signal"] * bool(self.signals) + ["annotation"] * self.is_doubted
+        return ["signal"] * bool(self.signals or self.complaints) + ["annotation"] * self.is_doubted
+
+    @property
+    def signal_marks(self) -> list[str]:
+        return [*map(signal_mark, self.signal_names), *map(_complaint_mark, self.complaints)]
 
     @property
     def marks(self) -> str:
         """A word for each finding. A link keeps them, to tell a new finding from an old one."""
-        words = [*map(signal_mark, self.signal_names), *[DOUBTED] * self.is_doubted]
+        words = [*self.signal_marks, *[DOUBTED] * self.is_doubted]
         if self.annotations:
             said = msgspec.json.encode([*map(_by_name, self.annotations.values())])
             words.append(hashlib.sha256(said).hexdigest()[:8])
@@ -63,6 +71,8 @@ class Findings(msgspec.Struct, gc=False):
             shown.sort(key=lambda signal: not signal.origin)
             if evidence := {signal.name: signal.evidence for signal in reversed(shown)}:
                 found["signal_evidence"] = evidence
+        if self.complaints:
+            found["next_turn_signals"] = self.complaints
         if self.causes:
             first = self.causes[0]
             cause = {"span_id": first.span_id, "span_name": first.name, "error": first.error}
@@ -72,6 +82,10 @@ class Findings(msgspec.Struct, gc=False):
 
 def signal_mark(name: str) -> str:
     return f"!{quote(name)}"
+
+
+def _complaint_mark(name: str) -> str:
+    return signal_mark(f"next:{name}")
 
 
 def signals_by_span(
@@ -95,12 +109,27 @@ def signals_by_span(
     return found
 
 
+def note_complaints(
+    store: SpanStore, project: str, trace_ids: Collection[str], found: dict[SpanKey, Findings]
+) -> None:
+    """A user who asks again, or is annoyed, speaks against the whole turn before."""
+    columns = {name: expr(f"signal_{name}") for name in ("related_trace_id", "name")}
+    where = expr("signal_related_trace_id in ids", ids=trace_ids)
+    rows = store.select(Query(project, where, columns, each_signal=True))
+    names: dict[str, set[str]] = {}
+    for trace_id, name in zip(*rows.to_pydict().values(), strict=True):
+        names.setdefault(trace_id, set()).add(name)
+    for step in Outline(store, project, names.keys()).steps.values():
+        found.setdefault(step.key, Findings()).complaints = sorted(names[step.trace_id])
+
+
 def findings_of(
     store: SpanStore, plan: Plan, spans: Sequence[NarrowSpan], sessions: Sequence[str | None]
 ) -> dict[SpanKey, Findings]:
     """`sessions` has each span's session. Spans about which nothing is known may be left out."""
     project, trace_ids = plan.recipe.project, {span.trace_id for span in spans}
     found = signals_by_span(store, project, trace_ids)
+    note_complaints(store, project, trace_ids, found)
     if plan.selects_by_annotation and (plan.takes_roots or plan.filter.reads_other_spans):
         _note_doubted_beneath(store, plan, trace_ids, found)
 

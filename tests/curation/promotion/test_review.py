@@ -141,3 +141,27 @@ def test_a_later_signal_sends_back_only_what_nobody_has_reviewed(bench):
     assert found == {"disliked": ({}, ["bad_feedback"]), "root": ({}, ["exception"])}
     assert waiting[0]["metadata"]["observed_output"] == {"output": "reply"}
     assert len(bench.examples(version_id=promoted["version_id"], split="reviewed")) == 6
+
+
+def conversation_turn(question, session, at):
+    attributes = {"input.value": question, "output.value": "reply", "session.id": session}
+    return span("triage", "AGENT", attributes, at=at)
+
+
+def test_the_answer_before_a_repeat_or_a_complaint_needs_review(bench):
+    follow_ups = {"Where is 1?": "Where is 1?", "Where is 2?": "You are useless", "3?": "Thanks"}
+    firsts = [conversation_turn(first, first, 0) for first in follow_ups]
+    seconds = [conversation_turn(second, first, 9) for first, second in follow_ups.items()]
+    beneath = ticket("beneath", parent=firsts[0])
+    bench.send(*firsts, beneath, *seconds)
+    result = bench.promote(span_ids=[made.span_id.hex() for made in (*firsts, beneath)])
+    assert (result["needs_review"], result["unreviewed"]) == (3, 1)
+    assert {
+        e["input"]["input"]: (e["output"], e["metadata"].get("next_turn_signals"))
+        for e in bench.examples()
+    } == {
+        "Where is 1?": ({}, ["repeated_question"]),
+        "beneath": ({}, ["repeated_question"]),
+        "Where is 2?": ({}, ["frustration"]),
+        "3?": ({"output": "reply"}, None),
+    }
