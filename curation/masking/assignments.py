@@ -7,6 +7,7 @@ also flags, XML elements, SQL and sentences such as "my password is hunter2".
 import re
 from collections.abc import Iterator
 
+from curation.masking.mentions import LINKING_WORDS
 from curation.masking.names import STEMS, Holds, held_by, words_of
 from curation.masking.values import Range, is_secret, is_stand_in, secrets_in
 
@@ -29,8 +30,7 @@ _SEPARATOR = re.compile(
     | (?P<argument> {_QUOTE},[ ]? | \( ) (?={_QUOTE})
     | (?P<cell> [ ]{{1,40}}+\|[ ]{{1,40}}+ )
     | (?P<words> (?:[ ](?:for|of|on|to)(?:[ ][\w@.-]{{1,40}}){{1,3}}?)?
-                 (?:[ ](?:is|was|to|as|now|still|has|been|will|be|set|reset|changed
-                         |ist|lautet|est|es|é|är|è)){{1,4}}:?[ ]
+                 (?:[ ](?:{LINKING_WORDS})){{1,4}}:?[ ]
                | ['’]s[ ] | [ ]?[是为は는][ ]? )
     | (?P<space> [ \t]{{1,40}}+ )
     """

@@ -30,35 +30,24 @@ _ONE_TIME_CODE = "(?:verification|security|one.time|2fa|mfa)[ _-]?code"
 _RECOVERY_CODE = "(?:recovery|backup)[ _-]?code"
 
 # Every name that `held_by` knows has one of these in it.
-_RARE_STEMS = (
-    "passw|passcode|pwd|secret|credential|creds|cookie|phrase|otp.?seed"
+RARE_STEMS = (
+    "passw|passcode|pwd|secret|credential|creds|cookie|otp.?seed"
+    "|(?:pass|seed|recovery)[ _.-]?phrase"
     f"|{_TRANSLATIONS}|{_ONE_TIME_CODE}|{_RECOVERY_CODE}"
 )
-_KEY_STEMS = "key|auth|authorization|sig|signature|sessid|jsessionid|jwt|pat|salt"
-_SHORT_STEMS = "pass|pw|psk|pin|otp|cvv|cvc"
-STEMS = f"{_RARE_STEMS}|token|{_KEY_STEMS}|{_SHORT_STEMS}"
+KEY_STEMS = "key|auth|authorization|sig|signature|sessid|jsessionid|jwt|pat|salt"
+SHORT_STEMS = "pass|pw|psk|pin|otp|cvv|cvc"
+STEMS = f"{RARE_STEMS}|token|{KEY_STEMS}|{SHORT_STEMS}"
+TOKEN_USES = "access|auth|api|refresh|session|bearer|bot|secret|private|security"
 
 # These say which copy of a secret it is, or how it is written, as in `password_confirmation`.
-_SUFFIXES = (
+SUFFIXES = (
     "value|text|plain|plaintext|raw|str|string|b|base|hex|pem|hash|data|list|old|new|v|confirm"
     "|confirmation|repeat|again|prod|production|dev|test|staging|live|header"
 )
-_END = rf"(?:[ _.-]?(?:{_SUFFIXES}|code)|[_\d])*\b"
-_JOIN = r"""[ "'`\]*]*(?:[:=：>(|,]|\w+=)\W*"""
-MENTION = (
-    rf"(?i:{_RARE_STEMS}|(?:{_KEY_STEMS}|{_SHORT_STEMS})s?{_END}{_JOIN}|token{_END}{_JOIN}"
-    rf"""|tokens{_END}{_JOIN}(?:[\w-]+"\W+)?[\w.+/-]*(?:[a-z][.-]?\d|\d[a-z])"""
-    rf"|(?:key|token|pass)[_-]\w+{_JOIN}[\w+/-]*(?:[a-z]\d|\d[a-z])"
-    r"|--[\w-]*(?:key|token|pw|pass) |(?:key|token)(?:%3D|</key>|'s )"
-    rf"""|(?:token|{_KEY_STEMS}|{_SHORT_STEMS})s?{_END}(?:\s+\S+){{0,8}}\s+\S*[\d@#$%^&*+!"'`])"""
-)
-"""An RE2 pattern that every text with a named secret matches, and few others do.
-
-It keeps the slower search away from the token counts that most examples have.
-"""
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
-_SUFFIX = re.compile(f"(?: (?:{_SUFFIXES}))+$")
+_SUFFIX = re.compile(f"(?: (?:{SUFFIXES}))+$")
 _NOT_SECRET = re.compile(
     r"\b(?:public|publishable|page|next|continuation|cursor|sync|pagination|idempotency|cache"
     r"|primary|foreign|partition|sort|row|object|dedup|dedupe|lookup|hash) (?:key|token)s?$"
@@ -76,7 +65,7 @@ _NAMES = [
         Holds.KEY,
         r"\b(?:\w*api|secret|private|access|signing|encryption|master|licen[cs]e|account|app|auth"
         r"|subscription|admin|service|client|consumer|shared|ssh|hmac|role) ?key"
-        r"|\b(?:access|auth|api|refresh|session|bearer|bot|secret|private|security) ?token",
+        rf"|\b(?:{TOKEN_USES}) ?token",
     ),
     (
         Holds.TOKEN,

@@ -19,12 +19,14 @@ from collector.errors import InvalidInputError
 from curation.masking.assignments import assigned_secrets
 from curation.masking.cards import CLEAR_CARD
 from curation.masking.detectors import Detector, compiled
-from curation.masking.names import MENTION
+from curation.masking.mentions import MENTION
+from curation.masking.net_use import net_use_secrets
 from curation.masking.personal import personal_data
+from curation.masking.sentences import PLAIN_PASSWORDS
 from curation.masking.shapes import SECRET, SHAPES, provider_keys
 from curation.masking.tables import tabled_secrets
 from curation.masking.texts import Texts, refilled, starts_of
-from curation.masking.values import secrets_in
+from curation.masking.values import Range, secrets_in
 
 _UNICODE_ESCAPE = re.compile(rb"\\u[0-9a-fA-F]{4}")
 _ESCAPED_LETTERS = re.compile(rb"(?:\\u[0-9a-fA-F]{4})+")
@@ -44,7 +46,8 @@ def built_in_detectors(level: str, phone_regions: tuple[str, ...] = ()) -> tuple
     """For the levels `secrets`, `pii` and `none`."""
     if level == "none":
         return ()
-    return SHAPES + (personal_data(phone_regions) if level == "pii" else (CLEAR_CARD,))
+    personal = personal_data(phone_regions) if level == "pii" else (CLEAR_CARD,)
+    return SHAPES + PLAIN_PASSWORDS + personal
 
 
 def _without_escapes(text: bytes) -> bytes:
@@ -187,10 +190,14 @@ def _named_secrets(texts: Texts, searched: bytes) -> Iterator[_Hit]:
         piece, holds = texts.pieces[number], texts.holds.get(number)
         whole_field = secrets_in(piece, holds, literal=True) if holds else []
         at, offset = 0, texts.starts[number]
-        for start, end in whole_field or sorted({*assigned_secrets(piece), *tabled_secrets(piece)}):
+        for start, end in whole_field or _secrets_within(piece):
             offset += len(piece[at:start].encode())
             at, value = start, piece[start:end]
             yield _Hit(offset, offset + len(value.encode()), SECRET, value)
+
+
+def _secrets_within(text: str) -> list[Range]:
+    return sorted({*assigned_secrets(text), *tabled_secrets(text), *net_use_secrets(text)})
 
 
 def _echoes(hits: list[_Hit], text: bytes) -> Iterator[_Hit]:

@@ -73,7 +73,17 @@ def _url_password(rest: str, _: str) -> list[Found]:
     return [(0, len(password.encode()), password)]
 
 
+def _argument(argument: str, _: str) -> list[Found]:
+    """The check for `_ARGUMENT`. What a shell would expand is no secret."""
+    value = argument.strip("\"' ")
+    if is_stand_in(value) or value.startswith("$") or re.fullmatch(r"%\w+%|!\w+!", value):
+        return []
+    start = argument.index(value)
+    return [(start, start + len(value.encode()), value)]
+
+
 _WORD = r"""["']?([^\s"']+)"""
+_ARGUMENT = r"""("[^"\n]+"|'[^'\n]+'|[^\s"'`/<>|&;-][^\s"'`]*)"""
 
 SHAPES = (
     Detector(
@@ -122,6 +132,20 @@ SHAPES = (
         rf"|ldap[a-z]+ [^\n|;]*-w|htpasswd +-\w*b\w* +\S+ +\S+) +{_WORD}",
         _unless_stand_in,
     ),
+    Detector(
+        SECRET,
+        r"\b(?:smb[a-z]+|rpcclient|winexe|samba-tool|net (?:rpc|ads))\b[^\n|;]*\s(?:-U|--user\w*)"
+        rf"""[ =]*["']?[\w./@-]+(?:\s+[\w.@]+)?%{_WORD}""",
+        _unless_stand_in,
+    ),
+    Detector(
+        SECRET,
+        r"\b(?:gh secret set\b[^\n|;&]*\s(?:-b|--body)|az keyvault secret set\b[^\n|;&]*\s--value"
+        r"|aws secretsmanager\b[^\n|;&]*\s--secret-string"
+        rf"|(?:dotnet user-secrets set|pulumi config set --secret) +\S+)[ =]*{_ARGUMENT}",
+        _argument,
+    ),
+    Detector(SECRET, rf"(?i)\bnet user +\S+ +{_ARGUMENT} +/(?:add|domain)\b", _argument),
     Detector(SECRET, r"(?:\bsqlplus +|:thin:)\w+/([^\s@]+)@", _unless_stand_in),
     Detector(
         SECRET,

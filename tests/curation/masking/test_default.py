@@ -82,3 +82,14 @@ def test_json_text_with_nothing_to_mask_keeps_its_spelling():
 def test_a_long_run_of_names_is_searched_to_its_end(unit):
     text = unit * 20_000 + "\n\nDB_PASSWORD=s3cr3t-pa55"
     assert "s3cr3t-pa55" not in masked([text], DEFAULT)[0]
+
+
+def test_text_that_only_names_a_secret_gets_no_closer_search():
+    texts = [
+        "Reset your password in Settings, then sign in within 10 minutes.",
+        "The key point, in a phrase, is that 3 cookies are enough.",
+        "Is my PIN blocked after 3 tries?",
+        "The secret to good bread is time.",
+    ]
+    documents = [json.dumps({"text": text, "max_tokens": 512}).encode() for text in texts]
+    assert DEFAULT.suspects(documents) == set()
