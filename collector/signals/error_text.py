@@ -3,6 +3,7 @@
 import re
 
 from collector.signals.base import any_of
+from collector.signals.phrases import Phrases
 
 _SHORT = 250
 _READ_CHARACTERS = 400
@@ -41,7 +42,9 @@ _MARK = re.compile(
         rf"status[:=] ?(?:(?:error|failed|failure)\b|[45]\d\d(?! (?!{_HTTP_REASON})\w))",
         rf"(?:!doctype|html)[^\0]{{0,200}}<title>\s*[45]\d\d {_HTTP_REASON}",
         r"(?-i:ERROR|FATAL) ",
-        r"exit (?:code|status):? -?[1-9]",
+        r"exit (?:code|status):? -?[1-9]|response \[[45]\d\d\]>|sqlstate\[|(?-i:ORA)-\d{5}:",
+        r"(?:\w+\()?(?:success|ok)[=:] ?false\b",
+        r"(?:xml [^>]*>\s*<|\w+:envelope\b[^\0]*?<)(?:\w+:)?(?:error|fault)>",
     ),
     re.IGNORECASE,
 )
@@ -52,58 +55,80 @@ _SYSTEM = any_of(
     "authentication|authorization|validation|ssl|tls|dns|socket|network|proxy",
     "fetching|loading|calling|retrieving|reading|writing|connecting|parsing",
 )
+_INPUT = "(?:parameter|argument|param|field|property|header)"
 # These name a fault of the machinery. "The delivery failed" is news that a tool reported well.
-_FAULT = re.compile(
-    r"\b"
-    + any_of(
-        r"timed[ -]out|(?:gateway|read|connect|api|upstream) time-?out|deadline[ _]exceeded",
-        r"(?:did not|didn't|failed to|not) respond|no response from|unreachable|bad gateway",
-        r"(?:permission|access)[ _]denied|insufficient (?:permission|privilege|scope)"
-        r"|rate[ _-]limited",
-        r"connection (?:refused|lost|closed|aborted|reset(?! (?!by)\w))|too many requests",
-        r"(?:retries|quota|(?:rate|usage|request|memory|time) limit) (?:exceeded|reached"
-        r"|exhausted)",
-        r"segmentation fault|out of memory|(?:connect|connection|network|upstream) error",
-        r"(?:could not|couldn't) be (?:retrieved|fetched|loaded|reached|processed|completed"
-        r"|parsed)",
-        rf"{_SYSTEM}:? (?:429|5\d\d)(?! \w)|raised {_CLASS}",
-        r"internal (?:server )?error|not authori[sz]ed",
-        r"(?:invalid|expired|missing) (?:api[ _]key|(?:access )?token|credentials)|try again later",
-        r"is not a valid tool|no such (?:file|table|column|host)|command not found",
-        r"exited with (?:(?:exit )?(?:code|status) )?-?[1-9]|non-zero exit",
-        r"(?:returned|responded with|raised|threw|reported|failed with) (?:an? )?"
-        r"(?:error|exception|(?:http|status(?: code)?) [45]\d\d"
-        r"|(?:429|50[0234])(?! (?!from|for)\w))",
-        rf"{_SYSTEM} (?:[^\s:]+ ){{0,3}}"
-        r"(?:failed|crashed|aborted|unsuccessful|invalid|(?:error|failure)\b(?![ -](?:free|rate)))",
-        rf"(?:error|failure|exception|429|5\d\d) (?:from|in|with) (?:\w+ ){{0,2}}{_SYSTEM}\b",
-        "(?:temporary|transient|unexpected) (?:failure|error)|operation not permitted",
-        rf"{_SYSTEM} (?:\S+ )?(?:(?:is|was|temporarily|currently) )*"
-        r"(?:unavailable|not available|down|offline|overloaded|locked|timeout)\b(?! to| in)",
-        r"(?-i:E(?:CONN[A-Z]+|TIMEDOUT|NOENT|ACCES|PIPE|NOTFOUND|HOSTUNREACH)|ERR_[A-Z_]+)\b",
-    ),
-    re.IGNORECASE,
+_FAULT = Phrases(
+    r"timed[ -]out|(?:gateway|read|connect|api|upstream) time-?out|deadline[ _]exceeded",
+    r"(?:did not|didn't|failed to|not|isn't) respond|no response from|unreachable|bad gateway",
+    r"(?:permission|access)[ _]denied|insufficient (?:permission|privilege|scope)"
+    r"|rate[ _-]limited",
+    r"connection (?:refused|lost|closed|aborted|reset(?! (?!by)\w))|too many requests",
+    r"(?:retries|quota|(?:rate|usage|request|memory|time) limit) (?:exceeded|reached"
+    r"|exhausted)",
+    r"segmentation fault|out of memory|(?:connect|connection|network|upstream) error",
+    r"(?:could not|couldn't) be (?:retrieved|fetched|loaded|reached|processed|completed"
+    r"|parsed)",
+    rf"{_SYSTEM}:? (?:429|5\d\d)(?! \w)|raised {_CLASS}",
+    r"internal (?:server )?error|not authori[sz]ed",
+    r"(?:invalid|expired|missing) (?:api[ _]key|(?:access )?token|credentials)|try again later",
+    r"is not a valid tool|no such (?:file|table|column|host)|command not found",
+    r"exited with (?:(?:exit )?(?:code|status) )?-?[1-9]|non-zero exit",
+    r"(?:returned|responded with|raised|threw|reported|failed with) (?:an? )?"
+    r"(?:error|exception|(?:http|status(?: code)?) [45]\d\d"
+    r"|(?:429|50[0234])(?! (?!from|for)\w))",
+    rf"{_SYSTEM} (?:[^\s:]+ ){{0,3}}"
+    r"(?:failed|crashed|aborted|unsuccessful|invalid|(?:error|failure)\b(?![ -](?:free|rate)))"
+    r"(?!: 0\b)",
+    rf"(?:error|failure|exception|429|5\d\d) (?:from|in|with) (?:\w+ ){{0,2}}{_SYSTEM}\b",
+    "(?:temporary|transient|unexpected) (?:failure|error)|operation not permitted",
+    rf"{_SYSTEM} (?:\S+ )?(?:(?:is|was|temporarily|currently) )*"
+    r"(?:unavailable|not available|down|offline|overloaded|locked|timeout)\b(?! to| in)",
+    r"(?-i:E(?:CONN[A-Z]+|TIMEDOUT|NOENT|ACCES|PIPE|NOTFOUND|HOSTUNREACH)|ERR_[A-Z_]+)\b",
+    # The call itself was wrong.
+    rf"{_INPUT}s? (?:\S+ )?(?:(?:is|are|was) (?:required|missing|invalid|not (?:valid|allowed))"
+    r"|must (?:be|not)|cannot be)",
+    # The caller is not let in.
+    r"not authenticated|(?:authentication|authorization|login) (?:is )?(?:required|failed)",
+    r"(?:not|don't) have (?:the )?permission|(?:session|token|key) (?:has |is )?"
+    r"(?:expired|revoked)",
+    r"exceeded (?:your|the) (?:\w+ ){0,2}(?:quota|rate limit)|(?:was|been|being) throttled",
+    r"technical (?:difficult|issue|problem)|(?:under|down for) maintenance",
+    # What operating systems, runtimes and databases say.
+    r"errno -?\d|no space left|broken pipe|socket hang up|not known$|could not resolve host",
+    r"certificate (?:verify failed|has expired)|syntax error (?:at|near|in|on)"
+    r"|unexpected (?:token|eof|end of)",
+    r"division by zero$|object (?:has no attribute|is not \w+able)|index out of (?:range|bounds)",
+    r"cannot read propert|violates (?:[\w-]+ ){1,2}constraint|deadlock detected",
+    ignore_case=True,
 )
 _A_SYSTEM = re.compile(r"\b(?:service|server|upstream|api|database|backend)\b", re.IGNORECASE)
 _HARMLESS = re.compile(
-    r"\b(?:no(?! such| response)|without|never|if|when|0|says|said"
+    r"\b(?:no(?! such| response| space| attribute)|without|never|if|when|0|says|said"
     r"|success\w*|resolved|fixed)\b",
     re.IGNORECASE,
 )
 # These could also open an article that a tool fetched, so they count only in a short text.
 _SHORT_OPENING = re.compile(
-    r"\W{0,4}(?:(?:sorry|oops)\W+)?(?:i |we )?"
+    r"\W{0,4}(?:(?:sorry|oops|unfortunately)\W+)?(?:(?:i|we)(?: was| were| am| are|'m|'re)? )?"
     + any_of(
         r"(?:failed to|unable to|could not|couldn't|cannot|can't) "
         r"(?!find any|be |wait|(?-i:[A-Z][a-z]))(?![^.]*\?)",
         r"(?:invalid|malformed|missing required|no such) (?!\w+ (?:are|is|will)\b)\w",
-        r"unknown (?:tool|argument|parameter|field)",
-        r"""(?:[\w'"#./-]+:? ){0,4}(?:not[ _]found|does(?: not|n't) exist)(?:\W*$|[:.])""",
+        r"(?:unknown|unsupported|unrecogni[sz]ed) (?:tool|function|command|argument|parameter|field"
+        r"|(?:\w+ )?\w+(?::| ['\"]))",
+        r"\w+ failed(?::(?! ?\d)|\W*$)|(?:killed|aborted|not implemented)\W*$",
+        r"no (?:such )?[a-z]+(?<!s) (?:was )?(?:found|exists) (?:with|for) (?:the )?(?:id|key)\b",
+        r"(?-i:(?!note|subject|title|summary)[a-z][\w.-]*: "
+        r"(?:cannot|can't|could not|unable to|failed to)) (?!be )",
+        r"""(?:[\w'"#./-]+:? ){0,4}(?:not[ _]found|could not be found"""
+        r"|does(?: not|n't) exist)(?:\W*$|[:.]"
+        r"| (?:in|on) (?:the|our|this) (?:system|database|server))",
         r"(?:unauthori[sz]ed|forbidden|bad request)(?:\W*$|:)|(?-i:[A-Z_]+): failed to",
     ),
     re.IGNORECASE,
 )
 _FIRST_SENTENCE = re.compile(r"[^\n]*?(?:[.;] |$)", re.MULTILINE)
+_LOG_TIME = re.compile(r"\[?\d{4}-\d\d-\d\d[T ][\d:.,+Z-]+\]? +")
 _RAISED = re.compile(rf"(?:error|fatal|{_CLASS}): \S", re.IGNORECASE)
 
 
@@ -113,13 +138,15 @@ def is_error_message(text: str) -> bool:
         return True
     if len(text) > _SHORT:
         return False
+    if logged := _LOG_TIME.match(opening):
+        return bool(_MARK.match(opening, logged.end()))
     sentence = _FIRST_SENTENCE.match(opening)
     return bool(_SHORT_OPENING.match(opening) or (sentence and names_a_fault(sentence[0])))
 
 
 def names_a_fault(text: str) -> bool:
     """Whether it tells of a time-out, an outage, a denial or the like."""
-    found = _FAULT.search(text, 0, _READ_CHARACTERS)
+    found = _FAULT.search(text[:_READ_CHARACTERS])
     return found is not None and not _HARMLESS.search(text, 0, found.end())
 
 

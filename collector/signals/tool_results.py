@@ -18,6 +18,7 @@ _NOT_SERVED = re.compile(
     r"|(?:\w+_)?(?:error|time_?out|timed_out|unauthori[sz]ed|unauthenticated|forbidden|rate_limited"
     r"|throttled|not_found)|(?:request|permission|access)_denied|invalid_(?:request|argument|input)"
     r"|service_unavailable|(?:deadline|quota|limit)_exceeded|resource_exhausted|internal"
+    r"|over_(?:query|daily)_limit"
 )
 _STATUS_FIELDS = ("status", "state", "outcome", "result", "type", "level", "code")
 _CODE_FIELDS = ("statuscode", "httpstatus", "httpcode", "httpstatuscode", "responsecode", "status")
@@ -152,8 +153,16 @@ def _says_error(fields: Fields) -> bool:
         _has_error_field(fields)
         or _has_failed_status(fields, message)
         or _has_failed_code(fields, message)
+        or _is_exception(fields, message)
         or (len(_data_fields(fields)) < 2 and not _status(fields) and is_error_message(message))
     )
+
+
+def _is_exception(fields: Fields, message: str) -> bool:
+    """As JavaScript and AWS write one: its class and its message."""
+    kind = fields.get("name") or fields.get("type")
+    is_class = isinstance(kind, str) and kind.endswith(("Error", "Exception"))
+    return bool(is_class and message) and set(_data_fields(fields)) <= {"stack"}
 
 
 def _has_error_field(fields: Fields) -> bool:

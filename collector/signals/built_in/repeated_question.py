@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from difflib import SequenceMatcher
+from itertools import filterfalse
 
 from collector.signals.base import BuiltIn, Finding, Verdicts, any_of, on_turn, shortened
 from collector.signals.traces import TraceOutline
@@ -25,6 +26,9 @@ _ASKED_BEFORE = re.compile(
         r"(?: (?:me|my question))?|that'?s not what i asked",
     )
 )
+# Each of those phrases has one of these, which are far quicker to look for.
+_REMINDER_STEMS = ("again", "more", "wait", "said", "asked", "rep", "question", " time", "t answer")
+_ENDING_CHARACTERS = 80
 # Around these the order of words matters: from Paris to Rome is not from Rome to Paris.
 _DIRECTION = re.compile(r"\b(?:(?<!you )(?<!want )to|from|into|than|before|after|with)\b|[-/^]")
 _FILLER_TEXT = """
@@ -62,14 +66,16 @@ def _question_before(trace: TraceOutline) -> str | None:
 
 
 def _is_repeat(earlier: str, later: str) -> bool:
-    earlier, later = _plain(earlier), _plain(later)
-    later, reminders = _ASKED_BEFORE.subn(" ", later)
+    earlier = _plain(earlier)
+    later, reminders = _without_reminders(_plain(later))
+    if not reminders and _ends_in_new_words(later, earlier):
+        return False
     now = _words(later)
     if all(word in _NO_QUESTION or (word.isdigit() and len(word) < 3) for word in now):
         return False
     if _ASKS_FOR_MORE.search(later) and len(now) < 5:
         return False
-    before = _words(_ASKED_BEFORE.sub(" ", earlier))
+    before = _words(_without_reminders(earlier)[0])
     # In a long prompt the template would outweigh the one word that differs.
     if before == now or max(len(before), len(now)) > _MOST_WORDS_REPHRASED:
         return before == now
@@ -82,6 +88,21 @@ def _is_repeat(earlier: str, later: str) -> bool:
         len(words) == len(now) and all(map(_is_same_word, in_order(words), in_order(now)))
         for words in (before, *(words for words in asked if len(words) > 1))
     )
+
+
+def _without_reminders(text: str) -> tuple[str, int]:
+    """The text, and how many were taken out."""
+    may_have_one = any(map(text.__contains__, _REMINDER_STEMS))
+    return _ASKED_BEFORE.subn(" ", text) if may_have_one else (text, 0)
+
+
+def _ends_in_new_words(later: str, earlier: str) -> bool:
+    """It rules out most questions at a glance. A slip of the finger leaves one end of a word."""
+    for word in reversed(_words(later[-_ENDING_CHARACTERS:].partition(" ")[2])):
+        start, end = (word.removesuffix("s")[:3], word[-2:]) if word.isalpha() else (word, word)
+        if start not in earlier and end not in earlier:
+            return True
+    return False
 
 
 def _overlaps(before: list[str], now: list[str]) -> bool:
@@ -101,11 +122,12 @@ def _is_same_word(one: str, other: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    return _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold().replace("’", "'")))
+    text = text.casefold().replace("’", "'")
+    return text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
 
 
 def _words(text: str) -> list[str]:
-    return [word.strip() for word in _WORD.findall(text) if word not in _FILLER]
+    return list(map(str.strip, filterfalse(_FILLER.__contains__, _WORD.findall(text))))
 
 
 SIGNAL = BuiltIn(
