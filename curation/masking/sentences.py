@@ -22,7 +22,8 @@ _INTRODUCTION = (
     rf"|(?:user(?:name)?|login) \S+ (?:and|with) (?:the )?{_NAME})"
 )
 _CLAUSE_END = (
-    r"""(?:[.,;!?)]+(?:\s|"|$)| *$|"| [-–—(]| (?:and|but|so|if|please|thanks|now|btw|yesterday"""
+    r"""(?:[.,;!?)]+(?:\s|"|$)| *$| *"(?:\W|$)| [-–—(]"""
+    r"""| (?:and|but|so|if|please|thanks|now|btw|yesterday"""
     r"|today|i|can you|could you|in case|all lower ?case|lol"
     r"|for (?:the|my|our|both|all|this|that))\b)"
 )
