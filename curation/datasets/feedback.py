@@ -131,8 +131,9 @@ def _merged(known: dict[str, Any], news: Mapping[str, Any]) -> dict[str, Any]:
         merged.setdefault("cause", news["cause"])
     if (error := news.get("error")) and merged.setdefault("error", error) != error:
         merged["other_errors"] = _union(known.get("other_errors"), [error])
-    if signals := news.get("signals"):
-        merged["signals"] = _union(known.get("signals"), signals)
+    for key in ("signals", "next_turn_signals"):
+        if names := news.get(key):
+            merged[key] = _union(known.get(key), names)
     if evidence := news.get("signal_evidence"):
         merged["signal_evidence"] = _object(evidence) | _object(known.get("signal_evidence"))
     for key in _ANNOTATIONS:

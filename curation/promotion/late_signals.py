@@ -17,7 +17,7 @@ from curation.datasets.link_index import links_to_traces, new_marks, save_marks
 from curation.datasets.model import Link
 from curation.datasets.revisions import heads
 from curation.datasets.versions import VersionWriter
-from curation.promotion.findings import DOUBTED, Findings, signal_mark, signals_by_span
+from curation.promotion.findings import DOUBTED, Findings, note_complaints, signals_by_span
 from curation.promotion.pins import TracePins
 
 
@@ -30,13 +30,19 @@ class LateSignals:
         followers.start("review", self._handle, kinds={"signals", "spans"}, waits=False)
 
     def _handle(self, changes: Changes) -> None:
+        store, project = changes.store, changes.project
+        # A repeat or a complaint is news about the turn before it.
+        related = {s.related_trace_id for s in store.signals.stored(project, changes.trace_ids)}
+        trace_ids = {*changes.trace_ids, *filter(None, related)}
         # A promotion that is under way may have read these spans before the signal came.
-        self._pins.wait_for(changes.trace_ids)
+        self._pins.wait_for(trace_ids)
         with self._database.read() as db:
-            linked = {
-                k.trace_id for _, _, k in links_to_traces(db, changes.trace_ids) if k.trace_id
-            }
-        if not (linked and (found := signals_by_span(changes.store, changes.project, linked))):
+            linked = {k.trace_id for _, _, k in links_to_traces(db, trace_ids) if k.trace_id}
+        if not linked:
+            return
+        found = signals_by_span(store, project, linked)
+        note_complaints(store, project, linked, found)
+        if not found:
             return
         marked_bad = {key[0] for key, own in found.items() if "bad_feedback" in own.signal_names}
         said = changes.store.annotations("trace", marked_bad, project=changes.project)
@@ -63,14 +69,17 @@ def _news(
     """By dataset id. Bad feedback on a whole trace, which `disliked` names, is about each span."""
     news: dict[int, list[_News]] = {}
     for dataset_id, example_id, link in links_to_traces(db, {key[0] for key in found}):
-        findings = found.get((link.trace_id or "", link.span_id, link.start_time or 0))
-        names = findings.signal_names if findings else []
+        findings = found.get((link.trace_id or "", link.span_id, link.start_time or 0), Findings())
+        names = findings.signal_names
         is_doubted = link.trace_id in disliked and "bad_feedback" not in names
-        marks = new_marks(" ".join([*map(signal_mark, names), *[DOUBTED] * is_doubted]), link.marks)
+        marks = new_marks(" ".join([*findings.signal_marks, *[DOUBTED] * is_doubted]), link.marks)
         if marks and link.project == project:
-            reasons = ["signal"] * bool(names) + ["annotation"] * is_doubted
+            reasons = ["signal"] * bool(findings.signal_marks) + ["annotation"] * is_doubted
             marked = replace(link, marks=" ".join([*(link.marks or "").split(), *marks]))
-            item = _News(example_id, marked, {"signals": names, REVIEW_REASONS: reasons})
+            metadata = {"signals": names, REVIEW_REASONS: reasons}
+            if findings.complaints:
+                metadata["next_turn_signals"] = findings.complaints
+            item = _News(example_id, marked, metadata)
             news.setdefault(dataset_id, []).append(item)
     return news
 

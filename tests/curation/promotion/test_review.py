@@ -165,3 +165,15 @@ def test_the_answer_before_a_repeat_or_a_complaint_needs_review(bench):
         "Where is 2?": ({}, ["frustration"]),
         "3?": ({"output": "reply"}, None),
     }
+
+
+def test_a_complaint_after_the_promotion_sends_the_answer_back(bench):
+    bench.send(conversation_turn("Where is 1?", "chat", 0))
+    assert bench.promote()["unreviewed"] == 1
+    bench.send(conversation_turn("You are useless", "chat", 9))
+    deadline = time.monotonic() + 60
+    while not (waiting := bench.examples(review="needs_review")):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    [example] = waiting
+    assert (example["output"], example["metadata"]["next_turn_signals"]) == ({}, ["frustration"])
