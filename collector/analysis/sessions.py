@@ -146,10 +146,10 @@ def session_members(
     finder: SpanFinder, project: str | None, ids: list[str]
 ) -> list[dict[str, Any]]:
     """A row for each trace of these sessions, with when it was `last` active in the session."""
-    keys = columns("project", "session_id", "trace_id")
-    wanted = keys | columns(last="max(start_time)")
-    query = Query(project, expr("session_id in ids", ids=ids), wanted, group_by=list(keys))
-    return list(finder.select(query).to_pylist())
+    wanted = columns("project", "session_id", "trace_id", last="start_time")
+    rows = finder.select(Query(project, expr("session_id in ids", ids=ids), wanted))
+    by_time = rows.sort_by("last").to_pylist()
+    return list({(r["project"], r["session_id"], r["trace_id"]): r for r in by_time}.values())
 
 
 def _sessions(

@@ -19,6 +19,8 @@ from collector.query.language.tree import Node
 from collector.query.select import Order, Query
 from collector.store.finder import SpanFinder
 
+_FEW_TRACES = 1000
+
 
 @dataclass(frozen=True)
 class TraceSummary:
@@ -133,12 +135,12 @@ def _span_rows(
     """What `_summaries` needs of the traces' spans, in order of time."""
     wanted = more | columns(
         *("project", "trace_id", "span_id", "parent_id", "start_time", "end_time", "arrival"),
-        *("prompt_tokens", "completion_tokens"),
+        *("status_code", "prompt_tokens", "completion_tokens"),
         total_tokens="used_tokens",
         cost="total_cost",
-        errors="coalesce(when(status_code == 'ERROR', 1), 0)",
     )
-    rows = finder.select(Query(project, expr("trace_id in ids", ids=trace_ids), wanted))
+    where = expr("trace_id in ids", ids=trace_ids)
+    rows = finder.select(Query(project, where, wanted, are_few=len(trace_ids) <= _FEW_TRACES))
     return rows.sort_by([(key, "ascending") for key in ("start_time", "span_id", "project")])
 
 
@@ -146,15 +148,14 @@ def _summaries(finder: SpanFinder, project: str | None, rows: pa.Table) -> dict[
     # Only a span with both tokens and children can repeat the usage of others. Most traces have
     # none, and so are spared the costly query that finds out.
     are_parents = pc.is_in(rows["span_id"], rows["parent_id"].combine_chunks())
-    if wrappers := rows.filter(pc.and_(are_parents, rows["total_tokens"].is_valid())):
-        where = expr(
-            "trace_id in ids and repeats_usage", ids=wrappers["trace_id"].unique().to_pylist()
-        )
+    if wrappers := rows["trace_id"].filter(pc.and_(are_parents, rows["total_tokens"].is_valid())):
+        where = expr("trace_id in ids and repeats_usage", ids=wrappers.unique().to_pylist())
         repeats = finder.select(Query(project, where, columns("arrival")))["arrival"]
         is_repeat = pc.is_in(rows["arrival"], repeats.combine_chunks())
         for name in USAGE_FIELDS:
             counted = pc.if_else(is_repeat, None, rows[name])
             rows = rows.set_column(rows.schema.get_field_index(name), name, counted)
+    rows = rows.append_column("errors", pc.equal(rows["status_code"], "ERROR"))
     functions = {"start_time": "min", "end_time": "max", "arrival": "count", "errors": "sum"}
     functions |= dict.fromkeys(USAGE_FIELDS, "sum")
     totals = rows.group_by("trace_id", use_threads=False).aggregate(list(functions.items()))

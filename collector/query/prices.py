@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, time
 from functools import lru_cache
+from time import time_ns
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from collector.query.language.fields import PRICED_TOKENS
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
+DAY_NS = 86_400 * 10**9
 _LEAST, _GREATEST = -(2**63), 2**63 - 1
 _MEASURES = ("time", "time_of_day", "prompt")
 _RATES = pa.schema(
@@ -46,21 +48,27 @@ class Prices:
     def __init__(self, overrides: Mapping[str, ModelPrice]) -> None:
         self._overrides = {model.lower(): price for model, price in overrides.items()}
         self.rates = lru_cache(maxsize=64)(self._rates)
+        self._ranges_of = lru_cache(maxsize=1024)(self._ranged_rows)
 
     def cost(self, provider: str, model: str, tokens: Mapping[str, int]) -> float | None:
         """Of a call made now, from its counts of some `PRICED_TOKENS`. None if it has no price."""
-        now = datetime.now(UTC)
-        measures = {
-            "time": int(now.timestamp() * 10**9),
-            "time_of_day": int(now.timestamp()) % 86_400 * 10**9,
-            "prompt": sum(tokens.values()) - tokens["output"],
-        }
-        for row in self.rates(frozenset([f"{provider}|{model}"])).to_pylist():
-            if all(
-                row[f"first_{name}"] <= at <= row[f"last_{name}"] for name, at in measures.items()
-            ):
-                return sum(float(row[kind]) * count for kind, count in tokens.items())
+        prompt = sum(tokens.values()) - tokens["output"]
+        rates = self.rates_of(f"{provider}|{model}", time_ns(), prompt)
+        return sum(rates[kind] * count for kind, count in tokens.items()) if rates else None
+
+    def rates_of(
+        self, price_key: str | None, start_time: int, prompt_tokens: int | None
+    ) -> Mapping[str, float] | None:
+        """The row of `rates` that holds for one call."""
+        at = start_time, start_time % DAY_NS, prompt_tokens or 0
+        for ranges, row in self._ranges_of(price_key) if price_key else ():
+            if all(first <= now <= last for (first, last), now in zip(ranges, at, strict=True)):
+                return row
         return None
+
+    def _ranged_rows(self, price_key: str) -> list[tuple[list[tuple[int, int]], dict[str, Any]]]:
+        rows = self._rates(frozenset([price_key])).to_pylist()
+        return [([(row[f"first_{m}"], row[f"last_{m}"]) for m in _MEASURES], row) for row in rows]
 
     def _rates(self, models: frozenset[str]) -> pa.Table:
         """Dollars per token, in rows whose ranges of time and prompt size never overlap."""

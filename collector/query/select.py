@@ -32,3 +32,5 @@ class Query:
     limit: int | None = None
     each_signal: bool = False
     """A row for each signal of each span, read as `signal_name`, `signal_pattern` and so on."""
+    are_few: bool = False
+    """It has no groups and few rows, whose arithmetic is quicker to do than to plan."""

@@ -3,6 +3,7 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,8 +11,10 @@ import pyarrow.compute as pc
 from collector.metrics import QUERY_SECONDS
 from collector.model.schema import IDENTITY, SPANS
 from collector.model.span import Span, spans_from
+from collector.query.arithmetic import arithmetic_of
 from collector.query.language.parse import all_of, expr, reads_annotations
 from collector.query.language.tree import Node
+from collector.query.prices import Prices
 from collector.query.select import Order, Query
 from collector.store.annotations import Annotations
 from collector.store.deleted_ids import DeletedIds
@@ -24,7 +27,8 @@ from collector.store.waiting_logs import WaitingLogs
 
 
 class BaseStore(SpanStore):
-    def __init__(self, tables: KeyedTables) -> None:
+    def __init__(self, tables: KeyedTables, prices: Prices) -> None:
+        self._prices = prices
         self.signals = SignalTable(self)
         # Held to delete spans, and to write anything that depends on a span being there.
         self._spans_stay = threading.RLock()
@@ -51,6 +55,11 @@ class BaseStore(SpanStore):
             ordered_by = (order.by for order in query.order_by)
             if any(reads_annotations(node) for node in (*nodes, *ordered_by) if node):
                 self.annotation_table.settle()
+        if query.are_few:
+            keys = self.catalog(query.project).attribute_keys
+            arithmetic = arithmetic_of(tuple(query.columns.items()), keys)
+            rows = self._select(replace(query, columns=arithmetic.reads))
+            return arithmetic.apply(rows, self._prices)
         return self._select(query)
 
     def get_trace(self, project: str | None, trace_id: str) -> list[Span]:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from collector.model.paths import dotted, places
+from collector.query.language.tree import Attribute
+
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
@@ -15,3 +18,10 @@ class Catalog:
     """As values of the column `price_key`."""
     annotation_names: frozenset[str] = frozenset()
     """Of every target, and of those that wait for their project."""
+
+
+def has_attribute(keys: frozenset[str], attribute: Attribute) -> bool:
+    """Whether one of the keys leads to the attribute, or continues its path."""
+    below = f"{dotted(attribute.path)}." if attribute.path else ""
+    leads_there = any(key in keys for key, _ in places(attribute.path))
+    return leads_there or any(key.startswith(below) for key in keys)

@@ -4,7 +4,7 @@ A node that reads data names its row by number: 0 is the span under test, and ea
 adds one. Any value can be missing, and conditions follow SQL's three-valued logic.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -222,6 +222,16 @@ def allowed_values(condition: Node) -> tuple[str, tuple[Scalar, ...]] | None:
         case Member(item=Column(name=name), values=values):
             return name, values
     return None
+
+
+def is_missing(node: Node, may_exist: Callable[[Attribute], bool]) -> bool:
+    """Whether it is surely a missing number, since it needs an attribute that no span has."""
+    match node:
+        case Attribute(holder="attributes", reading="text"):
+            return not may_exist(node)
+        case Call(function="parse_number" | "real" | "multiply"):
+            return any(is_missing(part, may_exist) for part in node.arguments)
+    return False
 
 
 def conjuncts(condition: Node | None) -> list[Node]:

@@ -31,11 +31,6 @@ class AttributeSql:
             return self.dialect.render("lines", self._first(values), below)
         return self._first([*values, below] if below else values, reading)
 
-    def is_unknown(self, path: Path) -> bool:
-        """Whether no key leads to the path or continues it."""
-        is_in_key = any(key in self.keys or key in self.columns for key, _ in places(path))
-        return not (is_in_key or self._has_keys_below(path))
-
     def may_equal(self, node: Attribute, word: str) -> str | None:
         """A quick test that holds wherever the attribute is `word`, and mostly spares parsing JSON.
 
@@ -85,19 +80,11 @@ class AttributeSql:
 
     def _below(self, path: Path, reading: str) -> str | None:
         """The flat keys that continue the path, read as one value."""
-        if not self._has_keys_below(path):
+        prefix = f"{dotted(path)}." if path else ""
+        if not any(key.startswith(prefix) for key in self.keys):
             return None
-        prefix = _prefix(path)
         render, bound = self.dialect.render, self.dialect.text(prefix)
         if reading != "text":
             return render(f"subtree_{reading}", self.row, bound)
         columns = [self._column(key) for key in self.columns if key.startswith(prefix)]
         return render("lines", render("subtree_text", self.row, bound), *filter(None, columns))
-
-    def _has_keys_below(self, path: Path) -> bool:
-        prefix = _prefix(path)
-        return any(key.startswith(prefix) for key in self.keys)
-
-
-def _prefix(path: Path) -> str:
-    return f"{dotted(path)}." if path else ""

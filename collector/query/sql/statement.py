@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from collector.errors import InvalidInputError
 from collector.model.schema import STORED_SPANS
-from collector.query.language.catalog import Catalog
+from collector.query.language.catalog import Catalog, has_attribute
 from collector.query.language.coercion import IDS, as_text
 from collector.query.language.fields import SPAN_COLUMNS
 from collector.query.language.literals import ID_PATTERNS, valid_text
@@ -28,6 +28,7 @@ from collector.query.language.tree import (
     TurnBeneath,
     Type,
     conjuncts,
+    is_missing,
 )
 from collector.query.prices import Prices
 from collector.query.select import Query
@@ -139,9 +140,7 @@ class Generator:
             case Call(type=Type.DYNAMIC):
                 return self._sql(as_text(node), rows)
             case Call(function="coalesce"):
-                # A cost names many attributes that most projects lack, and long SQL plans slowly.
-                parts = tuple(part for part in node.arguments if not self._is_missing(part, rows))
-                node = replace(node, arguments=parts or node.arguments)
+                node = _without_missing(node, rows)
                 return self._dialect.call(node, [self._sql(part, rows) for part in node.arguments])
             case Call():
                 return self._dialect.call(node, [self._sql(part, rows) for part in node.arguments])
@@ -160,15 +159,6 @@ class Generator:
             case Rate():
                 return self._joins.rate(node, rows[node.row])
         raise TypeError(node)
-
-    def _is_missing(self, node: Node, rows: RowTables) -> bool:
-        """Whether it is a number that needs an attribute which no span has."""
-        match node:
-            case Attribute(holder="attributes", reading="text"):
-                return rows[node.row].attributes(self._dialect).is_unknown(node.path)
-            case Call(function="parse_number" | "real" | "multiply"):
-                return any(self._is_missing(part, rows) for part in node.arguments)
-        return False
 
     def _member(self, node: Member, rows: RowTables) -> str:
         item, type_ = self._sql(node.item, rows), node.item.type
@@ -190,3 +180,13 @@ class Generator:
             )
             return f"({item} BETWEEN {' AND '.join(ends)} AND {item} IN ({listed}))"
         return f"({item} IN ({listed}))"
+
+
+def _without_missing(choices: Call, rows: RowTables) -> Call:
+    """A cost names many attributes that most projects lack, and long SQL plans slowly."""
+
+    def may_exist(read: Attribute) -> bool:
+        return has_attribute(rows[read.row].attribute_keys, read)
+
+    kept = tuple(part for part in choices.arguments if not is_missing(part, may_exist))
+    return replace(choices, arguments=kept or choices.arguments)

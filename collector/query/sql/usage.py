@@ -5,6 +5,7 @@
 
 from collections.abc import Sequence
 
+from collector.query.prices import DAY_NS
 from collector.query.sql.dialect import Dialect, Walk
 
 _HAS_TOKENS = "coalesce(prompt_tokens, completion_tokens, total_tokens) IS NOT NULL"
@@ -12,7 +13,6 @@ _COUNTS = (
     "coalesce(prompt_tokens, total_tokens, 0) AS prompt,"
     " coalesce(completion_tokens, 0) AS completion"
 )
-_DAY_NS = 86_400 * 10**9
 
 
 def repeats_sql(dialect: Dialect, spans: str, trace_key: Sequence[str]) -> str:
@@ -82,7 +82,7 @@ def rate_condition(rates: str, span: str) -> str:
     """Picks at most one row of `Prices.rates` for a span."""
     measures = {
         "time": f"{span}.start_time",
-        "time_of_day": f"{span}.start_time % {_DAY_NS}",
+        "time_of_day": f"{span}.start_time % {DAY_NS}",
         "prompt": f"coalesce({span}.prompt_tokens, 0)",
     }
     ranges = (

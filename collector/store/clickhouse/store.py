@@ -43,11 +43,11 @@ class ClickHouseStore(BaseStore):
     ) -> None:
         """Without `upgrade_spans`, a database of an older schema is refused."""
         self.servers = Servers(address, limits or QueryLimits())
-        self._database, self._prices = address.database, prices
+        self._database = address.database
         self._catalog = SharedCatalog(self.servers)
         self._removal = Removal(self.servers)
         self._watermark = Watermark(self.servers)
-        super().__init__(ClickHouseKeyedTables(self.servers, self._catalog))
+        super().__init__(ClickHouseKeyedTables(self.servers, self._catalog), prices)
         if self.servers.schema_version < SCHEMA_VERSION:
             if not upgrade_spans:
                 self.close()

@@ -27,3 +27,11 @@ def insert(connection: Connection, table: str, rows: Sequence[tuple[str | None, 
         columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
         names = [str(place) for place in range(len(columns))]
         connection.from_arrow(pa.table(columns, names)).insert_into(table)
+
+
+def insert_in_one_pass(connection: Connection, table: str, rows: pa.Table) -> None:
+    """A parallel insert copies the rows once more to keep their order. The join prevents it."""
+    if rows:
+        sql = f"INSERT INTO {table} SELECT given.* FROM given POSITIONAL JOIN (SELECT 1)"
+        with registered(connection, {"given": rows}):
+            connection.execute(sql).fetchall()

@@ -8,14 +8,19 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from collector.model.arrays import Indexes
 from collector.model.schema import STORED_SPANS
 from collector.query.language.tree import Column, Node, allowed_values, conjuncts
 from collector.query.select import Query
 
 _SMALL_PART_BYTES = 256 * 2**10
+_MOST_SLICES = 8
+"""Up to so many, slices of a part cost less than picking its rows column by column."""
 _IDS = ("arrival", "trace_id", "span_id", "session_id")
 
 
@@ -24,11 +29,20 @@ class _Part(NamedTuple):
     last: int
     size: int
     rows: pa.RecordBatch
+    arrivals: Indexes
 
     @classmethod
     def of(cls, rows: pa.RecordBatch) -> "_Part":
         arrivals = rows["arrival"].to_numpy()
-        return cls(int(arrivals.min()), int(arrivals.max()), rows.nbytes, rows)
+        return cls(int(arrivals.min()), int(arrivals.max()), rows.nbytes, rows, arrivals)
+
+    def has(self, name: str, values: pa.Array) -> NDArray[np.bool_]:
+        """For each row, whether this column has one of the values, which are sorted."""
+        if name == "arrival":  # Arrow would build a hash table of them for each part.
+            wanted = values.to_numpy()
+            nearest = wanted.take(wanted.searchsorted(self.arrivals), mode="clip")
+            return np.asarray(nearest == self.arrivals)
+        return np.asarray(pc.is_in(self.rows[name], values))
 
 
 @dataclass(frozen=True)
@@ -61,12 +75,8 @@ class NewestSpans:
         is_held = self.first <= first and last <= self.last
         if not (is_held or first > last) or not (lookup := _Lookup.of(query)):
             return None
-        found = [
-            lookup.matches(part.rows)
-            for part in self.parts
-            if part.first <= last and first <= part.last
-        ]
-        return lookup.result(found)
+        near = (part for part in self.parts if part.first <= last and first <= part.last)
+        return lookup.result([rows for part in near for rows in lookup.matches(part)])
 
     def _without(self, arrivals: pa.Array) -> list[_Part]:
         first, last = (bound.as_py() for bound in pc.min_max(arrivals).values())
@@ -96,31 +106,34 @@ class _Lookup:
         keys = [_stored_name(order.by) for order in query.order_by]
         if query.group_by or query.having or query.each_signal or not all([*outputs, *keys]):
             return None
-        if not (tests and all(test and test[0] in _IDS for test in tests)):
+        if not (tests and all(test and test[0] in _IDS and test[1] for test in tests)):
             return None
-        if query.project is not None:
-            tests.append(("project", (query.project,)))
         allowed = [
-            (name, pa.array(values, STORED_SPANS.field(name).type))
+            (name, pa.array(values, STORED_SPANS.field(name).type).sort())
             for name, values in filter(None, tests)
         ]
         order = [
             (key, "descending" if order.descending else "ascending")
             for key, order in zip(keys, query.order_by, strict=True)
         ]
-        needed = STORED_SPANS.names if query.whole_rows else [*dict.fromkeys(outputs + keys)]
+        needed = STORED_SPANS.names if query.whole_rows else [*{*outputs, *keys, "project"}]
         return cls(query, allowed, outputs, order, needed)
 
-    def matches(self, rows: pa.RecordBatch) -> pa.RecordBatch:
-        (name, values), *others = self.allowed
-        places = pc.indices_nonzero(pc.is_in(rows[name], values))
-        for name, values in others:
-            places = places.filter(pc.is_in(rows[name].take(places), values))
-        return rows.select(self.needed).take(places)
+    def matches(self, part: _Part) -> list[pa.RecordBatch]:
+        places = np.flatnonzero(np.logical_and.reduce([part.has(*test) for test in self.allowed]))
+        if not len(places):
+            return []
+        rows, gaps = part.rows.select(self.needed), np.flatnonzero(np.diff(places) > 1)
+        if len(gaps) > _MOST_SLICES:
+            return [rows.take(places)]
+        runs = zip(places[[0, *gaps + 1]].tolist(), places[[*gaps, -1]].tolist(), strict=True)
+        return [rows.slice(start, end - start + 1) for start, end in runs]
 
     def result(self, found: list[pa.RecordBatch]) -> pa.Table:
         query, schema = self.query, pa.schema(map(STORED_SPANS.field, self.needed))
-        rows = pa.Table.from_batches(list(filter(len, found)), schema)
+        rows = pa.Table.from_batches(found, schema).combine_chunks()
+        if query.project is not None and rows["project"].unique().to_pylist() != [query.project]:
+            rows = rows.filter(pc.equal(rows["project"], query.project))
         end = None if query.limit is None else max(query.limit, 0)
         rows = rows.take(pc.sort_indices(rows, self.order)[:end]) if self.order else rows[:end]
         whole = rows.columns if query.whole_rows else []

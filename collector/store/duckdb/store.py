@@ -62,7 +62,6 @@ class DuckDbStore(BaseStore):
         self, path: Path, prices: Prices, limits: QueryLimits | None = None, not_before: int = 0
     ) -> None:
         """Every write will be stamped above `not_before`, even if the clock has gone back."""
-        self._prices = prices
         # Held while spans are copied or deleted, so that a copy misses no deletion.
         self._no_deletes = threading.Lock()
         self._has_deleted = False
@@ -71,7 +70,8 @@ class DuckDbStore(BaseStore):
         self._writer = Writer(path, limits or QueryLimits(), not_before)
         self._database = self._writer.database
         self._inbox = Inbox(path, self._writer.add_spans)
-        super().__init__(DuckDbKeyedTables(self._database, self._write_stamped, self._note_names))
+        tables = DuckDbKeyedTables(self._database, self._write_stamped, self._note_names)
+        super().__init__(tables, prices)
         self.annotation_table.load()
         self.damage = [*filter(None, [self._database.damage]), *self._inbox.damage]
         for sentence in self.damage:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from collector.store.duckdb.arrow import Connection, insert
+from collector.store.duckdb.arrow import Connection, insert, insert_in_one_pass
 from collector.store.duckdb.database import SpanDatabase
 from collector.store.duckdb.id_index import IdIndex
 from collector.store.duckdb.newest import NewestSpans
@@ -100,7 +100,7 @@ class Writer:
             insert(connection, "projects", [(name, None) for name in projects])
             if revised:
                 delete_arrivals(connection, revised["arrival"])
-            connection.from_arrow(insertable("spans", rows)).insert_into("spans")
+            insert_in_one_pass(connection, "spans", insertable("spans", rows))
         if projects:
             self.projects = self.projects | dict.fromkeys(projects)
 
