@@ -137,9 +137,9 @@ def _source_columns(envelopes: Sequence[Envelope]) -> dict[str, pa.Array]:
 
 
 def _events(raw: pa.Array) -> _Events:
-    owners = owners_of(raw)
+    owners, offsets = owners_of(raw), pa.array(offsets_of(raw).copy())
     if not len(owners):
-        return _Events(pa.ListArray.from_arrays(raw.offsets, pa.nulls(0, EVENT)), None, owners)
+        return _Events(pa.ListArray.from_arrays(offsets, pa.nulls(0, EVENT)), None, owners)
     wire = to_arrow(RawEvent, raw.flatten().to_pylist())
     attributes = Attributes.from_wire(wire["attributes"])
     fields = [
@@ -149,7 +149,7 @@ def _events(raw: pa.Array) -> _Events:
         wire["dropped_attributes_count"],
     ]
     events = pa.StructArray.from_arrays(fields, fields=list(EVENT))
-    return _Events(pa.ListArray.from_arrays(raw.offsets, events), attributes, owners)
+    return _Events(pa.ListArray.from_arrays(offsets, events), attributes, owners)
 
 
 def _links(raw: pa.Array) -> pa.Array:

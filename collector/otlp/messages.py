@@ -78,11 +78,20 @@ RawArray = _raw(common_pb2.ArrayValue)
 RawKeyValues = _raw(common_pb2.KeyValueList)
 
 
-def to_arrow(message: Any, serialized: list[bytes]) -> pa.RecordBatch:
+def to_arrow(message: Any, serialized: list[bytes]) -> dict[str, pa.Array]:
+    """A column for each field.
+
+    Any column from ptars keeps all the others in memory. So the flat ones, which are stored as
+    they are, are copied.
+    """
     try:
-        return _handler(message).list_to_record_batch(serialized)
+        batch = _handler(message).list_to_record_batch(serialized)
     except ValueError as error:
         raise not_otlp(error) from error
+    return {
+        name: column if pa.types.is_list(column.type) else pa.concat_arrays([column])
+        for name, column in zip(batch.schema.names, batch.columns, strict=True)
+    }
 
 
 @cache

@@ -19,7 +19,7 @@ from collector.store.duckdb.inbox_file import InboxFile, encoded
 
 log = logging.getLogger(__name__)
 
-_STEP_BYTES, _STEP_BATCHES = 48 * 2**20, 512
+_STEP_BYTES, _STEP_BATCHES = 32 * 2**20, 512
 _LONGEST_STAY_S = 1
 _SMALL_BATCH_BYTES = 256 * 2**10
 

@@ -28,7 +28,7 @@ _WORTH_COMPRESSING_BYTES = 256 * 2**10
 def encoded(spans: pa.Table) -> pa.Buffer:
     is_large = spans.get_total_buffer_size() > _WORTH_COMPRESSING_BYTES
     # The file lives for a second, so speed counts for more than size.
-    codec = pa.Codec("zstd", -7) if is_large else None
+    codec = pa.Codec("zstd", -50) if is_large else None
     options = pa.ipc.IpcWriteOptions(compression=codec, use_threads=False)
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, spans.schema, options=options) as writer:

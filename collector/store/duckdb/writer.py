@@ -21,7 +21,7 @@ from collector.store.names import Name, Names
 from collector.store.resends import new_and_revised
 from collector.store.side_tables import SIDE_TABLES
 
-_UNLOGGED_BYTES = 24 * 2**20
+_UNLOGGED_BYTES = 16 * 2**20
 """From this size on, a checkpoint costs less than writing the spans to DuckDB's log first."""
 
 
