@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import deque
 from collections.abc import Callable, Iterator
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -10,6 +11,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from benchmarks.senders import Logs
 from benchmarks.workload import Attributes, Workload, fill
+
+_LEAD_REQUESTS = 4
 
 Change = Callable[[Span, Workload, random.Random], None]
 
@@ -130,7 +133,11 @@ as_langfuse = _in_convention(
 
 
 def with_content_as_logs(load: Workload, spans: int, logs_first: bool) -> Iterator[bytes]:
-    """GenAI spans whose messages come as log events, as OpenTelemetry's instrumentation sends."""
+    """GenAI spans whose messages come as log events, as OpenTelemetry's instrumentation sends.
+
+    One kind leads by a few requests, since senders that took turns would race.
+    """
+    following: deque[bytes] = deque()
     for body in reshaped(load, spans, 500, as_genai):
         request, logs = ExportTraceServiceRequest.FromString(body), ExportLogsServiceRequest()
         records = logs.resource_logs.add().scope_logs.add().log_records
@@ -146,4 +153,7 @@ def with_content_as_logs(load: Workload, spans: int, logs_first: bool) -> Iterat
                 for pair in content:
                     span.attributes.remove(pair)
         both = Logs(logs.SerializeToString()), request.SerializeToString()
-        yield from both if logs_first else reversed(both)
+        first, second = both if logs_first else both[::-1]
+        following.append(second)
+        yield from [first, following.popleft()] if len(following) > _LEAD_REQUESTS else [first]
+    yield from following

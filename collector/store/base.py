@@ -2,9 +2,11 @@
 
 import threading
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -152,6 +154,10 @@ class BaseStore(SpanStore):
 
 def _span_ids_in_steps(*spans: pa.Table) -> list[pa.Array]:
     """The distinct ids, in groups whose spans together take little memory."""
-    listed = pa.concat_tables(rows.select(["span_id", "size"]) for rows in spans)
-    sizes = listed.group_by("span_id", use_threads=False).aggregate([("size", "sum")])
-    return list(map(pa.array, in_chunks(sizes["span_id"], sizes["size_sum"])))
+    sizes = Counter[str]()
+    for rows in filter(len, spans):
+        for span_id, size in zip(
+            rows["span_id"].to_pylist(), rows["size"].to_pylist(), strict=True
+        ):
+            sizes[span_id] += size
+    return list(map(pa.array, in_chunks(np.array(list(sizes)), np.array(list(sizes.values())))))

@@ -195,13 +195,13 @@ class SpanFinder:
 
 
 def arrivals_in_chunks(located: pa.Table) -> list[np.ndarray]:
-    return in_chunks(located["arrival"], located["size"])
+    return in_chunks(located["arrival"].to_numpy(), located["size"].to_numpy())
 
 
-def in_chunks(keys: pa.ChunkedArray, sizes: pa.ChunkedArray) -> list[np.ndarray]:
+def in_chunks(keys: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
     """Split the keys of spans into runs whose spans take little memory."""
     if not len(keys):
         return []
-    weights = np.maximum(sizes.to_numpy(), _CHUNK_BYTES // _CHUNK_SPANS)
+    weights = np.maximum(sizes, _CHUNK_BYTES // _CHUNK_SPANS)
     chunk_numbers = (np.cumsum(weights) - weights) // _CHUNK_BYTES
-    return np.split(keys.to_numpy(), np.flatnonzero(np.diff(chunk_numbers)) + 1)
+    return np.split(keys, np.flatnonzero(np.diff(chunk_numbers)) + 1)
