@@ -33,9 +33,14 @@ class Laps:
                 data = np.frombuffer(body, np.uint8).copy()
                 data[ids] ^= np.frombuffer(mask.to_bytes(8), np.uint8)
                 data[times] = (data[times].view("<u8") + number * self._lap_ns).view(np.uint8)
-                yield data.tobytes()
+                yield data.tobytes().replace(self._sessions_of(0), self._sessions_of(number))
             self.done += 1
             self._tell_truth(mask)
+
+    def _sessions_of(self, lap: int) -> bytes:
+        """How a lap's session ids start. Its length must be the same in each."""
+        project = self.load.project
+        return (f"{lap:0{len(project)}}-" if lap else f"{project}-").encode()
 
     def _tell_truth(self, mask: int) -> None:
         counts = {k: n * self.done for k, n in vars(self._lap).items() if isinstance(n, int)}

@@ -34,3 +34,9 @@ class Query:
     """A row for each signal of each span, read as `signal_name`, `signal_pattern` and so on."""
     are_few: bool = False
     """It has no groups and few rows, whose arithmetic is quicker to do than to plan."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        """Each of its expressions."""
+        given = self.where, self.having, *self.columns.values(), *(o.by for o in self.order_by)
+        return [node for node in given if node]

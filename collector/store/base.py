@@ -52,11 +52,8 @@ class BaseStore(SpanStore):
 
     @QUERY_SECONDS.time()
     def select(self, query: Query) -> pa.Table:
-        if self.annotation_table.some_wait:
-            nodes = query.where, query.having, *query.columns.values()
-            ordered_by = (order.by for order in query.order_by)
-            if any(reads_annotations(node) for node in (*nodes, *ordered_by) if node):
-                self.annotation_table.settle()
+        if self.annotation_table.some_wait and any(map(reads_annotations, query.nodes)):
+            self.annotation_table.settle()
         if query.are_few:
             keys = self.catalog(query.project).attribute_keys
             arithmetic = arithmetic_of(tuple(query.columns.items()), keys)

@@ -92,12 +92,7 @@ def _turns(
     """By the arrival of each root, its question and answer."""
     if not (arrivals := [root.arrival for root in roots]):
         return {}
-    where = expr(
-        "first <= arrival <= last and arrival in arrivals",
-        first=min(arrivals),
-        last=max(arrivals),
-        arrivals=arrivals,
-    )
+    where = expr("arrival in arrivals", arrivals=arrivals)
     columns = {name: expr(name) for name in ("arrival", "question", "answer")}
     rows = finder.select(Query(plan.recipe.project, where, columns)).to_pylist()
     return {row["arrival"]: QuestionAndAnswer(row["question"], row["answer"]) for row in rows}

@@ -74,8 +74,7 @@ class RuleJob:
 
     def _promote(self, plan: Plan, arrivals: np.ndarray, changes: Changes, is_last: bool) -> None:
         rule, promoter = self.rule, self.promoter
-        first, last, ids = int(arrivals[0]), int(arrivals[-1]), arrivals.tolist()
-        found = expr("first <= arrival <= last and arrival in ids", first=first, last=last, ids=ids)
+        found = expr("arrival in ids", ids=arrivals.tolist())
         with promoter.preparing(plan, found, rule.dataset_id, rule.definition.rate) as prepared:
             if not prepared.drafts.candidates:
                 return

@@ -208,6 +208,10 @@ def row_reads(node: Node) -> Iterator[RowNode]:
                     yield read
 
 
+def reads_other_rows(node: Node) -> bool:
+    return any(isinstance(part, Lookup | Fold | RepeatsUsage | TurnBeneath) for part in walk(node))
+
+
 def is_correlated(fold: Fold) -> bool:
     """Whether the loop's body reads a row other than the loop's own."""
     return any(read.row != fold.variable for part in fold.operands for read in row_reads(part))

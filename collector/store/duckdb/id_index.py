@@ -1,4 +1,4 @@
-"""Tells in which range of arrivals a trace or a session lies, so that a query skips the rest.
+"""Tells in which ranges of arrivals a trace or a session lies, so that a query skips the rest.
 
 Without it, one trace costs a scan of every trace id. It is kept in memory, at twelve bytes for each
 id in each batch, and is made anew from the table after a start.
@@ -16,7 +16,11 @@ from collector.errors import SpanmillError
 
 log = logging.getLogger(__name__)
 
+Range = tuple[int, int]
+"""A first and a last arrival."""
+
 _NO_ARRIVALS = (1, 0)
+_MOST_RANGES = 16
 _SPARE_ENTRIES = 1_000_000
 _MOST_UNSORTED = 20_000
 _ROWS_PER_READ = 500_000
@@ -39,7 +43,7 @@ class _Entries:
 
     def __init__(self) -> None:
         self.count = 0
-        self._blocks: list[tuple[int, int]] = []
+        self._blocks: list[Range] = []
         self._unsorted: dict[int, list[int]] = {}
         self._hashes, self._numbers = np.empty(0, np.int64), np.empty(0, np.int32)
 
@@ -52,7 +56,7 @@ class _Entries:
         if self.count - len(self._hashes) > max(_MOST_UNSORTED, len(self._hashes) // 50):
             self._sort()
 
-    def blocks_of(self, hashes: list[int]) -> list[tuple[int, int]]:
+    def blocks_of(self, hashes: list[int]) -> list[Range]:
         numbers = {number for hashed in hashes for number in self._unsorted.get(hashed, ())}
         if len(self._hashes):
             starts = self._hashes.searchsorted(wanted := np.array(hashes, np.int64))
@@ -68,6 +72,18 @@ class _Entries:
         self._hashes = np.insert(self._hashes, places, hashes[order])
         self._numbers = np.insert(self._numbers, places, numbers[order])
         self._unsorted = {}
+
+
+def _merged(blocks: list[Range]) -> list[Range]:
+    """A few ranges that cover the blocks, and leave out the widest gaps between them."""
+    if len(blocks) == 1:
+        return blocks
+    firsts, lasts = np.array(sorted(blocks)).T
+    lasts = np.maximum.accumulate(lasts)
+    gaps = firsts[1:] - lasts[:-1]
+    widest = np.argsort(-gaps)[: _MOST_RANGES - 1]
+    cuts = np.sort(widest[gaps[widest] > 1])
+    return list(zip(firsts[[0, *cuts + 1]].tolist(), lasts[[*cuts, -1]].tolist(), strict=True))
 
 
 def _between(starts: NDArray[np.intp], ends: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -92,14 +108,14 @@ class IdIndex:
             with self._lock:
                 self._added[-1].add(int(arrivals.min()), int(arrivals.max()), ids)
 
-    def range_of(self, ids: Iterable[object]) -> tuple[int, int] | None:
-        """The first and last arrival that these traces or sessions may have, if that is known."""
+    def ranges_of(self, ids: Iterable[object]) -> list[Range] | None:
+        """The arrivals that these traces or sessions may have, in order. None if it cannot tell."""
         hashes = list(map(hash, ids))
         with self._lock:
             if self._built is None:
                 return None
             blocks = [b for part in (self._built, *self._added) for b in part.blocks_of(hashes)]
-        return (min(b[0] for b in blocks), max(b[1] for b in blocks)) if blocks else _NO_ARRIVALS
+        return _merged(blocks) if blocks else [_NO_ARRIVALS]
 
     def refresh(self, watermark: int) -> None:
         """Build it in the background, if it is new or has grown much. Call it between writes.

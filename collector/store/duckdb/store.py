@@ -6,9 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,8 +15,7 @@ from collector.disk import room_beside
 from collector.errors import SpanmillError, UnavailableError
 from collector.model.schema import SPANS
 from collector.query.language.catalog import Catalog
-from collector.query.language.parse import all_of, expr
-from collector.query.language.tree import Node, allowed_values, conjuncts
+from collector.query.language.tree import Node
 from collector.query.prices import Prices
 from collector.query.select import Query
 from collector.query.sql.duckdb import duckdb_statement
@@ -29,6 +26,7 @@ from collector.store.duckdb.database import SpanDatabase
 from collector.store.duckdb.files import compacted, remove_damaged_copies, remove_database
 from collector.store.duckdb.inbox import Inbox
 from collector.store.duckdb.keyed import DuckDbKeyedTables
+from collector.store.duckdb.narrowing import narrowing_of
 from collector.store.duckdb.sparse import gather_small_groups, move_stragglers, move_waiting_logs
 from collector.store.duckdb.statements import (
     annotated,
@@ -90,30 +88,13 @@ class DuckDbStore(BaseStore):
         spans, tables = "spans", dict[str, pa.Table]()
         if unloaded := self._catch_up():
             spans, tables = self._writer.with_unloaded(unloaded)
-        elif found := self._arrivals_of(query.where):
-            column, first, last = found
-            if (rows := self._writer.newest.select(query, first, last)) is not None:
+        elif narrowing := narrowing_of(query, self._writer.index, self._select):
+            if (rows := self._writer.newest.select(query, *narrowing.bounds)) is not None:
                 return rows
-            if column == "trace_id":
-                # A query never looks beyond a trace, so this holds for each of its looks at spans.
-                spans = f"(FROM spans WHERE arrival BETWEEN {first} AND {last})"
-            elif column == "session_id":
-                narrowed = expr("first <= arrival <= last", first=first, last=last)
-                query = replace(query, where=all_of(narrowed, query.where))
+            query, spans = narrowing.applied_to(query)
         catalog = self._writer.names.catalog(query.project)
         statement = duckdb_statement(query, catalog, self._prices, self.signals.disabled, spans)
         return self._database.read(statement.sql, statement.parameters, statement.tables | tables)
-
-    def _arrivals_of(self, where: Node | None) -> tuple[str, int, int] | None:
-        """If the condition names its spans by a column, that and the range of their arrivals."""
-        named = dict(filter(None, map(allowed_values, conjuncts(where))))
-        for column in filter(named.get, ("trace_id", "arrival", "session_id")):
-            if column == "arrival":
-                arrivals = cast(tuple[int, ...], named[column])
-                return column, min(arrivals), max(arrivals)
-            if found := self._writer.index.range_of(named[column]):
-                return column, *found
-        return None
 
     def put(self, table: str, rows: pa.Table) -> None:
         if rows.num_rows:

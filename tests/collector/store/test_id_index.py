@@ -41,6 +41,12 @@ def test_a_range_leaves_out_the_other_loads(tmp_path):
         for each in sent:
             store.write(batch("p", each))
         found = store.get_span("p", sent[1].span_id.hex())
-        by_trace, by_session = (index.range_of([id_]) for id_ in (found.trace_id, "b"))
-        assert by_trace == by_session == (found.arrival, found.arrival)
+        by_trace, by_session = (index.ranges_of([id_]) for id_ in (found.trace_id, "b"))
+        assert by_trace == by_session == [(found.arrival, found.arrival)]
         assert names(store, "p", expr("trace_id != id", id=found.trace_id)) == ["span"] * 2
+
+
+def test_many_blocks_are_covered_by_few_ranges_that_skip_the_widest_gaps(monkeypatch):
+    monkeypatch.setattr(id_index, "_MOST_RANGES", 3)
+    blocks = [(500, 510), (1, 50), (10, 20), (51, 60), (70, 80), (200, 210), (515, 520)]
+    assert id_index._merged(blocks) == [(1, 80), (200, 210), (500, 520)]
