@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import curation, ingest, pages, peers, scale, topics
+from benchmarks import curation, features, ingest, pages, peers, scale, topics
 
 
 def common(spans: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -15,6 +15,9 @@ def common(spans: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return lambda command: seed(size(command))
 
 
+agents_option = click.option(
+    "--agents", is_flag=True, help="Send agent traffic of 14 KB a span, not 2.5 KB."
+)
 store_option = click.option(
     "--span-store",
     "server_arguments",
@@ -38,7 +41,7 @@ def main() -> None:
     help="Where the peers are installed, on first use.",
 )
 @click.option("--alone", is_flag=True, help="Leave the peers out.")
-@click.option("--agents", is_flag=True, help="Send agent traffic of 14 KB a span, not 2.5 KB.")
+@agents_option
 def side_by_side(spans: int, seed: int, environments: Path, alone: bool, agents: bool) -> None:
     """Spanmill, Phoenix and MLflow on the same data."""
     peers.run(spans, seed, None if alone else environments, agents)
@@ -46,6 +49,7 @@ def side_by_side(spans: int, seed: int, environments: Path, alone: bool, agents:
 
 only_option = click.option("--only", default="", help="Only the cases whose name has this text.")
 main.command("ingest", help=ingest.__doc__)(common(200_000)(only_option(store_option(ingest.run))))
+main.command("features", help=features.__doc__)(common(100_000)(agents_option(features.run)))
 main.command("curation", help=curation.__doc__)(common(100_000)(curation.run))
 main.command("pages", help=pages.__doc__)(common(10**6)(store_option(pages.run)))
 main.command("scale", help=scale.__doc__)(common(10**7)(store_option(scale.run)))

@@ -2,8 +2,6 @@
 
 import csv
 import io
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -12,6 +10,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks import servers
+from benchmarks.features import run_command, wait_for_signals
 from benchmarks.laps import LAP_SPANS, Laps
 from benchmarks.scale import ingest_going_on
 from benchmarks.senders import deliver, over_http
@@ -38,17 +37,13 @@ def _finding(client: Client, load: Workload) -> None:
     def spans_in_stats(*by: str) -> int:
         return sum(row["spans"] for row in client.spans.stats(project, by=by, limit=10_000)["rows"])
 
-    def on_command_line(*arguments: str) -> int:
-        command = [sys.executable, "-m", "spanmill", *arguments]
-        return subprocess.run(command, capture_output=True, cwd=servers.ROOT).returncode
-
     print_timed(
         [(f"Annotate {truth.spans:,} spans", partial(annotate, "", "good"), truth.spans)], 1
     )
     annotate("llm.token_count.prompt > 3990", "bad")
     failed_roots = "parent_id is None and any(s.status_code == 'ERROR' for s in trace.spans)"
     one_span = client.spans.query(project, select=["span_id"], limit=1)["span_id"].iloc[0]
-    query = ("query", "--url", client.url, "--project", project, "--where", failed_roots)
+    query = ("query", "--project", project, "--where", failed_roots)
     print_timed(
         [
             ("Annotate one span", lambda: len(client.spans.annotate(one_span, "one", score=1)), 1),
@@ -72,8 +67,8 @@ def _finding(client: Client, load: Workload) -> None:
                 lambda: len(client.spans.query(project, limit=10_000)),
                 10_000,
             ),
-            ("`spanmill query`", partial(on_command_line, *query), 0),
-            ("`spanmill --help`", partial(on_command_line, "--help"), 0),
+            ("`spanmill query`", partial(run_command, client.url, *query), 0),
+            ("`spanmill --help`", partial(run_command, client.url, "--help"), 0),
         ]
     )
 
@@ -207,6 +202,7 @@ def run(spans: int, seed: int) -> None:
     print_header("Task", "First, ms", "Later, ms")
     with servers.spanmill() as server, Client(server.url) as client:
         deliver(over_http(server), laps.requests(max(1, spans // LAP_SPANS)))
+        wait_for_signals(client)
         _finding(client, laps.load)
         _promotion(server, client, laps)
         _datasets(server, client, laps.load)

@@ -4,6 +4,7 @@ import httpx
 
 from benchmarks import servers
 from benchmarks.curation import COMPARED, EXAMPLES, fill_dataset, fill_experiments, fill_versions
+from benchmarks.features import wait_for_signals
 from benchmarks.laps import LAP_SPANS, Laps
 from benchmarks.senders import deliver, over_http
 from benchmarks.servers import Server
@@ -62,6 +63,7 @@ def run(spans: int, seed: int, server_arguments: list[str]) -> None:
         httpx.Client(base_url=server.url, follow_redirects=True, timeout=60) as browser,
     ):
         deliver(over_http(server), laps.requests(max(1, spans // LAP_SPANS)))
+        wait_for_signals(client)
 
         def shows(address: str, text: str) -> bool:
             return text in browser.get(address).raise_for_status().text

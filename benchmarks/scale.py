@@ -9,6 +9,7 @@ from functools import partial
 from phoenix.client import Client as PhoenixClient
 
 from benchmarks import servers
+from benchmarks.features import wait_for_signals
 from benchmarks.laps import LAP_SPANS, Laps
 from benchmarks.peers import reads
 from benchmarks.senders import deliver, over_http
@@ -60,11 +61,14 @@ def _measure(server: Server, laps: Laps, spans: int) -> dict[str, float]:
         * LAP_SPANS
         / (time.perf_counter() - start),
         "Slowest acknowledgement, ms": max(waits) * 1000,
-        **_read_times(server, laps.load),
     }
     project, truth = laps.load.project, laps.load.truth
     with Client(server.url) as client:
         check("stored", client.spans.count(project), truth.spans)
+        figures["Signals catch up, s"] = wait_for_signals(client)
+        figures |= _read_times(server, laps.load)
+        common = partial(client.spans.query, project, "'in' in input.value", limit=50)
+        figures["First 50 with a common word, ms"] = median_ms("word", lambda: len(common()), 50)
         # The question is in the input of four of a trace's five spans.
         search = partial(client.spans.count, project, f"'{NEEDLE}' in input.value")
         figures["Substring in every input, ms"] = median_ms("search", search, 4 * truth.needles, 3)

@@ -26,12 +26,17 @@ _UNITS = frozenset(
     if constant.isupper()
 )
 _LONGEST_UNIT = max(key.count(".") for key in _UNITS) + 1
+_LONGEST_CACHED_KEY = 256
 # No UTF-8 text holds this byte.
 _SEPARATOR = b"\xff"
 
 
-def split_into_units(key: str) -> list[str]:
+def split_into_units(key: str) -> Sequence[str]:
     """Each OpenInference key stays one segment: `llm.input_messages`, `0`, `message.role`."""
+    return _cached_units(key) if len(key) <= _LONGEST_CACHED_KEY else _units(key)
+
+
+def _units(key: str) -> Sequence[str]:
     rest, units = split_on_dots(key), []
     while rest:
         prefixes = (".".join(rest[:length]) for length in range(_LONGEST_UNIT, 0, -1))
@@ -41,6 +46,9 @@ def split_into_units(key: str) -> list[str]:
         if holds_json(unit) or not (unit in _UNITS or unit.isdigit()):
             return units + rest
     return units
+
+
+_cached_units = lru_cache(maxsize=2**14)(_units)
 
 
 @dataclass

@@ -11,7 +11,7 @@ from collector.model.paths import dotted, value_at
 from collector.model.values import Value
 
 Path = Sequence[str | int]
-Split = Callable[[str], list[str]]
+Split = Callable[[str], Sequence[str]]
 
 _JSON_KEY_ENDINGS = (Key.METADATA, Key.TOOL_PARAMETERS, Key.LLM_PROMPT_TEMPLATE_VARIABLES)
 
