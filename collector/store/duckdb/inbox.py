@@ -133,8 +133,9 @@ class Inbox:
         self._loaded = self._sealed_at
 
     def _keep_loading(self) -> None:
+        is_burst = False
         while self._has_spans.wait() and not self._closed:
-            self._has_a_step.wait(_LONGEST_STAY_S)
+            was_burst, is_burst = is_burst, self._has_a_step.wait(_LONGEST_STAY_S)
             self._has_spans.clear()
             self._has_a_step.clear()
             try:
@@ -147,7 +148,9 @@ class Inbox:
             except Exception:
                 log.exception("The inbox could not be loaded. Its spans are kept.")
             else:
-                if self._open.batches:
+                if self._open.batches or is_burst:
                     self._has_spans.set()
+                if was_burst and not is_burst:
+                    pa.default_memory_pool().release_unused()
             if self._closed:
                 return
