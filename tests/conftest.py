@@ -16,7 +16,6 @@ ON_EACH_STORE = tuple(
 
 TEST_SETTINGS.update(SPANMILL_FOLLOW__INTERVAL_SECONDS="0.1", SPANMILL_FOLLOW__QUIET_SECONDS="0.2")
 SLOW_FILES = (
-    "tests/benchmarks/test_faults.py",
     "tests/collector/store/clickhouse/test_cluster.py",
     "tests/spanmill/cli/test_migrate_spans.py",
     "tests/spanmill/server/test_collector_role.py",
@@ -37,7 +36,7 @@ def pytest_addoption(parser):
 
 
 def _is_slow(test):
-    """The fault trials, and whole servers on ClickHouse. Its store and SQL are always tested."""
+    """Whole servers on ClickHouse. Its store and SQL are always tested."""
     has_server = {"server", "start_server"} & set(test.fixturenames)
     return test.nodeid.startswith(SLOW_FILES) or bool(has_server and "chdb" in test.name)
 
