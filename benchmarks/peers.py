@@ -134,6 +134,7 @@ def _dataset_calls(load: Workload) -> dict[str, Read]:
 def _ingest_rate(send: Sender, load: Workload, spans: int, is_stored: Callable[[], bool]) -> float:
     """From the first byte sent until the last trace can be read."""
     *bodies, last = load.requests(spans)
+    is_stored()  # The client's first call loads its own modules.
     start = time.perf_counter()
     deliver(send, bodies)
     deliver(send, [last])
