@@ -1,5 +1,6 @@
 """The contract that every span store keeps."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -33,18 +34,18 @@ MAX_PROJECT_NAME = 500
 ALL_TIME = (0, 2**63 - 1)
 
 
-reads_may_lag: ContextVar[bool] = ContextVar("reads_may_lag", default=False)
-"""While it is set, reads may miss spans that were accepted after the last fresh read."""
+reads_as_of: ContextVar[float] = ContextVar("reads_as_of", default=math.inf)
+"""Reads may miss the spans that were accepted after this moment of the monotonic clock."""
 
 
 @contextmanager
 def lagging_reads() -> Iterator[None]:
     """For work in the background, whose many reads would make a store load in small steps."""
-    token = reads_may_lag.set(True)
+    token = reads_as_of.set(-math.inf)
     try:
         yield
     finally:
-        reads_may_lag.reset(token)
+        reads_as_of.reset(token)
 
 
 @dataclass(frozen=True)

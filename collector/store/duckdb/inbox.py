@@ -6,6 +6,7 @@ loads one file's batches into the table while new ones go to the other file.
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -47,7 +48,9 @@ class Inbox:
         self._sealed, self._open = sorted(files, key=lambda file: max(file.batches, default=0))
         # The numbers of the last batches that were acknowledged, loaded and sealed.
         self._taken, self._loaded = max(self._open.batches, default=1), 0
-        self._sealed_at = 0
+        self._sealed_at, self._sealed_as_of = 0, 0.0
+        self.loaded_as_of = 0.0
+        """The table has all that was acknowledged before this moment of the monotonic clock."""
         # Whoever needs both takes `_loading` first.
         self._loading, self._appending = threading.Lock(), threading.Lock()
         self._has_spans, self._has_a_step = threading.Event(), threading.Event()
@@ -79,13 +82,14 @@ class Inbox:
 
     def empty(self) -> None:
         """Load all that was acknowledged before now. Call it before any use of the stored spans."""
-        wanted = self._taken
+        now, wanted = time.monotonic(), self._taken
         if self._loaded < wanted:
             with self._loading:
                 self._load_sealed()
                 if self._loaded < wanted:
                     self._seal()
                     self._load_sealed()
+        self.loaded_as_of = now
 
     def unloaded(self) -> pa.Table | None:
         """Try `empty`, and return the spans that it could not load, as on a full disk."""
@@ -121,7 +125,7 @@ class Inbox:
     def _seal(self) -> None:
         with self._appending:
             self._sealed, self._open = self._open, self._sealed
-            self._sealed_at = self._taken
+            self._sealed_at, self._sealed_as_of = self._taken, time.monotonic()
 
     def _load_sealed(self) -> None:
         if batches := list(self._sealed.batches.values()):
@@ -130,7 +134,7 @@ class Inbox:
             is_scattered = self._sealed.size < _SMALL_BATCH_BYTES * len(batches)
             self._store(spans.combine_chunks() if is_scattered else spans)
         self._sealed.clear()
-        self._loaded = self._sealed_at
+        self._loaded, self.loaded_as_of = self._sealed_at, self._sealed_as_of
 
     def _keep_loading(self) -> None:
         is_burst = False

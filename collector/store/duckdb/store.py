@@ -40,7 +40,7 @@ from collector.store.interface import (
     ALL_TIME,
     DEFAULT_PROJECT,
     Project,
-    reads_may_lag,
+    reads_as_of,
 )
 from collector.store.keyed_tables import ANNOTATIONS
 from collector.store.limits import QueryLimits
@@ -211,7 +211,7 @@ class DuckDbStore(BaseStore):
 
     def _catch_up(self) -> pa.Table | None:
         """Load the inbox before a read. Returns the spans that the table has no room for."""
-        return None if reads_may_lag.get() else self._inbox.unloaded()
+        return None if reads_as_of.get() < self._inbox.loaded_as_of else self._inbox.unloaded()
 
     def _unloaded_among(self, span_ids: Collection[str]) -> pa.Table:
         wanted = pa.array(list(span_ids), pa.string())

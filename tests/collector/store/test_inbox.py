@@ -1,6 +1,8 @@
 """Batches that wait on disk for their turn in DuckDB."""
 
+import contextvars
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,7 +10,7 @@ import pytest
 from collector.errors import UnavailableError
 from collector.query.language.parse import expr
 from collector.store.duckdb import inbox, writer
-from collector.store.interface import lagging_reads
+from collector.store.interface import lagging_reads, reads_as_of
 from tests.collector.store.test_contract import batch, names
 from tests.collector.store.test_duckdb_trouble import count, files_limited_to, noise, opened
 from tests.support.otlp import span
@@ -230,3 +232,14 @@ def test_the_inbox_does_not_grow_with_what_was_sent(folder, monkeypatch):
             sizes.append(in_use(folder).stat().st_size)
         assert max(sizes) <= 64 * sizes[0]
         assert len(names(store, "p")) == 200
+
+
+def test_a_read_waits_only_for_the_spans_that_were_accepted_before_it(folder):
+    with opened(folder) as store:
+        store.accept(batch("p", span("before")))
+        request = contextvars.copy_context()
+        request.run(reads_as_of.set, time.monotonic())
+        assert request.run(names, store, "p") == ["before"]
+        store.accept(batch("p", span("during")))
+        assert request.run(names, store, "p") == ["before"]
+        assert names(store, "p") == ["before", "during"]
