@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+import httpx
 from phoenix.client import Client as PhoenixClient
 
 from benchmarks import servers
@@ -68,10 +69,20 @@ def _measure(server: Server, laps: Laps, spans: int) -> dict[str, float]:
         figures["Signals catch up, s"] = wait_for_signals(client)
         figures |= _read_times(server, laps.load)
         common = partial(client.spans.query, project, "'in' in input.value", limit=50)
-        figures["First 50 with a common word, ms"] = median_ms("word", lambda: len(common()), 50)
+        figures["50 with a common word, and their count, ms"] = median_ms(
+            "word", lambda: len(common()), 50
+        )
         # The question is in the input of four of a trace's five spans.
         search = partial(client.spans.count, project, f"'{NEEDLE}' in input.value")
         figures["Substring in every input, ms"] = median_ms("search", search, 4 * truth.needles, 3)
+    with httpx.Client(base_url=f"{server.url}/projects/{project}", timeout=60) as browser:
+
+        def page_ms(address: str) -> float:
+            return median_ms(address, lambda: browser.get(address).status_code, 200)
+
+        figures["The first page of them, ms"] = page_ms("/spans?where='in' in input.value")
+        figures["The Failures page, ms"] = page_ms("/failures")
+        figures["Stats by model, ms"] = page_ms("/stats?by=llm.model_name")
     figures["Disk, bytes/span"] = server.disk_bytes() / truth.spans
     with ingest_going_on(server, laps):
         figures |= _read_times(server, laps.load, " during full-rate ingest")
