@@ -9,7 +9,8 @@ from collector.errors import TooLargeError
 class QueryLimits:
     seconds: float = 60
     memory_mib: int = 896
-    """On DuckDB, for all queries and the block cache together. On ClickHouse, for each query."""
+    """On DuckDB, for all queries and the block cache together, and a seventh more holds the newest
+    spans. On ClickHouse, for each query."""
 
     def too_slow(self) -> TooLargeError:
         return TooLargeError(
