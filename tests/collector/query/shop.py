@@ -35,15 +35,11 @@ class Project:
         query = Query(self.name, self.filter(text).condition, {"name": expr("name")})
         return sorted(self.store.select(query)["name"].to_pylist())
 
-    def column(self, text):
+    def column(self, text, are_few=False):
         """A user's value expression, by span name."""
         columns = {"name": expr("name"), "value": self.finder.value(self.name, text)}
-        return dict(
-            zip(
-                *self.store.select(Query(self.name, None, columns)).to_pydict().values(),
-                strict=True,
-            )
-        )
+        rows = self.store.select(Query(self.name, None, columns, are_few=are_few))
+        return dict(zip(*rows.to_pydict().values(), strict=True))
 
     def total(self, text):
         return self.store.select(Query(self.name, None, {"x": expr(text)}))["x"][0].as_py()

@@ -13,6 +13,7 @@ from tests.support.corpus import CORPUS, EXPECTED
 from tests.support.otlp import span
 
 TOTAL = "cumulative_token_count.total"
+in_sql_and_arrow = pytest.mark.parametrize("are_few", [False, True], ids=["SQL", "Arrow"])
 
 
 def test_arrival_order_changes_no_total(span_store):
@@ -105,7 +106,8 @@ def test_recorded_traces_count_each_call_once(span_store, folder):
         ("deepseek-chat", 1000, "2025-06-01T20:00"),
     ],
 )
-def test_costs_agree_with_the_price_library(span_store, model, prompt, moment):
+@in_sql_and_arrow
+def test_costs_agree_with_the_price_library(span_store, are_few, model, prompt, moment):
     when = datetime.fromisoformat(moment).replace(tzinfo=UTC)
     start = int(when.timestamp()) * 10**9
     attributes = usage(prompt, 50, model, cache_read=300, cache_write=200)
@@ -115,12 +117,14 @@ def test_costs_agree_with_the_price_library(span_store, model, prompt, moment):
     )
     price = calc_price(used, model, genai_request_timestamp=when)
     project = Project(span_store, call)
-    costs = [project.column(f"{part}_cost")["call"] for part in ("prompt", "completion", "total")]
+    parts = ("prompt", "completion", "total")
+    costs = [project.column(f"{part}_cost", are_few)["call"] for part in parts]
     listed = [price.input_price, price.output_price, price.total_price]
     assert costs == pytest.approx([float(cost) for cost in listed])
 
 
-def test_audio_and_each_provider_have_their_own_prices(span_store):
+@in_sql_and_arrow
+def test_audio_and_each_provider_have_their_own_prices(span_store, are_few):
     audio = usage(1000, 500, "gpt-audio", audio=800)
     audio["llm.token_count.completion_details.audio"] = 400
     calls = {
@@ -143,10 +147,13 @@ def test_audio_and_each_provider_have_their_own_prices(span_store):
     }
     expected = {name: float(price.total_price) for name, price in listed.items()} | {"local": 0}
     project = Project(span_store, *(span(name, "LLM", sent) for name, sent in calls.items()))
-    assert project.column("total_cost") == pytest.approx(expected)
+    assert project.column("total_cost", are_few) == pytest.approx(expected)
 
 
-def test_a_sent_cost_goes_before_a_configured_price_and_an_unknown_one_is_missing(span_store):
+@in_sql_and_arrow
+def test_a_sent_cost_goes_before_a_configured_price_and_an_unknown_one_is_missing(
+    span_store, are_few
+):
     calls = {
         "configured": usage(1000, 100, "house-model", cache_read=400, cache_write=100),
         "sent": usage(1000, 100, "house-model") | {"llm.cost.total": 7.5},
@@ -156,7 +163,7 @@ def test_a_sent_cost_goes_before_a_configured_price_and_an_unknown_one_is_missin
         "no tokens": {"llm.model_name": "gpt-4o-mini"},
     }
     project = Project(span_store, *(span(name, "LLM", sent) for name, sent in calls.items()))
-    assert project.column("total_cost") == {
+    assert project.column("total_cost", are_few) == {
         "configured": pytest.approx((600 * 2 + 400 * 0.5 + 100 * 10) / 1e6),
         "sent": 7.5,
         "sent in parts": 1.5,
