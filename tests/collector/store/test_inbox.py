@@ -240,6 +240,6 @@ def test_a_read_waits_only_for_the_spans_that_were_accepted_before_it(folder):
         request = contextvars.copy_context()
         request.run(reads_as_of.set, time.monotonic())
         assert request.run(names, store, "p") == ["before"]
-        store.accept(batch("p", span("during")))
+        store.accept(batch("p", span("during", at=1)))
         assert request.run(names, store, "p") == ["before"]
         assert names(store, "p") == ["before", "during"]

@@ -313,8 +313,8 @@ def test_the_command_runs_and_reports(mill, model_server, model_api, project):
     assert done.returncode == 0, done.stderr
     assert "is completed: 2 runs answered, 0 failed." in done.stdout
     rows = [line.split() for line in done.stdout.splitlines()]
-    assert ["exact_match", "0.5", "2", "0", "0", "0"] in rows
-    assert ["odd", "0.5", "2", "0", "0", "0"] in rows
+    assert ["exact_match", "0.500", "2", "0", "0", "0"] in rows
+    assert ["odd", "0.500", "2", "0", "0", "0"] in rows
     assert model_api.requests[-1].body["temperature"] == 0
 
     again = model_server.cli("run", "--resume", f"{project}/1", "--json")
