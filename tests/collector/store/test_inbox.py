@@ -242,4 +242,4 @@ def test_a_read_waits_only_for_the_spans_that_were_accepted_before_it(folder):
         assert request.run(names, store, "p") == ["before"]
         store.accept(batch("p", span("during", at=1)))
         assert request.run(names, store, "p") == ["before"]
-        assert names(store, "p") == ["before", "during"]
+        assert names(store, "p") == ["during", "before"]
