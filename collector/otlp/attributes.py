@@ -90,9 +90,9 @@ class Attributes:
     def with_derived(self, rows: Indexes, added: Sequence[Mapping[str, Value]]) -> "Attributes":
         """Append attributes, whose keys the rows must not have yet."""
         keys = list(chain.from_iterable(added))
-        key_codes = dict(zip(dict.fromkeys(self.keys + keys), count()))
         if not keys:
             return self
+        key_codes = dict(zip(dict.fromkeys(self.keys + keys), count()))
         codes = np.fromiter(map(key_codes.__getitem__, keys), np.int64, len(keys))
         texts: list[Any] = list(chain.from_iterable(row.values() for row in added))
         capitals = np.full(len(texts), ord("S"), np.uint8)

@@ -139,10 +139,9 @@ class Generator:
                 return rows[node.row].attributes(self._dialect).read(node)
             case Call(type=Type.DYNAMIC):
                 return self._sql(as_text(node), rows)
-            case Call(function="coalesce"):
-                node = _without_missing(node, rows)
-                return self._dialect.call(node, [self._sql(part, rows) for part in node.arguments])
             case Call():
+                if node.function == "coalesce":
+                    node = _without_missing(node, rows)
                 return self._dialect.call(node, [self._sql(part, rows) for part in node.arguments])
             case Member():
                 return self._member(node, rows)
