@@ -59,6 +59,8 @@ class JudgeRunner:
         self._is_troubled = False
         self.error: str | None = None
         """Why its latest attempt gave no verdict."""
+        self.is_asking = False
+        """A batch is under way, so calls may be counted whose verdicts are not yet stored."""
         reader = ChangeReader(tools.followers.store, judge.definition.project, self._kinds())
         self.follower = tools.followers.run(Consumer(judge.cursor_name, self._enqueue, reader))
         self._worker = threading.Thread(target=self._work, name=judge.cursor_name, daemon=True)
@@ -135,12 +137,15 @@ class JudgeRunner:
         if not (due := self._queue.due(room)):
             return False
         rubric = self._tools.grader.rubric(self._judge.definition)
+        self.is_asking = True
         try:
             self._ask(due, rubric)
         except Exception:
             for span in due:  # Or one span that cannot be read would hold up all the others.
                 self._queue.postpone(span, refused=False)
             raise
+        finally:
+            self.is_asking = False
         return True
 
     def _ask(self, due: list[QueuedSpan], rubric: Rubric) -> None:

@@ -202,7 +202,10 @@ class Judges:
 
     def _info(self, judge: StoredJudge) -> JudgeInfo:
         runner, rubric = self._runners.get(judge.id), self._rubric(judge)
-        # In the order of the work, so that the counts are final once nothing lags or waits.
+        # In the order of the work, so that the counts are final once it has stopped or is done.
+        with self._database.read() as db:
+            is_spent = not calls_left(db, judge) and not (runner and runner.is_asking)
+        status: JudgeStatus = "over_budget" if is_spent else "active"
         lag = runner.follower.lag() if runner else 0
         waiting, given_up = JudgeQueue(self._database, judge).sizes()
         error = (runner.follower.error or runner.error) if runner else None
@@ -216,7 +219,6 @@ class Judges:
             error = str(problem)
         with self._database.read() as db:
             today, total = (counts_of(db, judge.id, only_today) for only_today in (True, False))
-            status: JudgeStatus = "active" if calls_left(db, judge) else "over_budget"
         if rubric and today["passed"] + today["failed"] and today["cost"] is None:
             warnings.append(trials.unpriced(rubric))
         record = judge.last_check and msgspec.json.decode(judge.last_check, type=trials.CheckRecord)
