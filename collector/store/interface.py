@@ -155,6 +155,7 @@ class SpanStore(Protocol):
         project: str | None,
         trace_ids: Collection[str] | None = None,
         updated: tuple[int, int] = ALL_TIME,
+        id_column: str = "trace_id",
     ) -> pa.Table:
         """The rows of these traces, or of all, written above one watermark and up to another."""
 

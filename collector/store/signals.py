@@ -31,7 +31,12 @@ class SignalStore(Protocol):
     def put(self, table: str, rows: pa.Table) -> None: ...
 
     def side_rows(
-        self, table: str, project: str | None, trace_ids: Collection[str] | None = None
+        self,
+        table: str,
+        project: str | None,
+        trace_ids: Collection[str] | None = None,
+        *,
+        id_column: str = "trace_id",
     ) -> pa.Table: ...
 
 
@@ -80,6 +85,12 @@ class SignalTable:
     def stored(self, project: str, trace_ids: Collection[str] | None) -> list[Signal]:
         """The rows of these traces in any state. `signals_of` gives the signals that hold."""
         return structs_from(Signal, self._store.side_rows("signals", project, trace_ids))
+
+    def linking_to(self, project: str, trace_ids: Collection[str]) -> list[Signal]:
+        """The signals that hold and point back at one of these traces."""
+        rows = self._store.side_rows("signals", project, trace_ids, id_column="related_trace_id")
+        off = self.disabled.get(project, ())
+        return [s for s in structs_from(Signal, rows) if s.state == "active" and s.name not in off]
 
     def _write(self, signals: Iterable[Signal]) -> None:
         if rows := [msgspec.structs.astuple(signal) for signal in signals]:

@@ -7,8 +7,6 @@ from urllib.parse import quote
 
 import msgspec
 
-from collector.query.language.parse import expr
-from collector.query.select import Query
 from collector.store.interface import Annotation, SpanStore, Target
 from collector.store.side_tables import Signal, SpanKey
 from collector.store.signals import signals_of
@@ -113,12 +111,9 @@ def note_complaints(
     store: SpanStore, project: str, trace_ids: Collection[str], found: dict[SpanKey, Findings]
 ) -> None:
     """A user who asks again, or is annoyed, speaks against the whole turn before."""
-    columns = {name: expr(f"signal_{name}") for name in ("related_trace_id", "name")}
-    where = expr("signal_related_trace_id in ids", ids=trace_ids)
-    rows = store.select(Query(project, where, columns, each_signal=True))
     names: dict[str, set[str]] = {}
-    for trace_id, name in zip(*rows.to_pydict().values(), strict=True):
-        names.setdefault(trace_id, set()).add(name)
+    for signal in store.signals.linking_to(project, trace_ids):
+        names.setdefault(signal.related_trace_id or "", set()).add(signal.name)
     for step in Outline(store, project, names.keys()).steps.values():
         found.setdefault(step.key, Findings()).complaints = sorted(names[step.trace_id])
 

@@ -102,6 +102,7 @@ class ClickHouseStore(BaseStore):
         project: str | None,
         trace_ids: Collection[str] | None = None,
         updated: tuple[int, int] = ALL_TIME,
+        id_column: str = "trace_id",
     ) -> pa.Table:
         schema = schema_of(SIDE_TABLES[table])
         wanted = pa.table({"id": pa.array(list(trace_ids or ()), pa.string())})
@@ -109,7 +110,7 @@ class ClickHouseStore(BaseStore):
             SELECT {", ".join(schema.names)} FROM {self._database}.{table}
             WHERE updated_at > {updated[0]} AND updated_at <= {updated[1]}
                 {"" if project is None else "AND project = {project:String}"}
-                {"" if trace_ids is None else f"AND trace_id IN ({rows_sql(wanted)})"}"""
+                {"" if trace_ids is None else f"AND {id_column} IN ({rows_sql(wanted)})"}"""
         sql = f"SELECT * FROM {self.servers.on_shards(rows)}"
         return self.servers.read(sql, {"project": project or ""}).cast(schema)
 

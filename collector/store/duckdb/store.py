@@ -108,12 +108,14 @@ class DuckDbStore(BaseStore):
         project: str | None,
         trace_ids: Collection[str] | None = None,
         updated: tuple[int, int] = ALL_TIME,
+        id_column: str = "trace_id",
     ) -> pa.Table:
         wanted = {"wanted": pa.table({"id": pa.array(list(trace_ids or ()), pa.string())})}
+        is_wanted = f"stored.{id_column}::UUID IN (SELECT id::UUID FROM wanted)"
         sql = f"""
             SELECT {selectable(table)} FROM {table} AS stored
             WHERE ($1 IS NULL OR project = $1) AND updated_at > $2 AND updated_at <= $3
-            {"" if trace_ids is None else "AND stored.trace_id IN (SELECT id::UUID FROM wanted)"}"""
+                AND {"TRUE" if trace_ids is None else is_wanted}"""
         return self._database.read(sql, [project, *updated], wanted)
 
     def delete(self, project: str, where: Node | None) -> int:

@@ -96,6 +96,20 @@ def test_a_write_is_stamped_and_what_is_not_found_again_is_cleared(store, projec
     assert signals_of(store, project, [found.trace_id]) == []
 
 
+def test_only_signals_that_hold_link_back_to_a_trace(store, project):
+    before, turns = span(), [span() for _ in range(4)]
+    store.write(batch(project, before, *turns))
+    link = {"related_trace_id": before.trace_id.hex(), "related_span_id": before.span_id.hex()}
+    kept, cleared, dismissed = (signal_on(project, t, "frustration", **link) for t in turns[:3])
+    store.signals.save([kept, cleared, dismissed, signal_on(project, turns[3], "refusal")])
+    store.signals.replace(project, [cleared.trace_id], [], lambda old: True)
+    store.signals.overwrite([replace(dismissed, state="dismissed")])
+    assert store.signals.linking_to(project, [before.trace_id.hex()]) == [kept]
+    assert store.signals.linking_to(project, [kept.trace_id]) == []
+    store.signals.disabled = {project: {"frustration"}}
+    assert store.signals.linking_to(project, [before.trace_id.hex()]) == []
+
+
 def test_a_dismissal_holds_and_a_disabled_name_is_hidden(store, project):
     made = span(error="boom")
     store.write(batch(project, made))
