@@ -8,13 +8,14 @@ from collector.analysis.selection import Selection, bracketed, columns, iso_time
 from collector.analysis.usage import UNPRICED_CALLS, usage_columns, usage_of
 from collector.contract.reports import Stats, StatsRow
 from collector.errors import InvalidInputError, not_found
+from collector.model.durations import DAY_NS, HOUR_NS
 from collector.query.language.coercion import NUMBERS
 from collector.query.language.parse import expr
 from collector.query.language.tree import Node, Type, row_reads
 from collector.query.select import Order, Query
 from collector.store.finder import SpanFinder
 
-_PERIODS_NS = {"hour": 3600 * 10**9, "day": 86_400 * 10**9}
+_PERIODS_NS = {"hour": HOUR_NS, "day": DAY_NS}
 _Z_95 = 1.959964
 
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from collector.analysis.selection import Selection, iso_time
 from collector.contract.reports import TimeSlices
+from collector.model.durations import DAY_NS, HOUR_NS, MINUTE_NS
 from collector.query.language.parse import expr
 from collector.query.language.tree import Node
 
-_MINUTE, _HOUR, _DAY = (seconds * 10**9 for seconds in (60, 3600, 86_400))
 _ROUND_WIDTHS = (
     *(seconds * 10**9 for seconds in (1, 2, 5, 10, 15, 30)),
-    *(minutes * _MINUTE for minutes in (1, 2, 5, 10, 15, 30)),
-    *(hours * _HOUR for hours in (1, 2, 3, 6, 12)),
-    *(days * _DAY for days in (1, 2, 7, 14, 30, 90, 365, 3650, 36_500)),
+    *(minutes * MINUTE_NS for minutes in (1, 2, 5, 10, 15, 30)),
+    *(hours * HOUR_NS for hours in (1, 2, 3, 6, 12)),
+    *(days * DAY_NS for days in (1, 2, 7, 14, 30, 90, 365, 3650, 36_500)),
 )
 
 

@@ -140,7 +140,8 @@ def _span_rows(
         cost="total_cost",
     )
     where = expr("trace_id in ids", ids=trace_ids)
-    rows = finder.select(Query(project, where, wanted, are_few=len(trace_ids) <= _FEW_TRACES))
+    are_few = len(trace_ids) <= _FEW_TRACES
+    rows = finder.select(Query(project, where, wanted, python_arithmetic=are_few))
     return rows.sort_by([(key, "ascending") for key in ("start_time", "span_id", "project")])
 
 

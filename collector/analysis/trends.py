@@ -10,15 +10,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from collector.contract.reports import Trend
+from collector.model.durations import MINUTE_NS
 
-_MINUTE = 60 * 10**9
 PERIOD_AGES = tuple(
-    minutes * _MINUTE for minutes in (1, 5, 15, 30, 60, 180, 360, 720, 1440, 2880, 5760, 10_080)
+    minutes * MINUTE_NS for minutes in (1, 5, 15, 30, 60, 180, 360, 720, 1440, 2880, 5760, 10_080)
 )
 """Where each period ends, before the newest span. One more period holds all that is older."""
 
 # Signals are found a moment after their spans, so a shorter lull proves nothing.
-_SHORTEST_LULL = PERIOD_AGES.index(15 * _MINUTE) + 1
+_SHORTEST_LULL = PERIOD_AGES.index(15 * MINUTE_NS) + 1
 # An absence counts when this many were due: chance alone gives that less than once in a hundred.
 _EXPECTED_IF_PRESENT = 5
 _LEAST_HISTORY_TRACES = 10

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from pydantic import BaseModel, NonNegativeFloat
 
+from collector.model.durations import DAY_NS
 from collector.query.language.fields import PRICED_TOKENS
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
-DAY_NS = 86_400 * 10**9
 _LEAST, _GREATEST = -(2**63), 2**63 - 1
 _MEASURES = ("time", "time_of_day", "prompt")
 _RATES = pa.schema(

@@ -32,7 +32,7 @@ class Query:
     limit: int | None = None
     each_signal: bool = False
     """A row for each signal of each span, read as `signal_name`, `signal_pattern` and so on."""
-    are_few: bool = False
+    python_arithmetic: bool = False
     """It has no groups and few rows, whose arithmetic is quicker to do than to plan."""
 
     @property

@@ -54,7 +54,7 @@ class BaseStore(SpanStore):
     def select(self, query: Query) -> pa.Table:
         if self.annotation_table.some_wait and any(map(reads_annotations, query.nodes)):
             self.annotation_table.settle()
-        if query.are_few:
+        if query.python_arithmetic:
             keys = self.catalog(query.project).attribute_keys
             arithmetic = arithmetic_of(tuple(query.columns.items()), keys)
             rows = self._select(replace(query, columns=arithmetic.reads))

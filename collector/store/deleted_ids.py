@@ -8,7 +8,8 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from collector.store.keyed_tables import DAY_NS, DELETED_IDS, KeyedTables, stable_id
+from collector.model.durations import DAY_NS
+from collector.store.keyed_tables import DELETED_IDS, KeyedTables, stable_id
 
 _REMEMBERED_NS = 30 * DAY_NS
 

@@ -11,10 +11,10 @@ import msgspec
 import pyarrow as pa
 
 from collector.model.columns import Category, Int32, schema_of
+from collector.model.durations import DAY_NS
 
 ANNOTATIONS, DELETED_IDS, WAITING_LOGS = "project_annotations", "deleted_ids", "waiting_logs"
 
-DAY_NS = 86_400 * 10**9
 LONGEST_WAIT_NS = DAY_NS
 """How long an annotation or a log record waits for a span that has not arrived."""
 

@@ -11,6 +11,7 @@ from collector.analysis.selection import Selection, columns
 from collector.analysis.signatures import Grouping, Signature, signature_columns
 from collector.follow.changes import ChangeReader, Changes
 from collector.follow.follower import Consumer
+from collector.model.durations import HOUR_NS, MINUTE_NS
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.select import Query
@@ -19,11 +20,10 @@ from collector.store.interface import SpanStore
 from curation.alerts.records import Alert, Sighting
 from curation.database import Database
 
-_MINUTE, _HOUR = 60 * 10**9, 3600 * 10**9
-_NEWS_AGE = 24 * _HOUR
+_NEWS_AGE = 24 * HOUR_NS
 """A failure that began earlier came by an import or a backfill, and is no news."""
-_RISING_AGAIN_AFTER = 6 * _HOUR
-_CLOCK_SKEW = 10 * _MINUTE
+_RISING_AGAIN_AFTER = 6 * HOUR_NS
+_CLOCK_SKEW = 10 * MINUTE_NS
 _MOST_GROUPS = 1000
 
 
@@ -55,7 +55,7 @@ class Watch:
             if self._definition.on == "rising-failure":
                 sightings, gap = self._rising_groups(changes, where, now), _RISING_AGAIN_AFTER
             else:
-                gap = round(self._definition.window_minutes * _MINUTE)
+                gap = round(self._definition.window_minutes * MINUTE_NS)
                 sightings = self._past_threshold(where, now - gap, now + _CLOCK_SKEW)
             incidents = [each for each in sightings if now - seen_at.get(each.key, 0) > gap]
             # A sighting that was noted a moment ago is not worth a write.

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from dataclasses import dataclass
 
+from collector.model.durations import DAY_NS
 from collector.store.interface import Annotation
 from curation.contract.judges import JudgeCounts, JudgeDefinition
 
@@ -76,7 +77,7 @@ def uncount_verdict(db: sqlite3.Connection, judge: StoredJudge, verdict: Annotat
         f"""UPDATE judge_days SET {column} = {column} - 1 WHERE judge_id = :judge AND day = (
                 SELECT min(day) FROM judge_days
                 WHERE judge_id = :judge AND day >= :day AND {column} > 0)""",
-        {"judge": judge.id, "day": verdict.updated_at // (86_400 * 10**9)},
+        {"judge": judge.id, "day": verdict.updated_at // DAY_NS},
     )
 
 
@@ -101,4 +102,4 @@ def calls_left(db: sqlite3.Connection, judge: StoredJudge) -> int:
 
 
 def _today() -> int:
-    return int(time.time() // 86_400)
+    return time.time_ns() // DAY_NS

@@ -10,6 +10,7 @@ import pyarrow as pa
 from collector.analysis.selection import iso_time
 from collector.errors import InvalidInputError
 from collector.model.columns import schema_of, structs_from
+from collector.model.durations import DAY_NS
 from collector.query.language.parse import all_of, expr
 from collector.query.select import Query
 from collector.store.finder import newest_first
@@ -31,7 +32,6 @@ from curation.judges.runner import JudgeTools
 from curation.judges.verdicts import blank_verdicts, filled, judged_spans, stored_verdicts
 from curation.promotion.sampling import draw
 
-_DAY_NS = 86_400 * 10**9
 _CASES_AT_ONCE = 32
 _FEW_OF_A_KIND = 10
 _KEY_COLUMNS = ("trace_id", "span_id", "start_time")
@@ -62,7 +62,7 @@ def preview(tools: JudgeTools, request: JudgePreviewRequest) -> JudgePreview:
     ]
     costs = [graded.cost for graded in results.values() if graded.cost is not None]
     per_call = sum(costs) / len(costs) if costs else None
-    recent = expr("start_time > since", since=time.time_ns() - _DAY_NS)
+    recent = expr("start_time > since", since=time.time_ns() - DAY_NS)
     stored, per_day = finder.count(project, where), finder.count(project, all_of(where, recent))
     wanted = round(per_day * request.rate)
     affordable = int(request.daily_budget / per_call) if per_call else wanted

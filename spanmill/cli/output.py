@@ -11,14 +11,6 @@ import msgspec
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TaskProgressColumn,
-    TextColumn,
-    TimeRemainingColumn,
-)
 from rich.table import Table
 from rich.text import Text
 
@@ -98,14 +90,17 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 @contextmanager
 def progress_bar(label: str = "", as_share: bool = False) -> Iterator[Callable[..., None]]:
     """Gives `show(done, total, label)`. The bar is on stderr, and only in a terminal."""
+    from rich import progress  # It is slow to import, and most commands show no bar.
+
     stderr = Console(stderr=True)
     columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn() if as_share else MofNCompleteColumn(),
-        TimeRemainingColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn() if as_share else progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
     )
-    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+    is_piped = not stderr.is_terminal
+    with progress.Progress(*columns, console=stderr, transient=True, disable=is_piped) as bar:
         task = bar.add_task(label, total=None)
 
         def show(done: float, total: float | None, label: str = label) -> None:

@@ -5,7 +5,7 @@
 
 from collections.abc import Sequence
 
-from collector.query.prices import DAY_NS
+from collector.model.durations import DAY_NS
 from collector.query.sql.dialect import Dialect, Walk
 
 _HAS_TOKENS = "coalesce(prompt_tokens, completion_tokens, total_tokens) IS NOT NULL"

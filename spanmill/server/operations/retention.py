@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 
 from collector.errors import SpanmillError, UnavailableError
+from collector.model.durations import DAY_NS
 from collector.query.language.parse import all_of, expr
 from collector.query.language.tree import Node
 from collector.query.select import Order, Query
@@ -20,7 +21,6 @@ from spanmill.server.operations.traces import among, distinct, traces_of
 
 log = logging.getLogger(__name__)
 
-_DAY_NS = 86_400 * 10**9
 _STEP_SPANS = 20_000
 
 
@@ -52,7 +52,7 @@ class Retention:
         """Bring a project within its limits, and return how many spans that removed."""
         keep, removed = self._settings.of(project, self._project_names()), 0
         if keep.max_days:
-            removed += self._by_age(project, time.time_ns() - round(keep.max_days * _DAY_NS))
+            removed += self._by_age(project, time.time_ns() - round(keep.max_days * DAY_NS))
         if keep.max_mib:
             removed += self._by_size(project, round(keep.max_mib * 2**20))
         if removed:

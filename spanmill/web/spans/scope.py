@@ -9,18 +9,18 @@ from fastapi import Depends, Query
 
 from collector.analysis.selection import Selection, columns
 from collector.api.wire import epoch_ns, iso_time
+from collector.model.durations import DAY_NS, HOUR_NS
 from collector.query import select
 from collector.store.finder import SpanFinder
 
 PROJECT = "/projects/{project:path}"
 
 Preset = Literal["1h", "24h", "7d", "30d", "all"]
-_HOUR = 3600 * 10**9
 _LENGTHS: dict[Preset, int] = {
-    "1h": _HOUR,
-    "24h": 24 * _HOUR,
-    "7d": 7 * 24 * _HOUR,
-    "30d": 30 * 24 * _HOUR,
+    "1h": HOUR_NS,
+    "24h": DAY_NS,
+    "7d": 7 * DAY_NS,
+    "30d": 30 * DAY_NS,
 }
 _DEFAULTS: tuple[Preset, ...] = ("1h", "24h", "7d")
 

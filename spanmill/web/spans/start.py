@@ -14,6 +14,7 @@ from collector.analysis.stats import span_stats
 from collector.api.addressing import Repeated
 from collector.api.wire import Json, epoch_ns
 from collector.contract.reports import Overview, SpanTotals
+from collector.model.durations import DAY_NS
 from collector.otlp.tally import Tally
 from collector.query.language.catalog import Catalog
 from collector.store.finder import SpanFinder
@@ -24,8 +25,6 @@ from spanmill.web.links import project_url
 from spanmill.web.rendering import page_router, render
 from spanmill.web.spans.filter_box import filter_values, redirect_for
 from spanmill.web.spans.scope import PROJECT, AskedRange, ProjectName, TimeRange
-
-_DAY = 86_400 * 10**9
 
 
 def router(finder: SpanFinder, tally: Tally) -> APIRouter:
@@ -145,7 +144,7 @@ def _charts(selection: Selection, overview: Overview) -> dict[str, Chart]:
     )
     starts = range(first, first + width * timeline["slices"], width)
     labels = [
-        formats.time(start, "day" if width * len(starts) > 3 * _DAY else "clock")
+        formats.time(start, "day" if width * len(starts) > 3 * DAY_NS else "clock")
         for start in starts
     ]
     headings = [formats.time(start, "minute") for start in starts]

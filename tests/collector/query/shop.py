@@ -38,7 +38,7 @@ class Project:
     def column(self, text, are_few=False):
         """A user's value expression, by span name."""
         columns = {"name": expr("name"), "value": self.finder.value(self.name, text)}
-        rows = self.store.select(Query(self.name, None, columns, are_few=are_few))
+        rows = self.store.select(Query(self.name, None, columns, python_arithmetic=are_few))
         return dict(zip(*rows.to_pydict().values(), strict=True))
 
     def total(self, text):
