@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -42,6 +43,9 @@ class LogJoiner:
 
     def add(self, rows: pa.Table) -> None:
         """Join `WaitingLog` rows whose span is here, and store the others."""
+        _, firsts = np.unique(rows["id"], return_index=True)
+        if len(firsts) < len(rows):  # A request came together with its own resend.
+            rows = rows.take(np.sort(firsts))
         with self._lock:
             # With no other collector to tell, records whose span is here need not be stored.
             if not self._store.several_writers:
@@ -84,17 +88,21 @@ class LogJoiner:
         if span_ids or joined:
             with self._lock:
                 self._waiting.mark_joined(joined)
-                self._join_waiting(span_ids)
-                self._waiting.stop_awaiting(span_ids)
+                self._waiting.stop_awaiting(span_ids - self._join_waiting(span_ids))
 
     def close(self) -> None:
         self._waiting.close()
 
-    def _join_waiting(self, span_ids: Collection[str]) -> None:
+    def _join_waiting(self, span_ids: Collection[str]) -> set[str]:
+        """Returns the span ids for which records still wait, as they do from another trace."""
+        still_awaited = set()
         # Records are read before their spans. One that another collector has joined and removed
         # meanwhile is then in the span.
         for step in self._waiting.of_spans(span_ids):
-            self._waiting.mark_joined(self._join(step))
+            self._waiting.mark_joined(joined := self._join(step))
+            found = {(record.trace_id, record.span_id) for record in joined}
+            still_awaited |= {span_id for _, span_id in step.keys() - found}
+        return still_awaited
 
     def _join(self, records: BySpan) -> list[WaitingLog]:
         """Returns those whose span is stored, in any project: logs often name none."""

@@ -33,7 +33,9 @@ class WaitingLogs:
         """Store `WaitingLog` rows and return them, without any for a span deleted on request."""
         self.check_room()
         if gone := self.deleted.among(rows["span_id"].unique().to_pylist()):
-            rows = rows.filter(pc.invert(pc.is_in(rows["span_id"], pa.array(gone))))
+            gone |= self.deleted.among(rows["trace_id"].unique().to_pylist())
+            in_span, in_trace = (pc.is_in(rows[c], pa.array(gone)) for c in ("span_id", "trace_id"))
+            rows = rows.filter(pc.invert(pc.and_(in_span, in_trace)))
         self.tables.upsert(WAITING_LOGS, rows)
         return rows
 

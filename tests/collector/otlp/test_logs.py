@@ -5,13 +5,18 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import pyarrow as pa
 import pytest
 from msgspec.structs import replace
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
 from collector.follow.changes import ChangeReader
 from collector.model.chat.call import ModelCall
 from collector.otlp import revision, waiting_records
+from collector.otlp.envelope import parse_envelope
 from collector.otlp.ingest import Ingest
+from collector.otlp.log_join import LogJoiner
+from collector.otlp.log_records import log_rows
 from collector.query.language.parse import expr
 from collector.store import waiting_logs
 from collector.store.duckdb import copy
@@ -147,6 +152,25 @@ def test_equal_records_of_one_request_all_count_but_a_resend_does_not(send):
     for _ in range(2):
         send.logs(*(log_record(sent, body) for body in ("yes", "no", "yes")))
     assert send.bodies(sent) == ["yes", "no", "yes"]
+
+
+def test_a_resend_that_is_stored_together_with_its_request_counts_once(send):
+    send.spans(sent := span())
+    body = logs_request(log_record(sent, "yes")).SerializeToString()
+    rows = log_rows(parse_envelope(body, None, LogRecord))
+    with closing(LogJoiner(send.store)) as joiner:
+        joiner.add(pa.concat_tables([rows, rows]))
+    assert send.bodies(sent) == ["yes"]
+
+
+def test_traces_that_share_a_span_id_each_get_their_records(send):
+    send.spans(erased := span("erased"))
+    send.store.delete("p", expr("name == 'erased'"))
+    twins = [span(name, span_id=erased.span_id) for name in ("first", "second")]
+    send.logs(*(log_record(twin, f"for {twin.name}") for twin in twins))
+    for twin in twins:
+        send.spans(twin)
+        assert names(send.store, "p", expr(f"'for {twin.name}' in events")) == [twin.name]
 
 
 def test_of_spans_with_the_same_ids_the_one_of_its_time_gets_a_record(send):
