@@ -15,6 +15,8 @@ from curation.datasets.revisions import each, listed
 
 REVIEW_REASONS = "review_reasons"
 """The metadata key that says why an example needs review."""
+FLAGGED_DUPLICATE = "flagged_duplicate"
+"""The metadata key of a later span with a signal, whose answer the example does not hold."""
 CALLS_MARK = "calls="
 """On a trajectory's link, it comes before the number of calls that had arrived."""
 
@@ -65,14 +67,17 @@ def with_feedback(old: Content, new: Content, is_unreviewed: bool, is_label: boo
     if is_label and (is_unreviewed or is_waiting):
         output_json, review = new.output_json, None
         metadata.pop(REVIEW_REASONS, None)
+        metadata.pop(FLAGGED_DUPLICATE, None)
     elif new.review and (is_unreviewed or is_waiting):
         earlier = known.get(OBSERVED_OUTPUT) if is_waiting else old.output
         observed = news.get(OBSERVED_OUTPUT)
         # The reviewer sees the answer that the evidence is about: that of the first failure.
-        if is_blank(observed) or (is_waiting and known.get("signals") and not is_blank(earlier)):
+        if is_blank(observed) or (is_waiting and _shows_failure(known) and not is_blank(earlier)):
             observed = earlier
-        elif observed != earlier and not is_blank(earlier):
-            metadata["earlier_output"] = earlier
+        else:
+            metadata.pop(FLAGGED_DUPLICATE, None)
+            if observed != earlier and not is_blank(earlier):
+                metadata["earlier_output"] = earlier
         metadata[OBSERVED_OUTPUT] = observed
         metadata[REVIEW_REASONS] = _union(known.get(REVIEW_REASONS), news.get(REVIEW_REASONS, ()))
         output_json, review = "{}", "needs_review"
@@ -125,10 +130,15 @@ def with_late_calls(old: Content, new: Content) -> Content:
     return replace(old, metadata_json=json_text(metadata))
 
 
+def _shows_failure(metadata: Mapping[str, Any]) -> bool:
+    has_signal = metadata.get("signals") or metadata.get("next_turn_signals")
+    return bool(has_signal) and FLAGGED_DUPLICATE not in metadata
+
+
 def _merged(known: dict[str, Any], news: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(known)
-    if "cause" in news:
-        merged.setdefault("cause", news["cause"])
+    for key in news.keys() & {"cause", FLAGGED_DUPLICATE}:
+        merged.setdefault(key, news[key])
     if (error := news.get("error")) and merged.setdefault("error", error) != error:
         merged["other_errors"] = _union(known.get("other_errors"), [error])
     for key in ("signals", "next_turn_signals"):

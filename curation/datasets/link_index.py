@@ -92,6 +92,16 @@ def links_to_traces(
         yield dataset_id, example_id, Link(*link)
 
 
+def unreviewed_traces(db: sqlite3.Connection, project: str) -> list[str]:
+    """Those with a span whose example may have an output that nobody has reviewed."""
+    rows = db.execute(
+        """SELECT DISTINCT trace_id FROM unreviewed_outputs JOIN example_links USING (example_id)
+           WHERE project = ? AND trace_id IS NOT NULL""",
+        [project],
+    )
+    return [trace_id for (trace_id,) in rows]
+
+
 def new_marks(marks: str, seen: str | None) -> list[str]:
     known = set((seen or "").split())
     return [mark for mark in marks.split() if mark not in known]

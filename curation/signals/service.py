@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from collector.errors import (
     ConflictError,
@@ -62,6 +62,7 @@ class Signals:
         )
         self._filters: dict[tuple[str, str], FilterSignal] = {}
         self._changing = threading.Lock()
+        self.after_enabling: Callable[[str], None] = lambda _project: None
 
     def start(self, followers: Followers) -> None:
         with self._database.read() as db:
@@ -148,6 +149,8 @@ class Signals:
                 if not enabled:
                     db.execute("INSERT INTO disabled_signals VALUES (?, ?)", (project, name))
             self._load_disabled()
+        if enabled:
+            self.after_enabling(project)
         return self._saved(project, name)
 
     def of_traces(

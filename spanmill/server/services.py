@@ -88,7 +88,9 @@ def open_services(settings: Settings) -> Iterator[FullNode]:
         stack.callback(followers.stop)
         signals = Signals(database, store, finder, settings.signals, settings.promotion.feedback)
         signals.start(followers)  # First, since the other followers stay behind it.
-        LateSignals(database, promoter.pins, settings.promotion.feedback).follow(followers)
+        late_signals = LateSignals(database, store, promoter.pins, settings.promotion.feedback)
+        late_signals.follow(followers)
+        signals.after_enabling = late_signals.recheck
         rules = Rules(promoter, followers, settings.promotion)
         rules.start()
         prices = Prices(settings.prices)

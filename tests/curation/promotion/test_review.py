@@ -143,8 +143,8 @@ def test_a_later_signal_sends_back_only_what_nobody_has_reviewed(bench):
     assert len(bench.examples(version_id=promoted["version_id"], split="reviewed")) == 6
 
 
-def conversation_turn(question, session, at):
-    attributes = {"input.value": question, "output.value": "reply", "session.id": session}
+def conversation_turn(question, session, at, answer="reply"):
+    attributes = {"input.value": question, "output.value": answer, "session.id": session}
     return span("triage", "AGENT", attributes, at=at)
 
 
@@ -167,13 +167,50 @@ def test_the_answer_before_a_repeat_or_a_complaint_needs_review(bench):
     }
 
 
-def test_a_complaint_after_the_promotion_sends_the_answer_back(bench):
-    bench.send(conversation_turn("Where is 1?", "chat", 0))
-    assert bench.promote()["unreviewed"] == 1
-    bench.send(conversation_turn("You are useless", "chat", 9))
+def sent_back(bench):
     deadline = time.monotonic() + 60
     while not (waiting := bench.examples(review="needs_review")):
         assert time.monotonic() < deadline
         time.sleep(0.05)
-    [example] = waiting
+    return waiting
+
+
+def test_a_complaint_after_the_promotion_sends_the_answer_back(bench):
+    bench.send(conversation_turn("Where is 1?", "chat", 0))
+    assert bench.promote()["unreviewed"] == 1
+    bench.send(conversation_turn("You are useless", "chat", 9))
+    [example] = sent_back(bench)
     assert (example["output"], example["metadata"]["next_turn_signals"]) == ({}, ["frustration"])
+    assert "flagged_duplicate" not in example["metadata"]
+
+
+def test_of_a_repeated_question_the_reviewer_sees_the_first_answer(bench):
+    bench.send(*(conversation_turn("Where is 1?", "chat", *own) for own in ((0, "bad"), (9, "ok"))))
+    bench.promote()
+    [example] = bench.examples()
+    assert example["metadata"]["observed_output"] == {"output": "bad"}
+
+
+def test_a_duplicates_late_signal_is_not_pinned_on_another_answer(bench, server):
+    bad = conversation_turn("Where is 1?", "sad", 5, "bad")
+    bench.send(conversation_turn("Where is 1?", "happy", 0, "good"), bad)
+    assert bench.promote()["unreviewed"] == 1
+    bench.send(conversation_turn("You are useless", "sad", 9))
+    [example] = sent_back(bench)
+    assert example["metadata"]["flagged_duplicate"] == bad.span_id.hex()
+    page = server.http.get(f"/datasets/{bench.name}/review").text
+    assert f'href="/spans/{bad.span_id.hex()}">another span' in page
+
+    bench.promote(where="'Where' in input.value")
+    [metadata] = (example["metadata"] for example in bench.examples())
+    outputs = metadata["observed_output"], metadata["earlier_output"]
+    assert outputs == ({"output": "bad"}, {"output": "good"})
+    assert "flagged_duplicate" not in metadata
+
+
+def test_enabling_a_signal_sends_its_examples_back(bench, client):
+    bench.send(*(conversation_turn(*own) for own in (("1?", "a", 0), ("You are useless", "a", 9))))
+    client.signals.disable(bench.name, "frustration")
+    assert bench.promote()["unreviewed"] == 2
+    client.signals.enable(bench.name, "frustration")
+    assert len(bench.examples(review="needs_review")) == 2
