@@ -2,6 +2,7 @@
 
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, get_args
 
 import click
@@ -102,14 +103,20 @@ def run(
     if cancel is not None:
         _report(client, client.playground.cancel(cancel), as_json)
         return
-    progress = _start(client, **plan) if resume is None else client.playground.resume(resume)
-    for remark in (announced := progress["notes"]):
-        note(f"Note: {remark}")
-    if not detach:
+    # In a thread, so that a Ctrl+C during the start still learns which run to cancel.
+    with ThreadPoolExecutor(1) as pool:
+        if resume is None:
+            starting = pool.submit(_start, client, **plan)
+        else:
+            starting = pool.submit(client.playground.resume, resume)
         try:
-            progress = _follow(client, progress["id"])
+            progress = starting.result()
+            for remark in (announced := progress["notes"]):
+                note(f"Note: {remark}")
+            if not detach:
+                progress = _follow(client, progress["id"])
         except KeyboardInterrupt:
-            _report(client, client.playground.cancel(progress["id"]), as_json)
+            _report(client, client.playground.cancel(starting.result()["id"]), as_json)
             sys.exit(_INTERRUPTED)
     _report(client, progress, as_json)
     for remark in progress["notes"][len(announced) :]:
