@@ -6,16 +6,17 @@ session is worked out again at each change, from narrow columns.
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from collector.follow.changes import Changes
+from collector.follow.changes import Changes, StoppedError
 from collector.query.language.parse import expr
 from collector.signals.base import BuiltIn, Finding
 from collector.signals.built_in.tool_loop import LOOP_RUNS, tool_use
 from collector.signals.spans import RECENT_MESSAGES, CheckedSpan, read_spans
-from collector.signals.traces import ScannedSpan, ToolUse, TraceOutline, read_traces
+from collector.signals.traces import ScannedSpan, ToolUse, TraceOutline, read_traces, trace_groups
 from collector.store.finder import SpanFinder
 from collector.store.interface import Target
 from collector.store.side_tables import SpanKey
@@ -37,14 +38,22 @@ class _History(NamedTuple):
     previous_question: str | None
 
 
-class Detection:
-    """Finds the built-in signals in one batch of changed traces."""
+def detect(finder: SpanFinder, built_ins: Sequence[BuiltIn], changes: Changes) -> None:
+    """Find and store the built-in signals of the changed traces."""
+    for trace_ids in trace_groups(changes.store, changes.project, changes.trace_ids):
+        if changes.stopping.is_set():
+            raise StoppedError
+        _Detection(finder, built_ins, replace(changes, trace_ids=trace_ids)).run()
 
+
+class _Detection:
     def __init__(self, finder: SpanFinder, built_ins: Sequence[BuiltIn], changes: Changes) -> None:
         self._finder, self._store, self._built_ins = finder, changes.store, built_ins
         self._changes, self._project = changes, changes.project
         self._found: dict[tuple[SpanKey, str], Finding] = {}
         self._stored: dict[tuple[SpanKey, str], Signal] = {}
+        self._flagged: set[str] = set()
+        """The ids of the spans in `_found` or `_stored`. Most spans are in neither."""
         self._cleared: set[tuple[SpanKey, str]] = set()
         self._repeats: set[tuple[SpanKey, str]] = set()
         self._tool_uses: dict[int, ToolUse] = {}
@@ -55,6 +64,7 @@ class Detection:
         traces, names = list(by_id.values()), {signal.name for signal in self._built_ins}
         stored = self._store.signals.stored(self._project, by_id)
         self._stored = {(s.span_key, s.name): s for s in stored if s.state != "cleared"}
+        self._flagged = {signal.span_id for signal in stored}
         self._check_new_spans(traces)
         self._read_turns(traces)
         self._read_older_spans(traces)
@@ -81,10 +91,12 @@ class Detection:
             for step in trace.steps
             if after < step.updated_at <= until and checks.keys() & {step.span_kind, step.name}
         }
+        with_tools = {trace.top.trace_id for trace in traces if trace.tools}
         for span in self._read(new.values()):
+            step, has_raised = new[span.arrival], span.status_code == "ERROR"
+            span.trace_has_tools = step.trace_id in with_tools
             for name, find in checks.get(span.span_kind) or checks[span.name]:
-                finding = None if span.status_code == "ERROR" else _guarded(name, find, span)
-                self._note(new[span.arrival], name, finding)
+                self._note(step, name, None if has_raised else _guarded(name, find, span))
 
     def _check_trace(self, trace: TraceOutline) -> None:
         for signal in self._built_ins:
@@ -116,15 +128,17 @@ class Detection:
                         self._found[place] = Finding(old.evidence, old.pattern)
 
     def _note(self, step: ScannedSpan, name: str, finding: Finding | None) -> None:
-        place = step.span_key, name
         if finding:
-            self._found[place] = finding
-            return
-        self._found.pop(place, None)
-        if place in self._stored:
-            self._cleared.add(place)
+            self._found[step.span_key, name] = finding
+            self._flagged.add(step.span_id)
+        elif step.span_id in self._flagged:
+            self._found.pop(place := (step.span_key, name), None)
+            if place in self._stored:
+                self._cleared.add(place)
 
     def _has(self, step: ScannedSpan, name: str) -> bool:
+        if step.span_id not in self._flagged:
+            return False
         place = step.span_key, name
         return place in self._found or (place in self._stored and place not in self._cleared)
 

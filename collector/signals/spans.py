@@ -42,6 +42,8 @@ class CheckedSpan:
     attributes: dict[str, Any]
     project_keys: frozenset[str]
     """The attribute keys that any span of its project has."""
+    trace_has_tools: bool = False
+    """Its trace has spans of tools, which tell more than a model call's messages do."""
 
     @cached_property
     def call(self) -> ModelCall:
@@ -56,7 +58,7 @@ class CheckedSpan:
         """A model call's first choice. None if it was not recorded."""
         return next(iter(self.call.reply), None)
 
-    @property
+    @cached_property
     def final_text(self) -> str | None:
         """What the model said, if its reply was recorded and calls no tool."""
         return self.reply.text if self.reply and not self.call.tool_calls else None

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,6 +18,7 @@ from collector.store.interface import Annotation, SpanStore
 from collector.store.side_tables import SpanKey
 
 _TURN_KINDS = ("AGENT", "CHAIN", "LLM", "UNKNOWN")
+_GROUP_SPANS = 10_000
 
 
 class ScannedSpan(msgspec.Struct, gc=False):
@@ -103,6 +106,19 @@ class TraceOutline:
     @property
     def most_runs_of_a_tool(self) -> int:
         return max(Counter(step.name for step in self.tools).values(), default=0)
+
+
+def trace_groups(store: SpanStore, project: str, trace_ids: Collection[str]) -> list[list[str]]:
+    """The traces in order of arrival, in groups that each take little memory to check."""
+    if len(trace_ids) < 2:
+        return [list(trace_ids)]
+    columns = {"id": expr("trace_id"), "spans": expr("count()")}
+    where, order = expr("trace_id in ids", ids=trace_ids), [Order(expr("min(arrival)"))]
+    traces = store.select(Query(project, where, columns, group_by=["id"], order_by=order))
+    spans = traces["spans"].to_numpy()
+    starts = np.flatnonzero(np.diff((np.cumsum(spans) - 1) // _GROUP_SPANS, prepend=-1))
+    ids = traces["id"].to_pylist()
+    return [ids[start:end] for start, end in pairwise([*starts, len(ids)])]
 
 
 def read_traces(

@@ -11,13 +11,15 @@ from collector.follow.follower import Consumer
 from collector.follow.followers import Followers
 from collector.query.language.parse import expr
 from collector.signals.base import BuiltIn
-from collector.signals.detection import Detection
+from collector.signals.detection import detect
 from collector.store.finder import SpanFinder
 from collector.store.interface import ALL_TIME, SpanStore
 from curation.signals.filters import FilterSignal
 
 _KINDS: tuple[ChangeKind, ...] = ("spans", "annotations")
 _STEP_SPANS = 10_000
+_BACKLOG_STEP_SPANS = 50_000
+"""Each step reads the outline of every changed trace, so long traces call for few steps."""
 _HOPEFUL_SPANS_PER_SECOND = 15_000
 
 
@@ -38,7 +40,9 @@ class SignalRunner:
     def start(self, followers: Followers) -> None:
         """It does not wait for traces to be complete, since it can take a signal back."""
         reader = ChangeReader(self._store, None, _KINDS)
-        consumer = Consumer("signals", self._handle, reader, waits=False, step_spans=_STEP_SPANS)
+        consumer = Consumer(
+            "signals", self._handle, reader, waits=False, step_spans=_BACKLOG_STEP_SPANS
+        )
         with self._starting:
             self._follower = followers.first = followers.run(consumer, backfill=True)
 
@@ -104,7 +108,7 @@ class SignalRunner:
         return self._finder.count(project, where)
 
     def _detect(self, changes: Changes) -> None:
-        Detection(self._finder, self._built_ins, changes).run()
+        detect(self._finder, self._built_ins, changes)
         for signal in self._filters_of(changes.project):
             try:
                 signal.apply(changes)

@@ -66,7 +66,7 @@ class ModelCall:
         """What the model answered: a message for each choice. For an agent, its whole turn."""
         return for_openai(self._recorded_reply, "call_reply")
 
-    @property
+    @cached_property
     def tool_calls(self) -> list[ToolCall]:
         """The calls that the reply makes."""
         return [call for message in self.reply for call in message.tool_calls or ()]
@@ -190,7 +190,7 @@ class ModelCall:
         if not settings and f'"{name}":' in str(self._attributes.get(Key.INPUT_VALUE)):
             settings = self._request if type(self._request) is dict else {}
         nested = first(settings, "config", "generation_config", "generationConfig")  # Gemini
-        return settings.get(name) or parsed_object(nested).get(name)
+        return settings.get(name) or (parsed_object(nested).get(name) if nested else None)
 
 
 def _schema_format(definition: Record) -> Record:

@@ -34,6 +34,8 @@ def _in_step(span: CheckedSpan) -> Finding | None:
 
 def _in_call(span: CheckedSpan) -> Finding | None:
     """An app that traces only its model calls shows a tool's result in the call after it."""
+    if span.trace_has_tools:
+        return None
     for result in takewhile(lambda said: said.role == "tool", reversed(span.call.current_turn)):
         if message := error_in(result.text):
             return _finding(message)

@@ -40,7 +40,7 @@ def _in_trace(trace: TraceOutline) -> Verdicts:
 
 def _in_call(span: CheckedSpan) -> Finding | None:
     """For an app that traces only its model calls. A loop shows on the call that completes it."""
-    if not (calls := span.call.tool_calls):
+    if span.trace_has_tools or not (calls := span.call.tool_calls):
         return None
     earlier = [call for said in span.call.current_turn for call in said.tool_calls or ()]
     made = [call.function for call in (*earlier, *calls)]

@@ -5,7 +5,7 @@ import pytest
 
 from collector.follow.changes import ChangeReader, Changes
 from collector.signals.built_in import built_in_signals
-from collector.signals.detection import Detection
+from collector.signals.detection import detect
 from collector.store.finder import SpanFinder
 from collector.store.interface import ALL_TIME, Annotation
 from collector.store.signals import signals_of
@@ -77,7 +77,7 @@ class Watch:
         reader, after = ChangeReader(self.store, self.project), self._seen
         for trace_ids in reader.changed(after, ALL_TIME[1]).values():
             changes = Changes(self.store, self.project, trace_ids, after, ALL_TIME[1])
-            Detection(SpanFinder(self.store, dict), BUILT_INS, changes).run()
+            detect(SpanFinder(self.store, dict), BUILT_INS, changes)
         self._seen = self.store.watermark()
         return signals_of(self.store, self.project, self.trace_ids)
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from collector.signals import traces
 from tests.collector.signals.conftest import Watch, model_call, on_each_store, said, turn, user
 from tests.support.otlp import span
 
@@ -186,6 +187,17 @@ def test_turns_are_linked_in_any_order_of_arrival(watch):
             ("repeated_question", ids[1], ids[0]),
             ("frustration", ids[2], ids[1]),
         ]
+
+
+def test_turns_are_linked_across_the_groups_of_a_large_step(watch, monkeypatch):
+    monkeypatch.setattr(traces, "_GROUP_SPANS", 1)
+    turns = [turn("Where is order 5?", session="s", at=20 * place) for place in range(3)]
+    ids = [made.span_id.hex() for made in turns]
+    found = watch.send(*turns[::-1])
+    assert [(signal.span_id, signal.related_span_id) for signal in found] == [
+        (ids[1], ids[0]),
+        (ids[2], ids[1]),
+    ]
 
 
 def test_lone_model_calls_are_judged_on_their_own_turn(watch):
