@@ -15,6 +15,7 @@ from collector.follow.changes import Changes, StoppedError
 from collector.query.language.parse import expr
 from collector.signals.base import BuiltIn, Finding
 from collector.signals.built_in.tool_loop import LOOP_RUNS, tool_use
+from collector.signals.gil import sharing_the_gil
 from collector.signals.spans import RECENT_MESSAGES, CheckedSpan, read_spans
 from collector.signals.traces import ScannedSpan, ToolUse, TraceOutline, read_traces, trace_groups
 from collector.store.finder import SpanFinder
@@ -69,7 +70,7 @@ class _Detection:
         self._read_turns(traces)
         self._read_older_spans(traces)
         self._read_annotations(traces)
-        for trace in traces:
+        for trace in sharing_the_gil(traces):
             self._check_trace(trace)
             self._note_repeats(trace)
         self._store.signals.replace(
@@ -92,7 +93,7 @@ class _Detection:
             if after < step.updated_at <= until and checks.keys() & {step.span_kind, step.name}
         }
         with_tools = {trace.top.trace_id for trace in traces if trace.tools}
-        for span in self._read(new.values()):
+        for span in sharing_the_gil(self._read(new.values())):
             step, has_raised = new[span.arrival], span.status_code == "ERROR"
             span.trace_has_tools = step.trace_id in with_tools
             for name, find in checks.get(span.span_kind) or checks[span.name]:
