@@ -68,10 +68,12 @@ def span_page(
     rows, located = None, None
     if are_few and condition is None:
         with suppress(TooLargeError):
-            located = finder.select(
-                Query(selection.project, where, whole_rows=True, order_by=order_by, limit=limit + 1)
-            )
-            rows = located[: min(limit, sum(map(len, arrivals_in_chunks(located)[:1])))]
+            # Sorting a few wide rows costs a store more than finding them.
+            found = finder.select(Query(selection.project, where, whole_rows=True, limit=limit + 1))
+            if len(found) <= limit:
+                direction = "ascending" if ascending else "descending"
+                located = found.sort_by([(key, direction) for key in keys])
+                rows = located[: sum(map(len, arrivals_in_chunks(located)[:1]))]
     if located is None:
         located = finder.locate(selection.project, where, order_by, limit + 1)
         rows = next(filter(len, finder.fetch(selection.project, located[:limit])), None)
