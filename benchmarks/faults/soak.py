@@ -4,12 +4,14 @@ import time
 from pathlib import Path
 
 from benchmarks.faults.shared import PROJECT, Figures, check_level, memory_mb, own_server, span_ids
+from benchmarks.senders import wait_until
 from benchmarks.timing import check
 from benchmarks.workload import Workload
 from spanmill import Client
 
 _REQUEST_SPANS = 250
 _SPARE_EVERY = 20
+_LEAST_SPAN_BYTES = 2000
 
 
 def run(
@@ -33,6 +35,8 @@ def run(
         elapsed = time.monotonic() - began
         kept = span_ids(client, "trace_annotations['keep'].label == 'yes'")
         check("Spans of annotated traces", len(kept), 5 * len(spared))
+        most = len(kept) + keep_mib * 2**20 / _LEAST_SPAN_BYTES
+        wait_until(lambda: client.spans.count(PROJECT) <= most, "retention never caught up")
         left = client.spans.count(PROJECT)
         check("Retention removed spans", left < load.truth.spans, True)
     return {

@@ -102,12 +102,14 @@ def test_erasure_deletion_and_retention_reach_the_cache(start_server):
         server.http.delete(f"/v1/spans/{ids['warranty'][0]}").raise_for_status()
         assert cached(server) == 9
 
-        almost_a_day_ago = time.time_ns() - (86_400 - 2) * 10**9
-        asked = {"input.value": "Do you sell kettles?"}
-        server.send(
-            request("old", span("a", "AGENT", asked, start_time_unix_nano=almost_a_day_ago))
-        )
+        # An annotation spares the old span from retention, until it is deleted.
+        old = span("a", "AGENT", {"input.value": "Do you sell kettles?"}, at=-2 * 86_400)
+        client.spans.annotate(old.span_id.hex(), "keep", label="yes", must_exist=False)
+        server.send(request("old", old))
         assert client.topics.group("old")["sampled"] == 1
+        assert cached(server) == 10
+        [annotation] = client.spans.annotations("old", [old.span_id.hex()])
+        client.spans.delete_annotation(annotation["id"])
         while cached(server) != 9:
             time.sleep(0.1)
         assert client.spans.count("old") == 0
